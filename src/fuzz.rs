@@ -14,7 +14,7 @@ use crate::config::{Config, Effect, Flags, Selector, Setting, Source, Traits};
 use crate::gate::audit::verify;
 use crate::mcp::Dispatcher;
 use crate::reply::{Body, Selection};
-use crate::upstream::{Secrets, Trace};
+use crate::upstream::Trace;
 use crate::{app, transport};
 
 /// Its tools and resources answer from templates.
@@ -81,9 +81,7 @@ pub fn audit(bytes: &[u8]) {
 }
 
 async fn load(flags: &Flags) -> Result<Service, app::StartError> {
-    let (config, secrets) = (Config::load(flags)?, Secrets::default());
-    let descriptions = app::describe_all(&config, &secrets).await?;
-    app::assemble(config, descriptions, secrets, None)
+    app::load(Config::load(flags)?).await
 }
 
 fn try_tools(service: &Service) {

@@ -27,6 +27,19 @@ pub fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -
     nearest(given, known).map(|name| format!(" (did you mean `{name}`?)")).unwrap_or_default()
 }
 
+/// "unknown `what`", with the nearest of the known names, or else all of them where they are few.
+pub fn unknown<'a>(what: &str, given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 20;
+    let known: Vec<&str> = known.into_iter().collect();
+    let hint = match nearest(given, known.iter().copied()) {
+        Some(near) => format!(" (did you mean `{near}`?)"),
+        None if known.is_empty() => "; there is none here".to_owned(),
+        None if known.len() <= MOST_LISTED => format!("; it can be one of: {}", known.join(", ")),
+        None => String::new(),
+    };
+    format!("unknown {what} `{given:.LONGEST_NAME$}`{hint}")
+}
+
 #[cfg(test)]
 mod tests {
     use super::nearest;

@@ -39,6 +39,13 @@ pub enum StartError {
     InApi(String, Box<Self>),
 }
 
+/// What a configuration serves, read once.
+pub async fn load(config: Config) -> Result<Service, StartError> {
+    let secrets = Secrets::default();
+    let descriptions = describe_all(&config, &secrets).await?;
+    assemble(config, descriptions, secrets, None)
+}
+
 pub async fn describe_all(config: &Config, secrets: &Secrets) -> Result<Vec<Arc<Description>>, StartError> {
     let loading = config.apis.values().map(|api| describe(config, api, secrets));
     futures_util::future::try_join_all(loading).await

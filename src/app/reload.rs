@@ -89,8 +89,7 @@ impl Reloader {
     }
 
     fn is_due(&self, api: &Api) -> bool {
-        matches!(api.spec, Some(Source::Url(_)))
-            && self.fetched.get(&api.name).is_none_or(|at| at.elapsed() >= api.refresh)
+        api.spec_url().is_some() && self.fetched.get(&api.name).is_none_or(|at| at.elapsed() >= api.refresh)
     }
 
     /// `None` where all is as it was.

@@ -4,8 +4,9 @@ use std::fmt::Display;
 
 use futures_util::future::BoxFuture;
 use http::HeaderMap;
+use serde_json::{Map, Value};
 
-use crate::gate::Caller;
+use crate::gate::{Attempt, Caller};
 use crate::upstream::{Trace, Who};
 
 #[derive(Clone, Copy)]
@@ -18,6 +19,18 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
+    pub fn attempt<'b>(
+        self,
+        tool: &'a str,
+        arguments: &'b Map<String, Value>,
+        sensitive: &'a [String],
+    ) -> Attempt<'a, 'b>
+    where
+        'a: 'b,
+    {
+        Attempt { caller: self.caller, headers: self.headers, tool, arguments, sensitive, trace: self.trace }
+    }
+
     pub fn who(self) -> Who<'a> {
         Who { entry: self.caller.configured_name(), token: self.caller.token(), headers: self.headers }
     }

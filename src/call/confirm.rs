@@ -9,6 +9,7 @@ use super::{Answer, Approval, Context, Service, Stop, excerpt};
 use crate::catalog::Routine;
 use crate::config::Traits;
 use crate::gate::{Caller, Entry, Outcome, Subject};
+use crate::inert::misleads;
 use crate::upstream::Request;
 
 impl Service {
@@ -86,8 +87,8 @@ pub fn body(bytes: &[u8], media_type: &str) -> String {
 /// Spells out the characters by which a model could hide or reorder what the person reads.
 fn visible(text: &str) -> String {
     let is_hidden = |c: char| {
-        (c.is_control() && c != '\n')
-            || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
+        (misleads(c) && c != '\n')
+            || matches!(c, '\u{200b}'..='\u{200f}'  | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
     };
     let mut shown = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {

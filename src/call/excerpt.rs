@@ -6,6 +6,8 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::utf8::prefix;
+
 /// In bytes, as are the others.
 const ROOM: usize = 4000;
 const SMALLEST_SHARE: usize = 120;
@@ -61,8 +63,8 @@ fn share(room: usize, count: usize) -> usize {
 }
 
 fn cut(text: &str, room: usize) -> String {
-    let end = (0..=room.min(text.len())).rev().find(|&end| text.is_char_boundary(end)).unwrap_or(0);
-    if end == text.len() { text.to_owned() } else { format!("{}… ({} more bytes)", &text[..end], text.len() - end) }
+    let kept = prefix(text, room);
+    if kept == text { text.to_owned() } else { format!("{kept}… ({} more bytes)", text.len() - kept.len()) }
 }
 
 #[cfg(test)]

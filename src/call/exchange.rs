@@ -9,9 +9,9 @@ use super::{Context, Link, LogLevel, Service, Stop};
 use crate::catalog::Endpoint;
 use crate::config::{self, Traits};
 use crate::gate::Entry;
+use crate::random;
 use crate::reply::Reply;
 use crate::upstream::{Request, Response, SendError};
-use crate::uuid;
 
 const UNCERTAIN: &str = "The write may have been carried out: check before you repeat it.";
 
@@ -111,5 +111,5 @@ fn unanswered(error: &SendError, is_in_doubt: bool) -> Stop {
 }
 
 fn idempotency_key() -> Option<HeaderValue> {
-    uuid::random()?.try_into().ok()
+    random::uuid()?.try_into().ok()
 }

@@ -28,7 +28,7 @@ use self::steps::Job;
 use self::stop::Stop;
 pub use self::summary::{Summaries, SummaryCounts};
 use crate::catalog::{Action, SELECT, Tool};
-use crate::gate::{Attempt, Entry, Outcome};
+use crate::gate::{Entry, Outcome};
 use crate::reply::ToolResult;
 
 pub struct Call<'a> {
@@ -60,17 +60,9 @@ impl Service {
 
     /// However the call ends, and also where it is dropped half way, it leaves its record.
     async fn recorded(&self, call: Call<'_>) -> Ending {
-        let Context { caller, headers, trace, .. } = call.context;
         let tool = self.catalog.find(call.tool);
-        let sensitive = self.sensitive(call.tool, tool);
-        let mut entry = self.gate.entry(&Attempt {
-            caller,
-            headers,
-            tool: call.tool,
-            arguments: &call.arguments,
-            sensitive,
-            trace,
-        });
+        let mut entry =
+            self.gate.entry(&call.context.attempt(call.tool, &call.arguments, self.sensitive(call.tool, tool)));
         match self.run(tool, call, &mut entry).await {
             Ok(result) => {
                 entry.finish(if result.is_error { Outcome::Failed } else { Outcome::Ok });

@@ -6,8 +6,9 @@ use super::listing::may_run;
 use super::steps::Job;
 use super::{Context, Service, Stop};
 use crate::catalog::{self, Readable, prose};
-use crate::gate::{Attempt, Caller, Entry, Outcome};
-use crate::mapping::{Message, Prompt, unknown};
+use crate::gate::{Caller, Entry, Outcome};
+use crate::mapping::{Message, Prompt};
+use crate::nearest::unknown;
 use crate::reply::{Block, Body, Reply};
 
 /// The most characters of a service's reply in a protocol error.
@@ -60,16 +61,9 @@ impl Service {
         let matching = self.catalog.mappings.resources.iter().filter_map(|one| Some((one, one.uri.capture(uri)?)));
         let (resource, arguments) =
             matching.min_by_key(|(one, _)| one.uri.looseness()).ok_or(ResourceError::Unknown)?;
-        let Context { caller, headers, trace, .. } = context;
+
         let sensitive = resource.routine().map_or(&[][..], |routine| &routine.sensitive);
-        let mut entry = self.gate.entry(&Attempt {
-            caller,
-            headers,
-            tool: &resource.name,
-            arguments: &arguments,
-            sensitive,
-            trace,
-        });
+        let mut entry = self.gate.entry(&context.attempt(&resource.name, &arguments, sensitive));
         let reply = match self.read(resource, arguments, context, &mut entry).await {
             Ok(reply) => reply,
             Err(stop) => {

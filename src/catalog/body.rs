@@ -3,12 +3,14 @@
 use http::Method;
 use serde_json::{Value, json};
 
+use crate::media_type::{self, BYTES, FORM, JSON, MULTIPART, is_json};
 use crate::openapi::{Additional, Body, Content, Encoding, Schema, Shape, Types};
 
-const JSON: &str = "application/json";
 const JSON_PATCH: &str = "application/json-patch+json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
-const OCTETS: &str = "application/octet-stream";
+
+/// Those of a file as a model gives it.
+pub const FILE_FIELDS: [&str; 4] = ["filename", "content_type", "base64", "text"];
 /// How far unions and arrays are searched for a file.
 const DEEPEST_FILE: usize = 3;
 
@@ -34,6 +36,10 @@ pub struct Variant {
     pub files: Vec<String>,
     /// The types of value that it takes. Empty where any will do.
     pub types: Types,
+    /// Whether the description says nothing of its value.
+    pub takes_anything: bool,
+    /// The fields that it has to have.
+    pub required: Vec<String>,
 }
 
 /// The ways that differ in meaning, the default first.
@@ -63,15 +69,23 @@ impl Variant {
         let media_type = match format {
             _ if !declared.contains('*') && declared.contains('/') => content.media_type.trim(),
             Format::Json => JSON,
-            Format::Multipart => "multipart/form-data",
+            Format::Multipart => MULTIPART,
             Format::Text => "text/plain",
-            Format::Form | Format::File => OCTETS,
+            Format::Form | Format::File => BYTES,
         };
         let mut files = Vec::new();
         if format == Format::Multipart {
             find_files(&shape, content, DEEPEST_FILE, &mut files);
         }
-        Self { content: content.clone(), media_type: media_type.to_owned(), format, files, types: shape.types }
+        Self {
+            content: content.clone(),
+            media_type: media_type.to_owned(),
+            format,
+            files,
+            types: shape.types,
+            takes_anything: false,
+            required: Vec::new(),
+        }
     }
 
     /// Descriptions give one schema for all their media types, or none, and it need not fit each.
@@ -89,8 +103,10 @@ impl Variant {
         if let Some(schema) = replacement {
             self.content.schema = Schema::from_value(&schema).ok();
         }
-        self.types = self.shape().types;
-        self
+        let Shape { types, unions, required, .. } = self.shape();
+        let (takes_anything, required) =
+            (types.is_empty() && unions.is_empty(), required.into_iter().map(Into::into).collect());
+        Self { types, takes_anything, required, ..self }
     }
 
     fn takes_nothing(&self) -> bool {
@@ -169,12 +185,9 @@ pub fn is_flat(shape: &Shape<'_>) -> bool {
         && matches!(shape.additional, Additional::Unstated | Additional::Nothing)
 }
 
+/// In lower case, to be compared.
 pub fn essence(media_type: &str) -> String {
-    media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
-}
-
-pub fn is_json(essence: &str) -> bool {
-    essence.ends_with("/json") || essence.ends_with("+json") || essence.starts_with("application/x-amz-json")
+    media_type::essence(media_type).to_ascii_lowercase()
 }
 
 fn is_text(essence: &str) -> bool {
@@ -187,8 +200,8 @@ fn format_of(essence: &str, shape: &Shape<'_>) -> Format {
     const OPAQUE: [&str; 8] = ["image/", "audio/", "video/", "octet-stream", "pdf", "zip", "x-tar", "openxmlformats"];
     let is_string = shape.types == Types::STRING;
     match essence {
-        "application/x-www-form-urlencoded" if is_string || shape.types == Types::ARRAY => Format::Text,
-        "application/x-www-form-urlencoded" => Format::Form,
+        FORM if is_string || shape.types == Types::ARRAY => Format::Text,
+        FORM => Format::Form,
         _ if essence.starts_with("multipart/") => Format::Multipart,
         _ if shape.binary => Format::File,
         // YAML holds JSON, and Kubernetes takes it so.

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use http::Method;
 use indexmap::IndexMap;
-use serde_json::Value;
 
 use super::search::{gist, opens_with_a_write};
 use super::{Catalog, Tool};
@@ -88,7 +87,7 @@ fn may_write(tool: &Tool) -> Option<Finding> {
 }
 
 fn largest_argument(tool: &Tool) -> Option<(String, usize)> {
-    let schema: Value = serde_json::from_str(tool.definition.input_schema.get()).ok()?;
+    let schema = tool.definition.input();
     let sizes = schema["properties"].as_object()?.iter().map(|(name, schema)| (name.clone(), schema.to_string().len()));
     sizes.max_by_key(|&(_, size)| size)
 }

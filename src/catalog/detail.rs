@@ -39,7 +39,7 @@ impl Tool {
     }
 
     fn input_part(&self, steps: &[&str], budget: usize) -> Option<Value> {
-        let listed = Schema::from_value(&serde_json::from_str(self.definition.input_schema.get()).ok()?).ok()?;
+        let listed = Schema::from_value(&self.definition.input()).ok()?;
         // A file is given in a form of ours, which only the listed schema has.
         let described = self.endpoint().and_then(|endpoint| endpoint.part(steps)).filter(|shape| !shape.binary);
         let shape = described.or_else(|| walk(listed.read(), steps))?;

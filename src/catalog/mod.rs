@@ -26,7 +26,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 
 pub use self::arguments::{Argument, Slot};
-pub use self::body::Format;
+pub use self::body::{FILE_FIELDS, Format};
 pub use self::endpoint::Endpoint;
 pub use self::input::{Input, Problems};
 pub use self::mapped::{MappingError, Mappings, Readable, Resource, Routine, Station};

@@ -26,7 +26,7 @@ impl Tool {
 
     /// Such as `id: integer, state?: "open"|"closed", … 3 more`. Every required argument is there.
     pub fn signature(&self) -> String {
-        let schema: Value = serde_json::from_str(self.definition.input_schema.get()).unwrap_or_default();
+        let schema = self.definition.input();
         let is_required = |name: &str| list(&schema["required"]).iter().any(|required| required == name);
         let arguments = schema["properties"].as_object().into_iter().flatten().filter(|(name, _)| *name != SELECT);
         let (required, optional): (Vec<_>, Vec<_>) = arguments.partition(|(name, _)| is_required(name));

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Endpoint, Routine, output, prose};
@@ -81,6 +82,11 @@ impl Tool {
 }
 
 impl Definition {
+    /// The input schema as a tree, which few need.
+    pub fn input(&self) -> Value {
+        serde_json::from_str(self.input_schema.get()).unwrap_or_default()
+    }
+
     /// About how many bytes it takes in a list.
     pub fn size(&self) -> usize {
         const KEYS_AND_ANNOTATIONS: usize = 100;

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::body::{Format, Variant, essence};
+use super::body::{FILE_FIELDS, Format, Variant, essence};
 use super::{Endpoint, Problems, Slot, input};
 use crate::openapi::{Content, Parameter, Types};
 
@@ -60,15 +60,14 @@ impl Endpoint {
         let variant = self.variant(&value, chosen)?;
         // The schema cannot ask for the fields of a body that may be left out, or that has several forms.
         if flat && (!self.requires_body() || self.variants.len() > 1) {
-            let shape = variant.shape();
             let fields = self.arguments.iter().filter(|argument| matches!(argument.slot, Slot::Field));
             let missing = fields
                 .map(|argument| argument.name.as_str())
-                .filter(|name| value.get(name).is_none() && shape.required.contains(*name));
+                .filter(|name| value.get(name).is_none() && variant.required.iter().any(|required| required == name));
             Problems::any(missing.map(|name| format!("`{name}` is required, since a body is sent.")))?;
         }
         // With no schema nothing else tells that a client has made a string of the JSON.
-        if variant.format == Format::Json && variant.types.is_empty() && variant.shape().unions.is_empty() {
+        if variant.format == Format::Json && variant.takes_anything {
             value = value.as_str().and_then(input::structure_in).unwrap_or(value);
         }
         let Variant { content, media_type, format, files, .. } = variant;
@@ -105,7 +104,7 @@ impl Endpoint {
 
 fn is_file(value: &Value) -> bool {
     value.as_object().is_some_and(|file| {
-        file.keys().all(|key| ["filename", "content_type", "base64", "text"].contains(&key.as_str()))
+        file.keys().all(|key| FILE_FIELDS.contains(&key.as_str()))
             && (file.contains_key("base64") || file.contains_key("text"))
     })
 }

@@ -8,10 +8,10 @@ use std::time::SystemTime;
 use wildmatch::WildMatch;
 
 use super::Failure;
-use super::log::Inert;
 use super::terminal::counted;
 use crate::config::{self, Secret};
 use crate::gate::audit::{Outcome, Record, Seal, each_line, verify};
+use crate::inert::Inert;
 
 /// Check an audit file's chain, or list its records
 #[derive(clap::Args)]

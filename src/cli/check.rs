@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use indexmap::IndexMap;
 
-use super::log::Inert;
 use super::terminal::{self, BAD, DOUBTFUL, FAINT, QUOTED, STRONG, counted};
 use super::{Failure, Loading};
 use crate::app::{self, Inspection};
+use crate::inert::Inert;
 use crate::openapi::{Finding, Severity};
 
 /// How many findings of one kind are shown. Errors always are.

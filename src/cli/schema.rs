@@ -1,10 +1,8 @@
 //! `tollbridge schema`.
 
-use std::io::{self, Write};
-
 use schemars::generate::SchemaSettings;
 
-use super::Failure;
+use super::{Failure, terminal};
 use crate::config::Config;
 use crate::mapping;
 
@@ -27,5 +25,5 @@ pub fn run(options: &Options) -> Result<(), Failure> {
         Format::Config => generator.into_root_schema_for::<Config>(),
         Format::Mapping => generator.into_root_schema_for::<mapping::File>(),
     };
-    Ok(writeln!(io::stdout(), "{:#}", schema.as_value())?)
+    Ok(terminal::pass_on(&format!("{:#}", schema.as_value()))?)
 }

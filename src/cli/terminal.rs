@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use super::log::Inert;
+use crate::inert;
 
 pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
@@ -13,14 +13,14 @@ pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const QUOTED: Style = AnsiColor::Cyan.on_default();
 
-/// Prints our own text, whose colours stay only on a terminal. What it quotes has to be [`Inert`].
+/// Prints our own text, whose colours stay only on a terminal. What it quotes has to be [`inert`].
 pub fn show(text: &str) -> io::Result<()> {
     write(anstream::stdout().lock(), text.as_bytes())
 }
 
 /// Prints someone else's text, with a line break at its end. A pipe gets it as it is.
 pub fn pass_on(text: &str) -> io::Result<()> {
-    let mut text = if io::stdout().is_terminal() { harmless(text) } else { text.to_owned() };
+    let mut text = if io::stdout().is_terminal() { inert::lines(text) } else { text.to_owned() };
     if !text.ends_with('\n') {
         text.push('\n');
     }
@@ -31,12 +31,6 @@ pub fn pass_on(text: &str) -> io::Result<()> {
 pub fn write(mut output: impl Write, bytes: &[u8]) -> io::Result<()> {
     let written = output.write_all(bytes).and_then(|()| output.flush());
     written.or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
-}
-
-/// Keeps lines and tabs, and spells out every other control character.
-pub fn harmless(text: &str) -> String {
-    let line = |line: &str| line.split('\t').map(|part| Inert(part).to_string()).collect::<Vec<_>>().join("\t");
-    text.lines().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// `1 tool`, `2 tools`.

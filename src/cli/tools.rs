@@ -2,13 +2,13 @@
 
 use std::fmt::Write;
 
-use super::log::Inert;
 use super::terminal::{self, BAD, DOUBTFUL, FAINT, GOOD, STRONG, counted};
 use super::{Failure, Loading};
 use crate::app;
 use crate::call::Service;
 use crate::catalog::{Definition, Tool, prose};
 use crate::config::Effect;
+use crate::inert::Inert;
 use crate::mcp::{ListedTool, Revision};
 use crate::openapi::Severity;
 
@@ -64,11 +64,12 @@ fn table(tools: &[&Tool]) -> String {
     let mut table = format!("{FAINT}{:width$}  EFFECT       TOKENS  SUMMARY{FAINT:#}\n", "TOOL");
     for tool in tools {
         let Definition { name, effect, .. } = &*tool.definition;
-        let (effect, colour) = match effect {
-            Effect::Read => ("read", GOOD),
-            Effect::Additive => ("additive", DOUBTFUL),
-            Effect::Destructive => ("destructive", BAD),
+        let colour = match effect {
+            Effect::Read => GOOD,
+            Effect::Additive => DOUBTFUL,
+            Effect::Destructive => BAD,
         };
+        let effect = effect.name();
         let tokens = tool.definition.size().div_ceil(BYTES_PER_TOKEN);
         let summary = prose::shorten(tool.definition.description.lines().next().unwrap_or_default(), LONGEST_SUMMARY);
         _ = writeln!(

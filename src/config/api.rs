@@ -86,6 +86,13 @@ pub struct Api {
     pub rate_limit: Option<Rate>,
 }
 
+impl Api {
+    /// Where the description is, if that is a URL.
+    pub fn spec_url(&self) -> Option<&Url> {
+        self.spec.as_ref()?.url()
+    }
+}
+
 impl Default for Api {
     fn default() -> Self {
         Self {
@@ -137,6 +144,12 @@ pub struct Tls {
 pub enum Source {
     File(PathBuf),
     Url(Url),
+}
+
+impl Source {
+    pub fn url(&self) -> Option<&Url> {
+        if let Self::Url(url) = self { Some(url) } else { None }
+    }
 }
 
 impl Setting for Source {

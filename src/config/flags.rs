@@ -8,7 +8,7 @@ use clap::builder::BoolishValueParser;
 use url::Url;
 
 use super::value::{self, Setting};
-use super::{Dialect, Mode, Rate, Secret, Selector, Source, yaml};
+use super::{Dialect, Mode, Rate, Secret, Selector, Source, file};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Flags {
@@ -85,7 +85,7 @@ impl Flags {
         let mut lines = Vec::new();
         for header in &self.headers {
             if let Some(file) = header.strip_prefix('@') {
-                let text = yaml::read_text(file.as_ref()).map_err(|error| format!("--header: {error}"))?;
+                let text = file::read_text(file.as_ref()).map_err(|error| format!("--header: {error}"))?;
                 lines.extend(text.lines().filter(|line| !line.trim().is_empty()).map(Secret::new));
             } else {
                 lines.push(Secret::new(&value::expand(header)?));

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 
 use super::value::{self, Setting};
-use super::yaml::{self, FileError};
-use super::{Api, Audit, Config, Credential, Flags, Limits, Secret, Source, api};
+use super::{Api, Audit, Config, Credential, FileError, Flags, Limits, Secret, Source, api, file, yaml};
 
 const AUTH: &str = "TOLLBRIDGE_AUTH";
 
@@ -39,7 +38,7 @@ impl Config {
 
     /// The file by itself, with no flag or check applied.
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        let text = yaml::read_text(path)?;
+        let text = file::read_text(path)?;
         let mut config = yaml::parse::<Option<Self>>(&text, path)?.unwrap_or_default();
         let folder = path.parent().unwrap_or(Path::new(""));
         for file in config.paths() {

@@ -4,6 +4,7 @@
 
 mod api;
 mod credential;
+pub mod file;
 mod flags;
 mod gate;
 mod http;
@@ -24,6 +25,7 @@ use serde::Deserialize;
 
 pub use self::api::{Api, Source, Tls};
 pub use self::credential::{Credential, Grant, OAuth};
+pub use self::file::FileError;
 pub use self::flags::{Flags, HttpFlags};
 pub use self::gate::{Audit, Caller, Jwt, Role};
 pub use self::http::Http;

@@ -3,13 +3,16 @@
 use std::fmt;
 
 use http::Method;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use wildmatch::WildMatch;
 
 use super::value::{Setting, written_as_text};
 use crate::nearest::did_you_mean;
 
 /// What a call does to the service.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum Effect {
     Read,
     Additive,
@@ -25,6 +28,14 @@ impl Effect {
     pub fn is_read(self) -> bool {
         self == Self::Read
     }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Additive => "additive",
+            Self::Destructive => "destructive",
+        }
+    }
 }
 
 /// What a selector sees of a tool or a step.
@@ -38,27 +49,12 @@ pub struct Traits {
     pub effect: Effect,
 }
 
-/// `*` stands for any run of characters, and `?` for one.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Glob(WildMatch);
-
-impl Glob {
-    pub fn matches(&self, text: &str) -> bool {
-        self.0.matches(text)
-    }
-}
-
-impl fmt::Display for Glob {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(formatter)
-    }
-}
-
+/// In a glob, `*` stands for any run of characters, and `?` for one.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Selector {
-    Name(Glob),
-    Tag(Glob),
-    Path(Glob),
+    Name(WildMatch),
+    Tag(WildMatch),
+    Path(WildMatch),
     Method(Method),
     Writes,
     Destructive,
@@ -117,7 +113,7 @@ impl Selector {
 
 impl Setting for Selector {
     fn parse(text: &str) -> Result<Self, String> {
-        let glob = |pattern: &str| Glob(WildMatch::new(pattern.trim()));
+        let glob = |pattern: &str| WildMatch::new(pattern.trim());
         match (text.trim(), text.trim().split_once(':')) {
             ("", _) => Err("the selector is empty".to_owned()),
             ("writes", _) => Ok(Self::Writes),

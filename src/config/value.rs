@@ -11,7 +11,7 @@ use serde::de::{self, MapAccess, Visitor, value::MapAccessDeserializer};
 use serde::{Deserialize, Deserializer};
 use url::Url;
 
-use super::{Mode, yaml};
+use super::{Mode, file};
 
 /// A setting that is written as one piece of text, in a file or a flag.
 pub trait Setting: Sized {
@@ -93,7 +93,7 @@ pub fn variable(name: &str) -> Result<Option<String>, String> {
         return value.into_string().map(Some).map_err(|_| format!("the variable {name} is not valid UTF-8"));
     }
     let Some(path) = file_of(name) else { return Ok(None) };
-    let text = yaml::read_text(&path).map_err(|error| format!("{name}_FILE: {error}"))?;
+    let text = file::read_text(&path).map_err(|error| format!("{name}_FILE: {error}"))?;
     Ok(Some(text.trim().to_owned()))
 }
 

@@ -11,12 +11,13 @@ use std::time::{Duration, SystemTime};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::hmac;
-use ring::rand::{SecureRandom, SystemRandom};
+
 use serde_json::{Map, Value};
 
 use super::redis::Redis;
 use super::{Caller, GateError, fingerprint};
 use crate::config::Secret;
+use crate::random;
 
 const VERSION: u8 = 1;
 const LIFETIME: Duration = Duration::from_secs(600);
@@ -90,8 +91,8 @@ impl Approvals {
         let lasting = match previous {
             Some(previous) => previous.lasting.clone(),
             None => Arc::new(Lasting {
-                own_key: random()?,
-                process: u64::from_be_bytes(random()?),
+                own_key: random::bytes().ok_or(GateError::NoRandomness)?,
+                process: random::bytes().map(u64::from_be_bytes).ok_or(GateError::NoRandomness)?,
                 issued: AtomicU64::new(0),
                 spent: Mutex::default(),
             }),
@@ -132,12 +133,6 @@ impl Approvals {
         }
         if spent.insert(ticket) { Ok(()) } else { Err(BadApproval::Spent) }
     }
-}
-
-fn random<const N: usize>() -> Result<[u8; N], GateError> {
-    let mut bytes = [0; N];
-    SystemRandom::new().fill(&mut bytes).map_err(|_| GateError::NoRandomness)?;
-    Ok(bytes)
 }
 
 fn now() -> u64 {

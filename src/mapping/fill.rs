@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::node::{At, Node, Source};
 use super::scope::{Reference, Scope};
 use super::template::{Template, Usage};
-use crate::config::yaml::FileError;
+use crate::config::FileError;
 
 #[derive(Debug)]
 pub enum Fill {

@@ -31,10 +31,10 @@ pub use self::model::{
     Action, Body, Cursor, Flow, Jump, Next, Output, Pages, Plan, Position, Repeat, Request, Step, Success, Target,
     Tool, Values,
 };
-pub use self::node::unknown;
+
 pub use self::offer::{Message, Prompt, Resource, ResourceContent, Said, Uri};
 pub use self::scope::{Reference, Scope};
-use crate::config::yaml::{self, FileError};
+use crate::config::{FileError, yaml};
 use crate::openapi::{Description, Finding, Operation};
 
 /// What one file defines.

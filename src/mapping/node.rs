@@ -13,8 +13,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Number, Value};
 use serde_saphyr::{Location, Spanned};
 
-use crate::config::yaml::{self, FileError};
-use crate::nearest::nearest;
+use crate::config::{FileError, file};
 
 /// A file's text.
 pub struct Source {
@@ -24,7 +23,7 @@ pub struct Source {
 
 impl Source {
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        Ok(Self { path: path.to_owned(), text: yaml::read_text(path)? })
+        Ok(Self { path: path.to_owned(), text: file::read_text(path)? })
     }
 
     pub fn fault<T>(&self, at: &At<T>, message: impl Into<String>) -> FileError {
@@ -68,20 +67,6 @@ impl Source {
         let length = usize::try_from(location.span().byte_len()?).ok()?;
         self.text.get(start..)?.get(..length).map(|text| text.trim_matches(['"', '\''])).filter(|text| !text.is_empty())
     }
-}
-
-/// "unknown `what`", with the nearest of the known names, or else all of them where they are few.
-pub fn unknown<'a>(what: &str, given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    const MOST_LISTED: usize = 20;
-    const LONGEST_NAME: usize = 200;
-    let known: Vec<&str> = known.into_iter().collect();
-    let hint = match nearest(given, known.iter().copied()) {
-        Some(near) => format!(" (did you mean `{near}`?)"),
-        None if known.is_empty() => "; there is none here".to_owned(),
-        None if known.len() <= MOST_LISTED => format!("; it can be one of: {}", known.join(", ")),
-        None => String::new(),
-    };
-    format!("unknown {what} `{given:.LONGEST_NAME$}`{hint}")
 }
 
 /// A value and where it is written.

@@ -6,10 +6,10 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use super::node::unknown;
 use super::template::Template;
 use super::{Plan, Scope};
 use crate::content::Block;
+use crate::nearest::unknown;
 
 #[derive(Debug)]
 pub struct Prompt {

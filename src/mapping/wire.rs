@@ -3,11 +3,13 @@
 use http::HeaderName;
 
 use crate::config::Setting;
+use crate::header::belongs_to_the_connection;
+use crate::media_type;
 
 /// The name of a header that a step may set.
 pub fn own_header(name: &str) -> Result<HeaderName, String> {
     let header = HeaderName::parse(name)?;
-    if matches!(header.as_str(), "host" | "content-length" | "transfer-encoding" | "connection") {
+    if belongs_to_the_connection(header.as_str()) {
         return Err(format!("the header `{name}` belongs to the connection"));
     }
     Ok(header)
@@ -24,10 +26,9 @@ pub enum Syntax {
 
 impl Syntax {
     pub fn of(media_type: &str) -> Self {
-        let essence = media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
-        match essence.rsplit(['/', '+']).next() {
-            Some(kind) if kind == "json" || kind.starts_with("x-amz-json") => Self::Json,
-            Some("x-www-form-urlencoded") => Self::Form,
+        match media_type::essence(media_type).to_ascii_lowercase().rsplit(['/', '+']).next() {
+            _ if media_type::is_json(media_type) => Self::Json,
+            _ if media_type::is_form(media_type) => Self::Form,
             Some("xml" | "html") => Self::Xml,
             _ => Self::Other,
         }

@@ -14,7 +14,7 @@ use url::Url;
 use super::document::{Document, Node};
 use super::files::{File, Files};
 use super::{Description, Fault, Finding, LoadError, overlay, read};
-use crate::config::{Api, Limits, Source, yaml};
+use crate::config::{Api, Limits, Source, file};
 
 const MOST_FILES: usize = 20_000;
 const AT_ONCE: usize = 8;
@@ -151,7 +151,7 @@ impl Loader<'_> {
                 return local(&path.with_file_name(&*percent_decode_str(name).decode_utf8_lossy()));
             }
         };
-        let own = self.origins.first().and_then(|root| if let Source::Url(url) = root { Some(url) } else { None });
+        let own = self.origins.first().and_then(Source::url);
         if !matches!(url.scheme(), "http" | "https") {
             Err(format!("a `{}:` address is not followed", url.scheme()))
         } else if own.into_iter().chain(&self.api.reference_origins).any(|allowed| allowed.origin() == url.origin()) {
@@ -184,14 +184,14 @@ fn named_files(node: Node<'_>, names: &mut IndexSet<String>) {
 }
 
 fn read_file(path: &Path, limit: usize) -> Result<Option<Vec<u8>>, Fault> {
-    yaml::read_up_to(path, limit as u64).map_err(|error| match error.kind() {
+    file::read_up_to(path, limit as u64).map_err(|error| match error.kind() {
         ErrorKind::NotFound => Fault::Missing,
         _ => Fault::Unreadable(error.to_string()),
     })
 }
 
 fn parse(bytes: Vec<u8>, limits: &Limits) -> Result<Document, Fault> {
-    let text = yaml::decode(bytes).map_err(Fault::Unreadable)?;
+    let text = file::decode(bytes).map_err(Fault::Unreadable)?;
     if text.trim_start().starts_with('<') {
         return Err(Fault::NoDescription(
             "this is an HTML or XML page, not an OpenAPI description; give the JSON or YAML file that the page shows, \
@@ -206,7 +206,7 @@ fn overlaid(root: &Document, api: &Api, limits: &Limits, findings: &mut Vec<Find
     let (mut description, mut place) = (root.node(0, 0).to_value(), String::new());
     for path in &api.overlays {
         place = path.display().to_string();
-        let text = yaml::read_text(path).map_err(|error| Fault::Overlay(error.message).at(&place))?;
+        let text = file::read_text(path).map_err(|error| Fault::Overlay(error.message).at(&place))?;
         let overlay = Document::parse(text.clone(), limits).map_err(|error| Fault::from(error).at(&place))?;
         let remarks = overlay::apply(&overlay.node(0, 0).to_value(), &mut description);
         let remarks = remarks.map_err(|fault| Fault::Overlay(fault.to_string()).at(&fault.place(path, &text)))?;

@@ -9,7 +9,7 @@ use serde_json_path::JsonPath;
 use serde_saphyr::Spanned;
 
 use crate::config::yaml;
-use crate::nearest::nearest;
+use crate::nearest::unknown;
 
 const DOCUMENT_KEYS: [&str; 4] = ["overlay", "info", "extends", "actions"];
 const ACTION_KEYS: [&str; 5] = ["target", "description", "update", "copy", "remove"];
@@ -17,13 +17,13 @@ const ACTION_KEYS: [&str; 5] = ["target", "description", "update", "copy", "remo
 /// A fault that stops an overlay, or a remark on one that was applied.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
-pub struct Finding {
+pub struct Remark {
     /// The index in `actions`.
     action: Option<usize>,
     message: String,
 }
 
-impl Finding {
+impl Remark {
     /// The overlay's file, with the line of the action.
     pub fn place(&self, path: &Path, text: &str) -> String {
         #[derive(Deserialize)]
@@ -40,17 +40,17 @@ impl Finding {
 /// Applies the actions in order, and returns a remark for each whose target matched nothing.
 ///
 /// After an error the description may be changed in part, and must not be served.
-pub fn apply(overlay: &Value, description: &mut Value) -> Result<Vec<Finding>, Finding> {
-    let (version, actions) = read_document(overlay).map_err(|message| Finding { action: None, message })?;
+pub fn apply(overlay: &Value, description: &mut Value) -> Result<Vec<Remark>, Remark> {
+    let (version, actions) = read_document(overlay).map_err(|message| Remark { action: None, message })?;
     let mut unmatched = Vec::new();
     for (index, action) in actions.iter().enumerate() {
-        let finding = |message| Finding { action: Some(index), message: format!("action {}: {message}", index + 1) };
-        let action = Action::read(action).map_err(finding)?;
+        let remark = |message| Remark { action: Some(index), message: format!("action {}: {message}", index + 1) };
+        let action = Action::read(action).map_err(remark)?;
         let places = action.places(description);
         if places.is_empty() {
-            unmatched.push(finding(format!("the target `{}` matches nothing", action.target_text)));
+            unmatched.push(remark(format!("the target `{}` matches nothing", action.target_text)));
         } else {
-            action.change.make(&places, description, version).map_err(finding)?;
+            action.change.make(&places, description, version).map_err(remark)?;
         }
     }
     Ok(unmatched)
@@ -81,13 +81,8 @@ fn read_document(overlay: &Value) -> Result<(Version, &[Value]), String> {
 }
 
 fn check_keys(object: &Map<String, Value>, known: &[&str]) -> Result<(), String> {
-    let Some(key) = object.keys().find(|key| !key.starts_with("x-") && !known.contains(&key.as_str())) else {
-        return Ok(());
-    };
-    Err(match nearest(key, known.iter().copied()) {
-        Some(near) => format!("unknown key `{key}`; did you mean `{near}`?"),
-        None => format!("unknown key `{key}`; the keys are {}", known.join(", ")),
-    })
+    let stray = object.keys().find(|key| !key.starts_with("x-") && !known.contains(&key.as_str()));
+    stray.map_or(Ok(()), |key| Err(unknown("key", key, known.iter().copied())))
 }
 
 struct Action<'a> {
@@ -259,7 +254,7 @@ mod tests {
 
     fn applied(version: &str, actions: &Value, mut description: Value) -> Result<Value, String> {
         let overlay = json!({"overlay": version, "info": {"title": "t", "version": "1"}, "actions": actions});
-        apply(&overlay, &mut description).map(|_| description).map_err(|finding| finding.message)
+        apply(&overlay, &mut description).map(|_| description).map_err(|remark| remark.message)
     }
 
     #[test]

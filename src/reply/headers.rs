@@ -3,8 +3,10 @@
 use http::header::{ETAG, LINK};
 use http::{HeaderMap, Method, StatusCode};
 
-use super::{Body, Notes, prefix};
+use super::{Body, Notes};
+use crate::header::capitalised;
 use crate::upstream::{Response, Secrets};
+use crate::utf8::prefix;
 
 /// Long enough for a signed URL.
 const LONGEST_LINE: usize = 3000;
@@ -91,14 +93,6 @@ fn is_telling(name: &str, status: StatusCode, method: &Method, body: &Body) -> b
         _ => pages,
     };
     telling && !mentions(&PRIVATE_WORDS)
-}
-
-fn capitalised(name: &str) -> String {
-    let follows_dash = [true].into_iter().chain(name.chars().map(|letter| letter == '-'));
-    name.chars()
-        .zip(follows_dash)
-        .map(|(letter, first)| if first { letter.to_ascii_uppercase() } else { letter })
-        .collect()
 }
 
 /// The target with the relation `next` in an RFC 8288 `Link` header. A target may hold commas and semicolons.

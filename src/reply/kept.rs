@@ -4,10 +4,9 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use ring::rand::{SecureRandom, SystemRandom};
-
 use super::Body;
 use crate::config::Limits;
+use crate::random;
 
 /// Each entry is charged at least this share of the room, which keeps a search of all of them cheap.
 const MOST_ENTRIES: usize = 4096;
@@ -66,7 +65,7 @@ impl Kept {
             return None;
         }
         let size = size.max(self.room.div_ceil(MOST_ENTRIES));
-        let handle = new_handle()?;
+        let handle = format!("res_{:024x}", random::number()? >> 32);
         let mut entries = self.live(now);
         while entries.iter().map(|entry| entry.size).sum::<usize>() + size > self.room {
             let leaving = next_to_leave(&entries, owner, size)?;
@@ -113,12 +112,6 @@ fn next_to_leave(entries: &VecDeque<Entry>, newcomer: &str, size: usize) -> Opti
     }
     let most = held.values().max();
     entries.iter().position(|entry| held.get(&entry.owner) == most)
-}
-
-fn new_handle() -> Option<String> {
-    let mut random = [0; 16];
-    SystemRandom::new().fill(&mut random).ok()?;
-    Some(format!("res_{:024x}", u128::from_be_bytes(random) >> 32))
 }
 
 #[cfg(test)]

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use http::HeaderValue;
 
+use crate::media_type;
+
 pub struct MediaType<'a> {
     /// In lower case, without parameters.
     pub essence: Cow<'a, str>,
@@ -43,12 +45,9 @@ impl<'a> MediaType<'a> {
     pub fn parse(header: Option<&'a HeaderValue>) -> Self {
         // A file name among the parameters may be in any encoding.
         let text = header.and_then(|value| value.as_bytes().utf8_chunks().next()).map_or("", |chunk| chunk.valid());
-        let mut parts = text.split([';', ',']).map(str::trim);
-        let essence = parts.next().filter(|essence| essence.contains('/') && !essence.contains('*')).unwrap_or("");
-        let charset = parts
-            .filter_map(|parameter| parameter.split_once('='))
-            .find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))
-            .map(|(_, value)| value.trim_matches([' ', '"', '\'']));
+        let first = text.split(',').next().map(media_type::essence);
+        let essence = first.filter(|essence| essence.contains('/') && !essence.contains('*')).unwrap_or("");
+        let charset = media_type::charset(text);
         let has_capitals = essence.bytes().any(|byte| byte.is_ascii_uppercase());
         Self { essence: if has_capitals { essence.to_ascii_lowercase().into() } else { essence.into() }, charset }
     }
@@ -58,7 +57,7 @@ impl<'a> MediaType<'a> {
         let syntax = subtype.rsplit('+').next().unwrap_or(subtype).trim_start_matches("x-");
         let among = |names: &str| names.split(' ').any(|name| name == syntax);
         match kind {
-            _ if syntax == "json" || syntax.starts_with("amz-json") => Class::Json,
+            _ if media_type::is_json(&self.essence) => Class::Json,
             _ if kind == "text" || among(TEXTUAL) => Class::Text,
             "image" => Class::Picture,
             "audio" | "video" | "font" => Class::Binary,

@@ -1,8 +1,8 @@
 //! The keys that a JSON value has, for a model whose selection found nothing.
 
 use super::json::{Kind, Node};
-use super::prefix;
 use super::trim::field_name;
+use crate::utf8::prefix;
 
 const DEEPEST: usize = 4;
 

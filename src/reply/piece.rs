@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
+use super::Body;
 use super::body::File;
 use super::json::{Json, Kind, Node, quote};
 use super::trim::{self, Trimmed};
-use super::{Body, prefix};
+use crate::utf8::prefix;
 
 /// An object with more fields than this is read field by field, even where one of them is most of it.
 const WRAPPER_FIELDS: usize = 32;

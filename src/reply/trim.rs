@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 
 use super::json::{Kind, Node, Writer, quote};
-use super::prefix;
+use crate::utf8::prefix;
 
 /// Each level reads its part of the text again. Containers below this one are kept whole or emptied.
 const DEEPEST: usize = 32;

@@ -10,8 +10,7 @@ use tokio::time::timeout;
 use super::entrance::Visit;
 use super::{Refusal, events};
 use crate::mcp::Error;
-
-const JSON: &str = "application/json";
+use crate::media_type::{JSON, essence};
 
 #[derive(Clone, Copy)]
 pub struct Accepts {
@@ -36,10 +35,6 @@ impl Accepts {
 
 pub fn not_acceptable(needed: &str) -> Refusal {
     Refusal::new(StatusCode::NOT_ACCEPTABLE, format!("The Accept header has to list {needed}."))
-}
-
-fn essence(media_type: &str) -> &str {
-    media_type.split_once(';').map_or(media_type, |(essence, _)| essence).trim_ascii()
 }
 
 impl Visit {

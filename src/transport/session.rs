@@ -5,13 +5,13 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use ring::rand::{SystemRandom, generate};
 use serde::Serialize;
 use tokio::time::Instant;
 
 use super::channel::Channel;
 use crate::gate::Caller;
 use crate::mcp::Revision;
+use crate::random;
 
 pub struct Session {
     pub id: SessionId,
@@ -42,7 +42,7 @@ pub struct SessionId(u128);
 
 impl SessionId {
     pub fn random() -> Option<Self> {
-        Some(Self(u128::from_be_bytes(generate(&SystemRandom::new()).ok()?.expose())))
+        random::number().map(Self)
     }
 
     pub fn parse(text: &str) -> Option<Self> {

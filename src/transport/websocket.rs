@@ -18,6 +18,7 @@ use super::entrance::Visit;
 use super::session::{Connected, Kind, Session};
 use super::{Gateway, Refusal};
 use crate::mcp::Outbox;
+use crate::utf8::prefix;
 
 /// The library's default is made for few connections.
 const READ_BUFFER_SIZE: usize = 8 << 10;
@@ -55,15 +56,13 @@ async fn converse(socket: WebSocket, gateway: &Gateway, session: &Session, heade
         (http.keepalive, http.idle_timeout)
     };
     let patience = idle_timeout.max(keepalive.saturating_mul(2));
-    let (code, mut reason) = tokio::select! {
+    let (code, reason) = tokio::select! {
         ending = read(&mut stream, gateway, session, headers, patience) => ending,
         _ = write(&mut sink, &session.channel.outbox, keepalive) => (close_code::AWAY, "The session has ended.".to_owned()),
     };
     session.channel.abandon();
-    while reason.len() > LONGEST_REASON {
-        reason.pop();
-    }
-    sink.send(Message::Close(Some(CloseFrame { code, reason: reason.into() }))).await.ok();
+
+    sink.send(Message::Close(Some(CloseFrame { code, reason: prefix(&reason, LONGEST_REASON).into() }))).await.ok();
     sink.close().await.ok();
 }
 

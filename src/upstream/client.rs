@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use http::HeaderValue;
+use http::{HeaderValue, StatusCode};
 use reqwest::redirect::Policy;
 
-use super::tls;
+use super::{root_cause, tls};
 use crate::config::Api;
 
 pub const USER_AGENT: &str = concat!("tollbridge/", env!("CARGO_PKG_VERSION"));
@@ -48,4 +48,18 @@ fn build(api: &Api, builder: reqwest::ClientBuilder) -> Result<reqwest::Client, 
         builder = builder.no_proxy();
     }
     builder.build().map_err(|error| ClientError::Setup(error.to_string()))
+}
+
+/// Asks for tokens, keys or the like. The error completes a sentence that starts with the server's name.
+pub async fn small_reply(request: reqwest::RequestBuilder) -> Result<(StatusCode, Vec<u8>), String> {
+    const LARGEST: usize = 1 << 20;
+    let unanswered = |error| format!("did not answer: {}", root_cause(&error));
+    let (mut response, mut body) = (request.send().await.map_err(unanswered)?, Vec::new());
+    while let Some(chunk) = response.chunk().await.map_err(unanswered)? {
+        body.extend_from_slice(&chunk);
+        if body.len() > LARGEST {
+            return Err(format!("sent more than the limit of {} MiB", LARGEST >> 20));
+        }
+    }
+    Ok((response.status(), body))
 }

@@ -8,6 +8,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
 use super::secrets::suggests_secret;
 use super::{Authorization, Request, Upstream, send};
+use crate::header::capitalised;
 
 /// It needs no escaping in a URL, a cookie or a shell.
 const MASK: &str = "REDACTED";
@@ -37,7 +38,7 @@ impl Upstream {
             let value = String::from_utf8_lossy(value.as_bytes());
             // To curl, `Name:` means that the header is left out.
             let separator = if value.is_empty() { ";" } else { ": " };
-            lines.push(format!("-H {}", quoted(&format!("{}{separator}{value}", capitalised(name)))));
+            lines.push(format!("-H {}", quoted(&format!("{}{separator}{value}", capitalised(name.as_str())))));
         }
         if let Some(body) = &request.body {
             let body = authorization.secrets.scrub_bytes(body);
@@ -83,15 +84,6 @@ fn masked_value(name: &HeaderName, value: &HeaderValue) -> HeaderValue {
         _ => MASK.to_owned(),
     };
     HeaderValue::try_from(masked).unwrap_or(HeaderValue::from_static(MASK))
-}
-
-fn capitalised(name: &HeaderName) -> String {
-    let mut name = name.as_str().to_owned();
-    let starts: Vec<_> = name.match_indices('-').map(|(at, _)| at + 1).chain([0]).collect();
-    for start in starts {
-        name.get_mut(start..=start).map(str::make_ascii_uppercase);
-    }
-    name
 }
 
 fn quoted(text: &str) -> Cow<'_, str> {

@@ -12,7 +12,7 @@ mod service;
 mod tls;
 mod trace;
 
-pub use client::{ClientError, client};
+pub use client::{ClientError, client, small_reply};
 pub use credentials::{Authorization, CredentialError, Credentials, Login, LoginAttempt, Who};
 pub use message::{Request, Response};
 pub use secrets::{Secrets, suggests_secret};

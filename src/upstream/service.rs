@@ -74,17 +74,10 @@ impl Upstream {
         self.servers.document().map(super::servers::Base::url)
     }
 
-    /// Whether the base URL or HTTP itself gives this parameter its value, so that a model is not asked for it.
+    /// Whether the base URL gives this parameter its value, so that a model is not asked for it.
     pub fn fills(&self, parameter: &Parameter) -> bool {
-        let name = parameter.name.trim();
-        match parameter.location {
-            Location::Header => build::belongs_to_the_connection(name),
-            Location::Query => {
-                let fixed = self.base_url().and_then(Url::query).unwrap_or_default();
-                form_urlencoded::parse(fixed.as_bytes()).any(|(fixed, value)| fixed == name && !value.is_empty())
-            }
-            _ => false,
-        }
+        let mut fixed = form_urlencoded::parse(self.base_url().and_then(Url::query).unwrap_or_default().as_bytes());
+        parameter.location == Location::Query && fixed.any(|(name, value)| name == parameter.name && !value.is_empty())
     }
 
     pub fn findings(&self) -> &[Finding] {

@@ -14,7 +14,7 @@ use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStor
 use rustls_platform_verifier::Verifier;
 
 use super::ClientError;
-use crate::config::{Tls, yaml};
+use crate::config::{Tls, file};
 
 const AUTHORITY: &str = "a certificate authority";
 const CERTIFICATE: &str = "a client certificate";
@@ -67,7 +67,7 @@ fn key(path: &Path) -> Result<PrivateKeyDer<'static>, ClientError> {
 }
 
 fn read(path: &Path, role: &'static str) -> Result<String, ClientError> {
-    yaml::read_text(path).map_err(|error| unusable(path, role, error.message))
+    file::read_text(path).map_err(|error| unusable(path, role, error.message))
 }
 
 fn unusable(path: &Path, role: &'static str, reason: impl Display) -> ClientError {

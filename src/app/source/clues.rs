@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use url::Url;
 
 use crate::openapi::Fetched;
+use crate::utf8;
 
 type Pattern = LazyLock<Option<regex::bytes::Regex>>;
 
@@ -53,7 +54,7 @@ pub fn names_a_file(path: &str) -> bool {
 }
 
 pub fn is_page(bytes: &[u8]) -> bool {
-    bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start().starts_with(b"<")
+    utf8::without_mark(bytes).trim_ascii_start().starts_with(b"<")
 }
 
 /// Only a first look, which tells a description from a page, a script or a service's greeting.

@@ -15,7 +15,7 @@ use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::config::{Api, Source, yaml};
+use crate::config::{Api, Source, file};
 use crate::folders;
 use crate::openapi::{Fetched, Fetcher};
 use crate::replace::Replacement;
@@ -91,7 +91,7 @@ impl LastCopy {
 
     /// The copy, and when it was last seen to be current. One that is damaged or of another version counts as none.
     pub fn read(&self, limit: usize) -> Option<(Snapshot, SystemTime)> {
-        let encoded = yaml::read_up_to(&self.0, LONGEST_INDEX.saturating_add(limit as u64)).ok()??;
+        let encoded = file::read_up_to(&self.0, LONGEST_INDEX.saturating_add(limit as u64)).ok()??;
         let saved = fs::metadata(&self.0).and_then(|file| file.modified()).ok()?;
         Some((Snapshot::decode(&encoded)?, saved.min(SystemTime::now()).max(SystemTime::UNIX_EPOCH)))
     }
@@ -99,7 +99,7 @@ impl LastCopy {
     pub fn write(&self, snapshot: &Snapshot) -> io::Result<()> {
         let encoded = snapshot.encode()?;
         // Descriptions seldom change, and a write has to wait for the disk.
-        if yaml::read_up_to(&self.0, encoded.len() as u64).is_ok_and(|kept| kept.as_ref() == Some(&encoded)) {
+        if file::read_up_to(&self.0, encoded.len() as u64).is_ok_and(|kept| kept.as_ref() == Some(&encoded)) {
             return File::options().append(true).open(&self.0)?.set_modified(SystemTime::now());
         }
         Replacement::of(&self.0)?.write(&encoded)

@@ -155,22 +155,19 @@ impl<'a> Downloader<'a> {
         Failure::Unreachable(format!("the server sent nothing for {}", humantime::format_duration(self.patience)))
     }
 
-    fn named(&self) -> Option<&Url> {
-        if let Some(Source::Url(url)) = &self.api.spec { Some(url) } else { None }
-    }
-
     fn is_service(&self, url: &Url) -> bool {
         match (&self.api.base_url, &self.api.socket) {
             (Some(base), _) => base.origin() == url.origin(),
             // A service behind a socket often has its description on the web.
             (None, Some(_)) => url.host_str() == Some("localhost") && url.port().is_none(),
-            (None, None) => self.named().is_some_and(|named| named.origin() == url.origin()),
+            (None, None) => self.api.spec_url().is_some_and(|named| named.origin() == url.origin()),
         }
     }
 
     /// The `user:password@` of the URL that the operator named, which holds for its origin.
     fn login(&self, url: &Url) -> Option<HeaderValue> {
-        let named = self.named().filter(|named| named.origin() == url.origin() && named.authority().contains('@'))?;
+        let named =
+            self.api.spec_url().filter(|named| named.origin() == url.origin() && named.authority().contains('@'))?;
         let login = format!("{}:{}", named.username(), named.password().unwrap_or_default());
         format!("Basic {}", STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>())).try_into().ok()
     }

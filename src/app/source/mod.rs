@@ -28,7 +28,7 @@ pub async fn describe(
     limits: &Limits,
     secrets: &Secrets,
 ) -> Result<Description, LoadError> {
-    let root = if let Source::Url(url) = source { Some(url) } else { None };
+    let root = source.url();
     let copy = root.and_then(|url| LastCopy::of(url, api));
     let has_copy = copy.as_ref().is_some_and(LastCopy::exists);
     let patience = if has_copy { api.timeout.min(PATIENCE_WITH_A_COPY) } else { api.timeout };

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 pub use self::coverage::instructions;
 pub use self::definitions::SearchTool;
 use super::{Call, Ending, Service};
-use crate::gate::{Attempt, Outcome};
+use crate::gate::Outcome;
 use crate::reply::ToolResult;
 
 impl Service {
@@ -62,8 +62,8 @@ impl Service {
     fn refuse_write(&self, call: &Call<'_>) -> Ending {
         let Call { tool, arguments, context, .. } = call;
         let sensitive = self.sensitive(tool, self.catalog.find(tool));
-        let (caller, headers, trace) = (context.caller, context.headers, context.trace);
-        self.gate.entry(&Attempt { caller, headers, tool, arguments, sensitive, trace }).finish(Outcome::Invalid);
+
+        self.gate.entry(&context.attempt(tool, arguments, sensitive)).finish(Outcome::Invalid);
         Ending::Done(ToolResult::error(format!("`{tool}` may change data, so it is called with call_write_tool.")))
     }
 }

@@ -9,7 +9,7 @@ use super::{MappingError, Site};
 use crate::catalog::body::{self, Variant};
 use crate::catalog::schema::{Outline, Role};
 use crate::catalog::{
-    Endpoint, Format, Input, Payload, Problems, SELECT, Slot, Values, endpoint, is_barred, sensitive, traits,
+    Endpoint, Format, Input, Payload, Problems, SELECT, Slot, Values, arguments, endpoint, is_barred, sensitive, traits,
 };
 use crate::config::{Config, Effect};
 use crate::mapping::{self, Fill, Plan, Position, Request};
@@ -118,8 +118,7 @@ impl Routine {
 }
 
 fn check_argument_name(name: &str) -> Result<(), String> {
-    let is_safe = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte));
-    if is_safe && (1..=64).contains(&name.len()) && name != SELECT {
+    if arguments::is_safe(name) && name != SELECT {
         return Ok(());
     }
     Err(format!("`{name}` cannot name an argument: clients take up to 64 letters, digits, `_`, `.` and `-`"))

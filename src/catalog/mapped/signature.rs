@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 
 use super::Site;
 use crate::catalog::{Endpoint, Input, SELECT, Tool};
-use crate::mapping::{Signature, unknown};
+use crate::mapping::Signature;
+use crate::nearest::unknown;
 
 /// An operation of the file's own API by any of its names, or one of another API by its tool's full name.
 pub fn find(site: Site<'_>, name: &str) -> Result<Signature, String> {

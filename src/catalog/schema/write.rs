@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Entry, Inside, Link, Outline, Part};
-use crate::catalog::prose;
+use crate::catalog::{FILE_FIELDS, prose};
 use crate::openapi::{Additional, Types};
 
 /// The most characters of help for an argument, and for what lies below one.
@@ -128,7 +128,7 @@ fn file<M: SerializeMap>(schema: &mut M, part: &Part<'_>) -> Result<(), M::Error
     schema.serialize_entry("type", "object")?;
     let description = format!("A file: give `base64` or `text`. {}", part.shape.description.as_deref().unwrap_or(""));
     schema.serialize_entry("description", &prose::shorten(&description, LONGEST_HELP[0]))?;
-    let fields = ["filename", "content_type", "base64", "text"].map(|name| (name, Written::Open(Some("string"))));
+    let fields = FILE_FIELDS.map(|name| (name, Written::Open(Some("string"))));
     schema.serialize_entry("properties", &Object(fields.iter().map(|(name, field)| (name, field))))?;
     schema.serialize_entry("additionalProperties", &false)
 }

@@ -7,13 +7,12 @@ use std::io::{self, IsTerminal};
 use futures_util::future::BoxFuture;
 
 use self::words::Words;
-use super::terminal::{self, harmless};
-use super::{Failure, Loading};
+use super::{Failure, Loading, terminal};
 use crate::call::{Answer, Call, Client, Context, Ending, Service};
 use crate::config::{Config, Flags, Setting, Source};
 use crate::reply::{Block, ToolResult};
-use crate::upstream::{Secrets, Trace};
-use crate::{app, transport};
+use crate::upstream::Trace;
+use crate::{app, inert, transport};
 
 /// Make one call, through the same gate as a model's
 #[derive(clap::Args)]
@@ -46,9 +45,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     if options.dry_run {
         config.audit = None;
     }
-    let secrets = Secrets::default();
-    let descriptions = app::describe_all(&config, &secrets).await?;
-    let service = app::assemble(config, descriptions, secrets, None)?;
+    let service = app::load(config).await?;
 
     let caller = service.gate.local();
     let context = Context { caller: &caller, headers: None, trace: Trace::new(), client: &Person };
@@ -107,7 +104,7 @@ fn refuse(problem: &str) -> Failure {
 }
 
 fn tell(text: &str) {
-    _ = terminal::write(io::stderr().lock(), format!("{}\n", harmless(text)).as_bytes());
+    _ = terminal::write(io::stderr().lock(), format!("{}\n", inert::lines(text)).as_bytes());
 }
 
 /// Whoever sits at the terminal. An answer from a pipe would be a script's, so there nobody can be asked.
@@ -120,7 +117,10 @@ impl Client for Person {
                 tell("This call has to be approved, which needs a terminal.");
                 return Answer::CannotAsk;
             }
-            _ = terminal::write(io::stderr().lock(), format!("{}\n\nSend it? [y/N] ", harmless(question)).as_bytes());
+            _ = terminal::write(
+                io::stderr().lock(),
+                format!("{}\n\nSend it? [y/N] ", inert::lines(question)).as_bytes(),
+            );
             match tokio::task::spawn_blocking(|| io::stdin().lines().next()).await {
                 Ok(Some(Ok(line))) if matches!(&*line.trim().to_lowercase(), "y" | "yes") => Answer::Accepted,
                 _ => Answer::Declined,

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use crate::catalog::Tool;
-use crate::config::{Setting, Source, yaml};
+use crate::config::{Setting, Source, file};
 
 /// What fits in a client's message by default, once it is base64.
 const LARGEST_FILE: u64 = 12 << 20;
@@ -40,8 +40,7 @@ impl Words {
 
 /// A list of one file cannot be written by repeating its name, so the tool's schema says where one is meant.
 pub fn listed(mut arguments: Map<String, Value>, tool: Option<&Tool>) -> Map<String, Value> {
-    let schema = tool.and_then(|tool| serde_json::from_str::<Value>(tool.definition.input_schema.get()).ok());
-    let schema = schema.unwrap_or_default();
+    let schema = tool.map(|tool| tool.definition.input()).unwrap_or_default();
     for (name, value) in &mut arguments {
         if value.get("base64").is_some() && schema["properties"][name]["type"] == "array" {
             *value = vec![value.take()].into();
@@ -70,7 +69,7 @@ fn value(sign: &str, text: &str) -> Result<Value, String> {
 /// The person at the terminal may name a local file. A model never can.
 fn file(path: &Path) -> Result<Value, String> {
     let bytes =
-        yaml::read_up_to(path, LARGEST_FILE).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        file::read_up_to(path, LARGEST_FILE).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     let bytes = bytes.ok_or_else(|| format!("{} is over the limit of {} MiB", path.display(), LARGEST_FILE >> 20))?;
     Ok(json!({"filename": path.file_name().unwrap_or_default().to_string_lossy(), "base64": STANDARD.encode(bytes)}))
 }

@@ -8,7 +8,7 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
-use crate::config::yaml;
+use crate::config::{file, yaml};
 use crate::ops::entry::DesktopClient;
 use crate::replace::Replacement;
 
@@ -45,7 +45,7 @@ impl ClientFile {
             Ok(metadata) => Some((fs::read(path).map_err(|error| fault(error.to_string()))?, metadata.permissions())),
         };
         let text =
-            yaml::decode(original.as_ref().map(|(bytes, _)| bytes.clone()).unwrap_or_default()).map_err(fault)?;
+            file::decode(original.as_ref().map(|(bytes, _)| bytes.clone()).unwrap_or_default()).map_err(fault)?;
         let root = CstRootNode::parse(&text, &JSONC)
             .map_err(|error| fault(error.to_string() + &yaml::likely_cause(&text, error.line_display())))?;
         let key = client.root_key();

@@ -45,7 +45,7 @@ pub fn of(flags: &Flags, matches: &ArgMatches, config: &Config, vault: &mut Vaul
 
 /// Whether an argument is a URL with a password or a key in it.
 pub fn has_secret_url(flags: &Flags) -> bool {
-    let specs = flags.specs.iter().filter_map(|spec| if let Source::Url(url) = spec { Some(url) } else { None });
+    let specs = flags.specs.iter().filter_map(Source::url);
     specs.chain(&flags.base_url).any(|url| {
         !url.username().is_empty()
             || url.password().is_some()

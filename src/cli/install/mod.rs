@@ -18,7 +18,6 @@ use crate::call::Service;
 use crate::config::Config;
 use crate::openapi::Severity;
 use crate::ops::entry::DesktopClient;
-use crate::upstream::Secrets;
 
 /// With the longest name of a tool, this stays within what every client takes.
 const LONGEST_DEFAULT_NAME: usize = 12;
@@ -51,9 +50,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         return Err(Failure::Error(advice.to_owned()));
     }
     // Nothing is called, so no audit file should be begun.
-    let (config, secrets) = (Config { audit: None, ..Config::load(&flags)? }, Secrets::default());
-    let descriptions = app::describe_all(&config, &secrets).await?;
-    let service = app::assemble(config, descriptions, secrets, None)?;
+    let service = app::load(Config { audit: None, ..Config::load(&flags)? }).await?;
 
     let name = name.unwrap_or_else(|| default_name(&service, flags.config.is_some()));
     let mut vault = Vault::of(&path, &name);

@@ -3,7 +3,6 @@
 mod queue;
 
 use std::fmt::{self, Write};
-use std::time::SystemTime;
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
@@ -16,6 +15,8 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
 pub use self::queue::Queue;
+use crate::clock;
+use crate::inert::Inert;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Log")]
@@ -112,9 +113,8 @@ pub fn json_line(level: Level, message: &str, call: Option<&RawValue>) -> String
     serde_json::to_string(&line).unwrap_or_default()
 }
 
-/// humantime cannot write a time before 1970.
 fn now() -> impl fmt::Display {
-    humantime::format_rfc3339_millis(SystemTime::now().max(SystemTime::UNIX_EPOCH))
+    humantime::format_rfc3339_millis(clock::now())
 }
 
 fn style_of(level: Level) -> Style {
@@ -122,16 +122,5 @@ fn style_of(level: Level) -> Style {
         Level::ERROR => AnsiColor::Red.on_default(),
         Level::WARN => AnsiColor::Yellow.on_default(),
         _ => Style::new().dimmed(),
-    }
-}
-
-/// Text from elsewhere, shown so that it can neither drive a terminal nor forge a line.
-pub struct Inert<'a>(pub &'a str);
-
-impl fmt::Display for Inert<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .chars()
-            .try_for_each(|c| if c.is_control() { c.escape_default().fmt(formatter) } else { formatter.write_char(c) })
     }
 }

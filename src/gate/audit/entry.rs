@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::{Display, Write};
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use http::{HeaderMap, Method, StatusCode};
 use serde_json::value::RawValue;
@@ -12,6 +12,7 @@ use super::Audit;
 use super::chain::VERSION;
 use super::record::{Outcome, Record};
 use super::redact::{Redactor, shortened};
+use crate::clock;
 use crate::gate::Caller;
 use crate::gate::caller::Proof;
 use crate::upstream::{Request, Trace};
@@ -144,7 +145,7 @@ impl<'a> Entry<'a> {
     }
 
     fn line(&self, outcome: Outcome) -> String {
-        let (time, trace) = (text(humantime::format_rfc3339_millis(now())), text(self.trace.id()));
+        let (time, trace) = (text(humantime::format_rfc3339_millis(clock::now())), text(self.trace.id()));
         let proof = self.caller.proof();
         let name = |name| shortened(Cow::Borrowed(name), LONGEST_NAME);
         let record = Record {
@@ -182,11 +183,6 @@ impl Drop for Entry<'_> {
             self.audit.activity.note(tool, outcome, self.began.elapsed(), record);
         }
     }
-}
-
-/// humantime panics on a clock that is set before 1970.
-fn now() -> SystemTime {
-    SystemTime::now().max(SystemTime::UNIX_EPOCH)
 }
 
 fn text(value: impl Display) -> String {

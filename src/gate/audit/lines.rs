@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::chain::without_ending;
 use super::rotation;
+use crate::utf8;
 
 /// No record comes near this. A longer line is handed on in pieces, none of which is a record.
 const MAX_LINE: u64 = 16 << 20;
@@ -52,14 +53,13 @@ pub fn each_line<E: From<Unreadable>>(path: &Path, mut visit: impl FnMut(&Line<'
 }
 
 fn open(path: &Path) -> io::Result<impl BufRead + use<>> {
-    const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
     let mut reader = BufReader::new(File::open(path)?);
     let start = reader.fill_buf()?;
     if matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, b'"', 0, ..] | [0, b'{', 0, b'"', ..]) {
         return Err(io::Error::other("it was saved as UTF-16, and an audit file is UTF-8"));
     }
-    if start.starts_with(UTF8_MARK) {
-        reader.consume(UTF8_MARK.len());
+    if start.starts_with(utf8::MARK) {
+        reader.consume(utf8::MARK.len());
     }
     Ok(reader)
 }

@@ -6,6 +6,8 @@ use std::fmt::Write;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::inert::misleads;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
@@ -88,9 +90,4 @@ impl Record<'_> {
             safe
         })
     }
-}
-
-/// What JSON lets through although a terminal obeys it, or a reader takes it for a line's end or direction.
-fn misleads(character: char) -> bool {
-    matches!(character, '\u{80}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

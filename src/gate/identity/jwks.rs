@@ -22,7 +22,7 @@ use crate::upstream;
 /// So long may a withdrawn key go on working.
 const FRESH_FOR: Duration = Duration::from_secs(300);
 const PATIENCE: Duration = Duration::from_secs(5);
-const LARGEST: usize = 1 << 20;
+
 /// Anybody can send a token that fits no key, and must not flood the issuer through us.
 const FETCHES: Quota = Quota::per_minute(NonZeroU32::new(12).unwrap()).allow_burst(NonZeroU32::new(3).unwrap());
 
@@ -107,23 +107,11 @@ impl Jwks {
 
     async fn fetch(&self) -> Result<Vec<Key>, String> {
         let client = upstream::client(&config::Api::default()).map_err(|error| error.to_string())?;
-        let mut response = client.get(self.url.clone()).timeout(PATIENCE).send().await.map_err(root_cause)?;
-        if !response.status().is_success() {
-            return Err(format!("HTTP {}", response.status()));
-        }
-        let mut document = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(root_cause)? {
-            document.extend_from_slice(&chunk);
-            if document.len() > LARGEST {
-                return Err("it is larger than 1 MiB".to_owned());
-            }
+        let reply = upstream::small_reply(client.get(self.url.clone()).timeout(PATIENCE)).await;
+        let (status, document) = reply.map_err(|what| format!("it {what}"))?;
+        if !status.is_success() {
+            return Err(format!("HTTP {status}"));
         }
         Key::all_in(&document).map_err(|error| format!("it is not a JWKS ({error})"))
     }
-}
-
-fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
 }

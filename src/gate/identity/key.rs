@@ -6,6 +6,8 @@ use ring::signature::{self, RsaParameters, RsaPublicKeyComponents, UnparsedPubli
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::utf8;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Algorithm {
     Rs256,
@@ -83,7 +85,7 @@ impl Key {
             #[serde(borrow)]
             keys: Vec<&'a RawValue>,
         }
-        let set: Set<'_> = serde_json::from_slice(document.strip_prefix(b"\xef\xbb\xbf").unwrap_or(document))?;
+        let set: Set<'_> = serde_json::from_slice(utf8::without_mark(document))?;
         Ok(set.keys.iter().filter_map(|key| Self::from_jwk(serde_json::from_str(key.get()).ok()?)).collect())
     }
 

@@ -6,8 +6,8 @@ use super::format::{self, ActionKind, Criterion, List};
 use super::library::Book;
 use super::{Compiled, Compiler, expression};
 use crate::mapping::condition::{Case, Condition};
-use crate::mapping::node::unknown;
 use crate::mapping::{Action, Jump, Next};
+use crate::nearest::unknown;
 
 impl Book {
     /// The action itself, or the component that it refers to.

@@ -5,9 +5,10 @@ use percent_encoding::percent_decode_str;
 use super::format::{self, SourceKind};
 use super::{Compiled, Compiler};
 use crate::mapping::input::Input;
-use crate::mapping::node::{At, Named, Node, unknown};
+use crate::mapping::node::{At, Named, Node};
 use crate::mapping::template::Usage;
 use crate::mapping::{Fill, Reference, scope};
+use crate::nearest::unknown;
 
 const ROOTS: [&str; 11] = [
     "$url",

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use super::Compiled;
 use super::format::{Document, Open, SourceDescription, SourceKind, Workflow};
 use crate::config::{self, Setting, yaml};
-use crate::mapping::node::{Source, unknown};
+use crate::mapping::node::Source;
+use crate::nearest::unknown;
 
 const MOST_DOCUMENTS: usize = 64;
 

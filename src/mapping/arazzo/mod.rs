@@ -21,7 +21,7 @@ use self::library::{Book, Entry, Library};
 use super::input::Input;
 use super::node::Source;
 use super::{Flow, Mapping, Output, Plan, Surroundings, Tool};
-use crate::config::{self, yaml::FileError};
+use crate::config::{self, FileError};
 use crate::openapi::{Finding, Severity};
 
 type Compiled<T> = Result<T, FileError>;

@@ -9,9 +9,10 @@ use super::library::is_same_file;
 use super::workflow::Given;
 use super::{Compiled, Compiler, expression};
 use crate::config::Source;
-use crate::mapping::node::{At, unknown};
+use crate::mapping::node::At;
 use crate::mapping::wire::own_header;
 use crate::mapping::{Request, Values};
+use crate::nearest::unknown;
 use crate::openapi::{Description, Location, Operation, Parameter};
 
 /// An API's index, and one of its operations.

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use crate::config::Effect;
 use crate::mapping::node::{At, Named, Node};
 
 /// Tools, prompts and resources for tollbridge, shaped by hand.
@@ -122,14 +123,6 @@ pub struct Request {
     pub text: Text,
     /// What the request does to the service, where its method misleads.
     pub effect: Option<Effect>,
-}
-
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Effect {
-    Read,
-    Additive,
-    Destructive,
 }
 
 /// Follows pages and joins their items into one list. By default the `Link` header leads on.

@@ -1,7 +1,8 @@
 //! JSON Schema ignores a keyword that it does not know. In a tool's `input`, such a key is a typo.
 
 use super::{Compiled, Compiler};
-use crate::mapping::node::{At, Node, unknown};
+use crate::mapping::node::{At, Node};
+use crate::nearest::unknown;
 
 /// Those whose value is a schema or a list of them.
 const OF_SCHEMAS: &str = "items prefixItems contains additionalProperties propertyNames unevaluatedItems \

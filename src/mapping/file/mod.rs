@@ -18,8 +18,7 @@ use super::node::{At, Node, Source};
 use super::scope::{Names, Scope};
 use super::template::{Template, Usage};
 use super::{Fill, Flow, Mapping, Output, Plan, Signature, Step, Surroundings, Tool};
-use crate::config::Setting;
-use crate::config::yaml::{self, FileError};
+use crate::config::{FileError, Setting, yaml};
 use crate::content::Selection;
 
 type Compiled<T> = Result<T, FileError>;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Compiled, Compiler, format};
-use crate::config::yaml;
+use crate::config::file;
 use crate::content::Block;
 use crate::mapping::node::{At, Node};
 use crate::mapping::offer::Uri;
@@ -108,14 +108,14 @@ impl Compiler<'_> {
 
     fn attachment(&self, name: &At<String>, files: &mut Vec<PathBuf>) -> Compiled<Block> {
         let path = self.source.beside(name);
-        let data = yaml::read_up_to(&path, LARGEST_ATTACHMENT)
+        let data = file::read_up_to(&path, LARGEST_ATTACHMENT)
             .map_err(|error| format!("`{name}` cannot be read: {error}"))
             .and_then(|data| data.ok_or(format!("`{name}` is past the limit of {} MiB", LARGEST_ATTACHMENT >> 20)))
             .map_err(|message| self.source.fault(name, message))?;
         let media_type = mime_guess::from_path(&path).first_raw().unwrap_or("application/octet-stream").to_owned();
         let uri = format!("tollbridge://file/{}", utf8_percent_encode(name, NON_ALPHANUMERIC));
         files.push(path);
-        Ok(match (media_type.split('/').next(), yaml::decode(data.clone())) {
+        Ok(match (media_type.split('/').next(), file::decode(data.clone())) {
             (Some("image"), _) if !media_type.ends_with("+xml") => Block::Image { media_type, data: data.into() },
             (Some("audio"), _) => Block::Audio { media_type, data: data.into() },
             (_, Ok(text)) if media_type != "application/pdf" && !text.contains('\0') => Block::Text(text),

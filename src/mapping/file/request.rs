@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::Method;
 
 use super::{Compiled, Compiler, format};
-use crate::config::{Effect, Setting};
+use crate::config::Setting;
 use crate::mapping::node::{At, Node};
 use crate::mapping::scope::Names;
 use crate::mapping::template::{Template, Usage};
@@ -47,13 +47,9 @@ impl Compiler<'_> {
             parameters: parameters.iter().map(|(parameter, _)| Arc::clone(parameter)).collect(),
             ..Operation::default()
         };
-        let effect = request.effect.map(|effect| match effect {
-            format::Effect::Read => Effect::Read,
-            format::Effect::Additive => Effect::Additive,
-            format::Effect::Destructive => Effect::Destructive,
-        });
+
         let values = Values::Placed { parameters, body };
-        Ok(Request { api: self.surroundings.api, operation: Arc::new(operation), effect, values })
+        Ok(Request { api: self.surroundings.api, operation: Arc::new(operation), effect: request.effect, values })
     }
 
     fn body(&self, request: &At<format::Request>, given: Option<&At<&str>>, names: &Names) -> Compiled<Option<Body>> {

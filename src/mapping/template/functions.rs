@@ -1,7 +1,6 @@
 //! The helpers that a template may call.
 
 use std::sync::LazyLock;
-use std::time::SystemTime;
 
 use handlebars::{
     Context, Handlebars, Helper, HelperDef, PathAndJson, RenderContext, RenderError, RenderErrorReason, ScopedJson,
@@ -9,7 +8,7 @@ use handlebars::{
 use serde_json::Value;
 
 use super::Usage;
-use crate::uuid;
+use crate::{clock, random};
 
 /// Each helper with the number of values that it takes. `None` is for two or more.
 pub const ARITIES: [(&str, Option<usize>); 19] = [
@@ -40,8 +39,8 @@ pub static REGISTRY: LazyLock<Handlebars<'static>> = LazyLock::new(|| {
     let functions: [(&str, Function); 4] = [
         ("json", Function(|values| Ok(first(values).to_string().into()))),
         ("default", Function(|values| Ok(first_present(values).cloned().unwrap_or_default()))),
-        ("uuid", Function(|_| Ok(uuid::random().ok_or("the system gives no random numbers")?.into()))),
-        ("now", Function(|_| Ok(humantime::format_rfc3339_seconds(SystemTime::now()).to_string().into()))),
+        ("uuid", Function(|_| Ok(random::uuid().ok_or("the system gives no random numbers")?.into()))),
+        ("now", Function(|_| Ok(humantime::format_rfc3339_seconds(clock::now()).to_string().into()))),
     ];
     for (name, function) in functions {
         registry.register_helper(name, Box::new(function));

@@ -2,12 +2,9 @@
 
 use super::Reader;
 use super::parameters::Declared;
+use crate::media_type::{FORM, JSON, MULTIPART};
 use crate::openapi::document::{Member, Node};
 use crate::openapi::{Body, Content, Encoding, Location, Schema};
-
-const JSON: &str = "application/json";
-const FORM: &str = "application/x-www-form-urlencoded";
-const MULTIPART: &str = "multipart/form-data";
 
 impl<'a> Reader<'a> {
     pub(super) fn request_body(&mut self, written: Node<'a>) -> Option<Body> {

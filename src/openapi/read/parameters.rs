@@ -8,21 +8,9 @@ use http::HeaderName;
 use indexmap::IndexMap;
 
 use super::Reader;
+use crate::header::belongs_to_the_connection;
 use crate::openapi::document::{Member, Node};
 use crate::openapi::{Encoding, Location, Parameter, Style, Styling, Template};
-
-/// These belong to the operator or to the connection, and not to the model.
-const NOT_OFFERED: [&str; 9] = [
-    "authorization",
-    "proxy-authorization",
-    "host",
-    "content-length",
-    "transfer-encoding",
-    "connection",
-    "upgrade",
-    "accept-encoding",
-    "expect",
-];
 
 #[derive(Default)]
 pub struct Declared<'a> {
@@ -55,7 +43,7 @@ impl<'a> Reader<'a> {
                     Some(Location::Header) if name.eq_ignore_ascii_case("content-type") => {
                         declared.content_type = media_types(node);
                     }
-                    Some(Location::Header) if NOT_OFFERED.iter().any(|own| name.eq_ignore_ascii_case(own)) => {}
+                    Some(Location::Header) if !is_offered(name.trim()) => {}
                     Some(Location::Header) if HeaderName::try_from(name.trim()).is_err() => {
                         self.remarks.push(format!("`{name}` cannot be a header's name, so that parameter is left out"));
                     }
@@ -186,6 +174,12 @@ impl<'a> Reader<'a> {
         template.fixed_query.retain(|pair| parameters.iter().all(|parameter| parameter.name != *pair));
         Ok((template, parameters))
     }
+}
+
+/// Some headers are for the operator or for the connection to set, and not for the model.
+fn is_offered(header: &str) -> bool {
+    !belongs_to_the_connection(header)
+        && !["authorization", "accept-encoding"].iter().any(|own| header.eq_ignore_ascii_case(own))
 }
 
 fn media_types(parameter: Node<'_>) -> Vec<String> {

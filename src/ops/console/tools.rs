@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use crate::call::Service;
 use crate::catalog::{Definition, Tool};
-use crate::config::Effect;
+
 use crate::ops::{json, last_segment, number, parameter};
 use crate::transport::{Gateway, Refusal};
 
@@ -51,11 +51,7 @@ impl<'a> Row<'a> {
             summary: definition.description.lines().next().unwrap_or_default(),
             method: tool.and_then(|tool| tool.traits.method.as_ref()).map(Method::as_str),
             path: tool.and_then(|tool| tool.traits.path.as_deref()),
-            effect: match definition.effect {
-                Effect::Read => "read",
-                Effect::Additive => "additive",
-                Effect::Destructive => "destructive",
-            },
+            effect: definition.effect.name(),
             bytes: definition.size(),
         }
     }

@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use super::file::File;
 use super::style::{self, Emit, Escape};
-use super::{BuildError, Fault, headers, media, multipart};
+use super::{BuildError, Fault, headers, multipart};
 use crate::catalog::{Format, Payload};
+use crate::media_type;
 use crate::openapi::{Content, Encoding};
 
 /// What a fault in the body as a whole is reported under.
@@ -51,7 +52,7 @@ pub fn form_field(name: &str, value: &Value, encoding: Option<&Encoding>, emit: 
     let escape = Escape::Everything;
     match encoding {
         Some(Encoding::Styled(styling)) => style::pairs(name, value, *styling, escape, emit),
-        Some(Encoding::Media(media_type)) if media::is_json(media_type) => {
+        Some(Encoding::Media(media_type)) if media_type::is_json(media_type) => {
             emit(&escape.apply(name), &escape.apply(&value.to_string()))
         }
         _ => {
@@ -62,7 +63,7 @@ pub fn form_field(name: &str, value: &Value, encoding: Option<&Encoding>, emit: 
 
 fn text<'a>(media_type: &'a str, value: &Value) -> Result<(Cow<'a, str>, Vec<u8>), Fault> {
     let text = style::text(value);
-    let Some(charset) = media::charset(media_type) else {
+    let Some(charset) = media_type::charset(media_type) else {
         // Many servers read text that names no charset as Latin-1.
         let is_unclear = media_type.starts_with("text/") && !text.is_ascii();
         let media_type = if is_unclear { format!("{media_type}; charset=utf-8").into() } else { media_type.into() };
@@ -73,6 +74,6 @@ fn text<'a>(media_type: &'a str, value: &Value) -> Result<(Cow<'a, str>, Vec<u8>
         (_, _, true) => Err(Fault::Charset(charset.to_owned())),
         (bytes, used, _) if used == encoding => Ok((media_type.into(), bytes.into_owned())),
         // There is no encoder for UTF-16.
-        (bytes, ..) => Ok((format!("{}; charset=utf-8", media::essence(media_type)).into(), bytes.into_owned())),
+        (bytes, ..) => Ok((format!("{}; charset=utf-8", media_type::essence(media_type)).into(), bytes.into_owned())),
     }
 }

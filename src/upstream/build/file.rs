@@ -6,7 +6,9 @@ use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde_json::Value;
 
-use super::{Fault, media};
+use super::Fault;
+use crate::catalog::FILE_FIELDS;
+use crate::media_type;
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
@@ -21,7 +23,7 @@ pub struct File<'a> {
 
 impl<'a> File<'a> {
     pub fn is_meant_by(value: &Value) -> bool {
-        let is_known = |key: &String| ["filename", "content_type", "base64", "text"].contains(&key.as_str());
+        let is_known = |key: &String| FILE_FIELDS.contains(&key.as_str());
         value.is_null() || value.as_object().is_some_and(|fields| fields.keys().all(is_known))
     }
 
@@ -45,7 +47,7 @@ impl<'a> File<'a> {
         };
         let guess = || mime_guess::from_path(self.name?).first_raw().filter(allows);
         let concrete = || declared().find(|kind| !kind.contains('*'));
-        self.content_type.or_else(guess).or_else(concrete).unwrap_or(media::BYTES)
+        self.content_type.or_else(guess).or_else(concrete).unwrap_or(media_type::BYTES)
     }
 }
 

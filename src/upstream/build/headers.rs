@@ -8,24 +8,9 @@ use serde_json::Value;
 
 use super::style::{self, Escape};
 use super::{BuildError, Fault, media};
+use crate::header::belongs_to_the_connection;
+use crate::media_type;
 use crate::openapi::{Encoding, Location, Parameter, Style};
-
-/// These say where a message goes or where it ends, so an argument could smuggle a second request in with them.
-const OF_THE_CONNECTION: [&str; 9] = [
-    "connection",
-    "content-length",
-    "expect",
-    "host",
-    "keep-alive",
-    "proxy-authorization",
-    "te",
-    "transfer-encoding",
-    "upgrade",
-];
-
-pub fn belongs_to_the_connection(name: &str) -> bool {
-    OF_THE_CONNECTION.iter().any(|own| own.eq_ignore_ascii_case(name))
-}
 
 pub fn write(headers: &mut HeaderMap, values: &[(&Parameter, Value)]) -> Result<(), BuildError> {
     let mut cookies = Vec::new();
@@ -65,7 +50,7 @@ fn header<'a>(parameter: &Parameter, value: &'a Value) -> Result<(HeaderName, Co
     }
     let text = match &parameter.encoding {
         Encoding::Styled(styling) => style::whole(&parameter.name, value, *styling, Escape::Nothing)?,
-        Encoding::Media(media_type) if media::is_json(media_type) => ascii_json(value).into(),
+        Encoding::Media(media_type) if media_type::is_json(media_type) => ascii_json(value).into(),
         Encoding::Media(_) => style::text(value),
     };
     Ok((name, text))

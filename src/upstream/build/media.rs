@@ -1,4 +1,4 @@
-//! Media types, as far as writing a request needs them.
+//! What media types decide in a request: how a value is written, and what is asked for.
 
 use std::borrow::Cow;
 
@@ -6,29 +6,7 @@ use http::HeaderValue;
 use serde_json::Value;
 
 use super::style;
-
-pub const JSON: &str = "application/json";
-pub const BYTES: &str = "application/octet-stream";
-const FORM: &str = "application/x-www-form-urlencoded";
-
-/// The type without its parameters.
-pub fn essence(media_type: &str) -> &str {
-    media_type.split(';').next().unwrap_or_default().trim()
-}
-
-pub fn is_json(media_type: &str) -> bool {
-    essence(media_type).rsplit(['/', '+']).next().is_some_and(|last| last.eq_ignore_ascii_case("json"))
-}
-
-pub fn is_form(media_type: &str) -> bool {
-    essence(media_type).eq_ignore_ascii_case(FORM)
-}
-
-pub fn charset(media_type: &str) -> Option<&str> {
-    let mut parameters = media_type.split(';').skip(1).filter_map(|parameter| parameter.split_once('='));
-    let (_, value) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?;
-    Some(value.trim().trim_matches('"'))
-}
+use crate::media_type::{JSON, essence, is_json};
 
 /// A value as a document of this type.
 pub fn document<'a>(media_type: &str, value: &'a Value) -> Cow<'a, str> {

@@ -17,7 +17,6 @@ use http::HeaderMap;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use url::Url;
 
-pub use self::headers::belongs_to_the_connection;
 pub use self::style::Escape;
 use super::Request;
 use super::servers::{Base, ServerError};

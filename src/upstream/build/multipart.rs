@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use super::file::File;
 use super::style::{self, Escape};
-use super::{BuildError, Fault, body, headers, media};
+use super::{BuildError, Fault, body, headers};
 use crate::catalog::Payload;
+use crate::media_type;
 use crate::openapi::Encoding;
 
 /// The body, and its media type with the boundary.
@@ -35,7 +36,7 @@ pub fn encode(payload: &Payload) -> Result<(String, Vec<u8>), BuildError> {
         }
     }
     body.extend_from_slice(format!("--{boundary}--\r\n").as_bytes());
-    Ok((format!("{}; boundary={boundary}", media::essence(payload.media_type)), body))
+    Ok((format!("{}; boundary={boundary}", media_type::essence(payload.media_type)), body))
 }
 
 struct Part<'a> {
@@ -68,7 +69,7 @@ fn add_files<'a>(
     parts: &mut Vec<Part<'a>>,
 ) -> Result<(), Fault> {
     let declared = match encoding {
-        Some(Encoding::Media(declared)) if declared != media::BYTES => declared,
+        Some(Encoding::Media(declared)) if declared != media_type::BYTES => declared,
         _ => "*/*",
     };
     for item in style::items(value).iter().filter(|item| !item.is_null()) {
@@ -93,12 +94,12 @@ fn add_field<'a>(
         Some(Encoding::Media(declared)) => declared.split(',').map(str::trim).find(|kind| !kind.contains('*')),
         None => None,
     };
-    if declared.is_some_and(media::is_json) {
+    if declared.is_some_and(media_type::is_json) {
         parts.push(Part::text(name, declared, &value.to_string())?);
         return Ok(());
     }
     for item in style::items(value) {
-        let media_type = if item.is_object() || item.is_array() { Some(media::JSON) } else { declared };
+        let media_type = if item.is_object() || item.is_array() { Some(media_type::JSON) } else { declared };
         parts.push(Part::text(name, media_type, &style::text(item))?);
     }
     Ok(())

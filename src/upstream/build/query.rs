@@ -5,6 +5,7 @@ use url::form_urlencoded;
 
 use super::style::{self, Escape};
 use super::{BuildError, Fault, body, media};
+use crate::media_type;
 use crate::openapi::{Encoding, Location, Parameter, Template};
 
 pub fn write(
@@ -56,7 +57,7 @@ impl Query<'_> {
     fn whole(&mut self, encoding: &Encoding, value: &Value) -> Result<(), Fault> {
         let escape = Escape::Everything;
         match (encoding, value) {
-            (Encoding::Media(media_type), _) if !media::is_form(media_type) => {
+            (Encoding::Media(media_type), _) if !media_type::is_form(media_type) => {
                 self.push(&[&escape.apply(&media::document(media_type, value))]);
                 Ok(())
             }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::catalog::Payload;
+use crate::media_type;
 use crate::openapi::{Content, Encoding, Location, Parameter, Style, Styling, Template};
 
 const FORM: &str = "application/x-www-form-urlencoded";
@@ -220,15 +221,15 @@ fn a_file_takes_the_likeliest_type_and_any_spelling_of_base64() {
     let file = |media_type, value| sent(media_type, Format::File, None, value);
     let kind = |media_type, value| file(media_type, value).unwrap().headers[CONTENT_TYPE].clone();
     assert_eq!(kind("image/*", json!({"filename": "a.png", "text": ""})), "image/png");
-    assert_eq!(kind("image/*", json!({"filename": "a.txt", "text": ""})), media::BYTES);
-    assert_eq!(kind(media::BYTES, json!({"filename": "a.png", "text": ""})), media::BYTES);
+    assert_eq!(kind("image/*", json!({"filename": "a.txt", "text": ""})), media_type::BYTES);
+    assert_eq!(kind(media_type::BYTES, json!({"filename": "a.png", "text": ""})), media_type::BYTES);
     assert_eq!(kind("*/*", json!({"content_type": "a/b", "text": ""})), "a/b");
     for text in ["+/8=", "-_8", "+/\r\n8=", "data:image/png;base64,+/8="] {
-        assert_eq!(file(media::BYTES, json!({"base64": text})).unwrap().body.unwrap(), &[0xfb, 0xff][..]);
+        assert_eq!(file(media_type::BYTES, json!({"base64": text})).unwrap().body.unwrap(), &[0xfb, 0xff][..]);
     }
-    assert_eq!(fault(file(media::BYTES, json!({"base64": "not base64!"}))), Fault::NotBase64);
-    assert_eq!(fault(file(media::BYTES, json!({"base64": "AA", "text": "a"}))), Fault::NotAFile);
-    assert_eq!(fault(file(media::BYTES, json!({"content_type": "a\r\nb: c", "text": ""}))), Fault::Control);
+    assert_eq!(fault(file(media_type::BYTES, json!({"base64": "not base64!"}))), Fault::NotBase64);
+    assert_eq!(fault(file(media_type::BYTES, json!({"base64": "AA", "text": "a"}))), Fault::NotAFile);
+    assert_eq!(fault(file(media_type::BYTES, json!({"content_type": "a\r\nb: c", "text": ""}))), Fault::Control);
 }
 
 #[test]
@@ -240,7 +241,7 @@ fn a_multipart_field_follows_its_encoding() {
             .map(|(head, bytes)| format!("{head} {}", String::from_utf8(bytes).unwrap()))
             .collect::<Vec<_>>()
     };
-    let json = Encoding::Media(media::JSON.to_owned());
+    let json = Encoding::Media(media_type::JSON.to_owned());
     assert_eq!(fields(None, json!([1, {}])), ["name=\"v\" 1", "name=\"v\"\r\nContent-Type: application/json {}"]);
     assert_eq!(fields(Some(json), json!([1])), ["name=\"v\"\r\nContent-Type: application/json [1]"]);
     assert_eq!(fields(Some(styled(Style::Form, false)), json!(["a b", "c"])), ["name=\"v\" a b,c"]);
@@ -303,11 +304,11 @@ proptest! {
     #[test]
     fn a_document_survives_each_location_and_a_body(fields in btree_map(text(), (text(), any::<i128>()), 1..4)) {
         let (value, read) = (json!(fields), |text: &str| serde_json::from_str::<Value>(text).unwrap());
-        let json = |location| parameter(location, Encoding::Media(media::JSON.to_owned()));
+        let json = |location| parameter(location, Encoding::Media(media_type::JSON.to_owned()));
         let header = with("/", &json(Location::Header), value.clone()).unwrap().headers["v"].clone();
         prop_assert_eq!(&read(header.to_str().unwrap()), &value);
         prop_assert_eq!(&read(&form(&target(with("/", &json(Location::Query), value.clone()))[2..])[0].1), &value);
-        prop_assert_eq!(&read(body(&sent(media::JSON, Format::Json, None, value.clone()).unwrap())), &value);
+        prop_assert_eq!(&read(body(&sent(media_type::JSON, Format::Json, None, value.clone()).unwrap())), &value);
     }
 
     #[test]

@@ -2,12 +2,13 @@
 
 use http::StatusCode;
 use indexmap::IndexSet;
-use url::{Host, Url};
+use url::Url;
 
 use super::assign::variable;
 use super::choice::{Choice, Keyring, Scheme};
 use super::{Credentials, Who};
 use crate::openapi::{Description, Finding, Operation};
+use crate::upstream::servers::is_loopback;
 
 impl Credentials {
     /// A note for a reply of 401 or 403.
@@ -130,10 +131,5 @@ struct Gap<'a> {
 }
 
 fn is_exposed(url: &Url) -> bool {
-    let is_loopback = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
-    url.scheme() == "http" && !is_loopback
+    url.scheme() == "http" && !is_loopback(url)
 }

@@ -8,7 +8,7 @@ use super::assign::Given;
 use super::key::{Key, Setup};
 use super::placement::Placement;
 use super::{Authorization, CredentialError, Credentials, Who};
-use crate::config::{Api, Config, Credential, Source, yaml};
+use crate::config::{Api, Config, Credential, file};
 use crate::openapi::Description;
 use crate::upstream::Secrets;
 
@@ -22,8 +22,7 @@ impl Credentials {
         refusal: &HeaderMap,
         secrets: &Secrets,
     ) -> Result<Option<Authorization>, CredentialError> {
-        let spec = if let Some(Source::Url(spec)) = &api.spec { Some(spec) } else { None };
-        if api.base_url.as_ref().or(spec).is_none_or(|service| service.origin() != url.origin()) {
+        if api.base_url.as_ref().or(api.spec_url()).is_none_or(|service| service.origin() != url.origin()) {
             return Ok(None);
         }
         let mut shared = Given::of_api(api);
@@ -51,7 +50,7 @@ fn wants_login(refusal: &HeaderMap, credential: &Credential) -> bool {
     }
     match credential {
         Credential::Value { secret, .. } => secret.expose().contains(':'),
-        Credential::File { path, .. } => path.is_file() && yaml::read_text(path).is_ok_and(|text| text.contains(':')),
+        Credential::File { path, .. } => path.is_file() && file::read_text(path).is_ok_and(|text| text.contains(':')),
         Credential::FromHeader { .. } | Credential::OAuth(_) => false,
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use super::placement::{Placed, Placement};
-use crate::config::yaml;
+use crate::config::file;
 
 /// File times are coarse, so a file this young may change again without showing it.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -59,7 +59,7 @@ impl CredentialFile {
 }
 
 fn read(path: &Path, placement: &Placement) -> Result<Arc<Placed>, String> {
-    let text = yaml::read_text(path).map_err(|error| error.to_string())?;
+    let text = file::read_text(path).map_err(|error| error.to_string())?;
     placement.place(&text).map(Arc::new).map_err(|fault| format!("{} {fault}", path.display()))
 }
 

@@ -5,15 +5,14 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::Secrets;
-use crate::config::{Config, Source};
+use crate::config::Config;
 
 impl Secrets {
     /// Keeps the secrets of OAuth clients, and what fixed headers and URLs hold.
     pub fn keep_all_in(&self, config: &Config) {
         config.oauth_clients().flat_map(|oauth| &oauth.client_secret).for_each(|secret| self.keep(secret.expose()));
         for api in config.apis.values() {
-            let spec = if let Some(Source::Url(url)) = &api.spec { Some(url) } else { None };
-            spec.into_iter().chain(&api.base_url).for_each(|url| self.keep_in_url(url));
+            api.spec_url().into_iter().chain(&api.base_url).for_each(|url| self.keep_in_url(url));
             for (name, value) in api.headers.iter().filter(|(name, _)| suggests_secret(name.as_str())) {
                 self.keep_in_header(name, &String::from_utf8_lossy(value.as_bytes()));
             }

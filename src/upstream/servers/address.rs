@@ -109,7 +109,7 @@ fn after_scheme(text: &str) -> Option<&str> {
         .then_some(text)
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use url::{Origin, Url};
 
-pub use self::address::{Base, strip_user};
+pub use self::address::{Base, is_loopback, strip_user};
 use crate::config::{Api, Source};
 use crate::openapi::{Description, Finding, Operation, Server, Severity};
 
@@ -48,10 +48,7 @@ pub struct Servers {
 
 impl Servers {
     pub fn choose(api: &Api, description: &Description, has_credentials: bool) -> Result<Self, ServerError> {
-        let source = match &description.source {
-            Some(Source::Url(url)) => Some(url),
-            _ => None,
-        };
+        let source = description.source.as_ref().and_then(Source::url);
         // Over a socket the host is a formality.
         let given = api.base_url.clone().or_else(|| api.socket.as_ref().and_then(|_| "http://localhost".parse().ok()));
         let rules = Rules {

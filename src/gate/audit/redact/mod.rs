@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use url::{Position, Url};
 
 use crate::upstream::Secrets;
+use crate::utf8::prefix;
 
 const MARK: &str = "[redacted]";
 const SHORTEST_SECRET: usize = 6;
@@ -236,6 +237,6 @@ pub fn shortened(text: Cow<'_, str>, longest: usize) -> Cow<'_, str> {
     if text.len() <= longest {
         return text;
     }
-    let end = (0..=longest).rev().find(|&end| text.is_char_boundary(end)).unwrap_or(0);
-    format!("{}… ({} bytes)", &text[..end], text.len()).into()
+
+    format!("{}… ({} bytes)", prefix(&text, longest), text.len()).into()
 }

@@ -23,10 +23,7 @@ impl Addresses {
             }
             _ => (None, None),
         };
-        let source = match &description.source {
-            Some(Source::Url(url)) => Some(url),
-            _ => None,
-        };
+        let source = description.source.as_ref().and_then(Source::url);
         let server = server(api, description, source);
         let resolve = |text: &String| {
             let url = Url::options().base_url(server.as_ref()).parse(text).ok()?;

@@ -1,21 +1,20 @@
 //! Requests to a token endpoint (RFC 6749).
 
-use std::error::Error;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http::StatusCode;
+
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use serde::Deserialize;
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
 use crate::config::{Api, OAuth, Secret, Source};
-use crate::upstream::{Secrets, client};
+use crate::upstream::{Secrets, client, small_reply};
+use crate::utf8;
 
-const LARGEST_REPLY: usize = 1 << 20;
 /// A lifetime beyond this is as good as none, and could overflow a clock.
 const LONGEST_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);
 
@@ -100,9 +99,8 @@ impl Endpoint {
             Failure { kind, message: secrets.scrub(&message).chars().take(600).collect() }
         };
         let (status, body) =
-            receive(self.prepare(grant, in_form)).await.map_err(|what| failure(FailureKind::Other, what))?;
-        let answer: Answer =
-            serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body)).unwrap_or_default();
+            small_reply(self.prepare(grant, in_form)).await.map_err(|what| failure(FailureKind::Other, what))?;
+        let answer: Answer = serde_json::from_slice(utf8::without_mark(&body)).unwrap_or_default();
         let secret = |text: Option<String>| text.filter(|text| !text.trim().is_empty()).map(|text| Secret::new(&text));
         if let Some(access) = secret(answer.access_token).filter(|_| status.is_success()) {
             let lifetime = answer.expires_in.as_ref().and_then(lifetime);
@@ -142,22 +140,6 @@ impl Endpoint {
             .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
             .body(form.finish())
     }
-}
-
-async fn receive(request: reqwest::RequestBuilder) -> Result<(StatusCode, Vec<u8>), String> {
-    let unreachable = |error: reqwest::Error| {
-        let error = error.without_url();
-        let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
-        format!("did not answer: {}", cause.unwrap_or(&error))
-    };
-    let (mut response, mut body) = (request.send().await.map_err(unreachable)?, Vec::new());
-    while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-        body.extend_from_slice(&chunk);
-        if body.len() > LARGEST_REPLY {
-            return Err(format!("sent more than the limit of {} MiB", LARGEST_REPLY >> 20));
-        }
-    }
-    Ok((response.status(), body))
 }
 
 /// Zero means no expiry to the servers that send it.

@@ -7,12 +7,13 @@ use std::time::SystemTime;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::digest::{SHA256, digest};
-use ring::rand::{SecureRandom, SystemRandom};
+
 use url::Url;
 
 use super::endpoint::Endpoint;
 use super::saved::SavedLogin;
 use crate::config::Secret;
+use crate::random;
 
 pub struct Login {
     pub(super) saved: SavedLogin,
@@ -76,7 +77,6 @@ impl Login {
 }
 
 fn unguessable() -> Result<Secret, &'static str> {
-    let mut bytes = [0; 32];
-    SystemRandom::new().fill(&mut bytes).map_err(|_| "the system has no source of random numbers")?;
+    let bytes = random::bytes::<32>().ok_or("the system has no source of random numbers")?;
     Ok(Secret::new(&URL_SAFE_NO_PAD.encode(bytes)))
 }

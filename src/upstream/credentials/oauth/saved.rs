@@ -16,7 +16,7 @@ use tokio::time::Instant;
 
 use super::endpoint::{Endpoint, FailureKind, Issued};
 use super::slot::Token;
-use crate::config::{Secret, yaml};
+use crate::config::{Secret, file};
 use crate::folders;
 use crate::replace::Replacement;
 use crate::upstream::credentials::placement::Placement;
@@ -108,7 +108,7 @@ impl SavedLogin {
         })?;
         // The parser's own message could quote a token.
         let damaged = || self.again(&self.fault(&"the saved login is damaged"));
-        let text = yaml::decode(bytes).map_err(|_| damaged())?;
+        let text = file::decode(bytes).map_err(|_| damaged())?;
         let Versioned { version } = serde_json::from_str(&text).map_err(|_| damaged())?;
         if version != VERSION {
             return Err(self.again(&self.fault(&format!("the format is {version}, and this release reads {VERSION}"))));

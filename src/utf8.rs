@@ -1,0 +1,13 @@
+//! What bytes have to do with text.
+
+/// What some editors and servers put before the text.
+pub const MARK: &[u8] = "\u{feff}".as_bytes();
+
+pub fn without_mark(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(MARK).unwrap_or(bytes)
+}
+
+/// The longest start of `text` that has at most `bytes`.
+pub fn prefix(text: &str, bytes: usize) -> &str {
+    (0..=bytes.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or_default()
+}
