@@ -67,6 +67,13 @@ impl Endpoint {
         })
     }
 
+    /// About how many bytes its arguments take, with what it costs to allocate each.
+    pub(super) fn size(&self) -> usize {
+        const EACH: usize = 100;
+        let required = self.variants.iter().flat_map(|variant| &variant.required);
+        self.arguments.iter().map(|argument| &argument.name).chain(required).map(|name| EACH + name.len()).sum()
+    }
+
     pub(super) fn requires_body(&self) -> bool {
         self.operation.body.as_ref().is_some_and(|body| body.required)
     }

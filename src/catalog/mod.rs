@@ -34,7 +34,7 @@ pub use self::tool::{Action, Definition, SELECT, Tool};
 pub use self::values::{Payload, Values};
 use crate::config::{self, Config, Effect, Selector, Traits, UnmatchedSelector};
 use crate::cores;
-use crate::openapi::{Description, Finding, Location, Operation, Parameter};
+use crate::openapi::{Description, Expansion, Finding, Location, Multiplied, Operation, Parameter};
 
 pub struct Catalog {
     /// In the order of the configuration's `apis`. Tools and endpoints name their API by its place here.
@@ -57,6 +57,8 @@ pub enum CatalogError {
     Unmatched(#[from] UnmatchedSelector),
     #[error(transparent)]
     Mapping(#[from] MappingError),
+    #[error(transparent)]
+    Multiplied(#[from] Multiplied),
 }
 
 /// Whether a credential of the API at this place fills the parameter, so that the model is not asked for it.
@@ -64,7 +66,8 @@ pub type Fills<'a> = &'a (dyn Fn(usize, &Operation, &Parameter) -> bool + Sync);
 
 impl Catalog {
     pub fn new(config: &Config, apis: Vec<Arc<Description>>, fills: Fills<'_>) -> Result<Self, CatalogError> {
-        let endpoints = endpoints(config, &apis, fills);
+        let expansion = Expansion::of(apis.iter().map(|description| description.size).sum());
+        let endpoints = endpoints(config, &apis, fills, &expansion)?;
         let mut findings = Vec::new();
         let mappings = Mappings::load(config, &apis, &endpoints, &mut findings)?;
         let known = endpoints.iter().map(|endpoint| (endpoint.api, &endpoint.traits)).chain(mappings.traits());
@@ -73,7 +76,11 @@ impl Catalog {
         let mut tools = mappings.served_tools(config, &mut findings);
         let served = endpoints.iter().filter(|endpoint| is_served(config, endpoint.api, &endpoint.traits));
         let generated: Vec<_> = served.filter(|endpoint| !mappings.replaces(endpoint)).collect();
-        for (tool, faults) in cores::map(&generated, |endpoint| Tool::of(endpoint, config)) {
+        let size = |(tool, faults): &(Tool, Vec<Finding>)| {
+            tool.definition.size() + faults.iter().map(Finding::size).sum::<usize>()
+        };
+        for made in cores::map(&generated, |endpoint| expansion.make(|| Tool::of(endpoint, config), size)) {
+            let (tool, faults) = made?;
             tools.push(tool);
             findings.extend(faults);
         }
@@ -108,7 +115,12 @@ impl Catalog {
     }
 }
 
-fn endpoints(config: &Config, apis: &[Arc<Description>], fills: Fills<'_>) -> Vec<Arc<Endpoint>> {
+fn endpoints(
+    config: &Config,
+    apis: &[Arc<Description>],
+    fills: Fills<'_>,
+    expansion: &Expansion,
+) -> Result<Vec<Arc<Endpoint>>, Multiplied> {
     let operations = config.apis.values().zip(apis).enumerate().flat_map(|(place, (api, description))| {
         description.operations.iter().map(move |operation| (place, api, operation))
     });
@@ -116,11 +128,14 @@ fn endpoints(config: &Config, apis: &[Arc<Description>], fills: Fills<'_>) -> Ve
     let prefixed = operations.clone().map(|(_, api, operation)| (several.then_some(api.name.as_str()), &**operation));
     let names = names::assign(prefixed, config.tools.max_name_length);
     let entries: Vec<_> = operations.zip(names).collect();
-    cores::map(&entries, |&((place, api, operation), ref names)| {
+    let made = cores::map(&entries, |&((place, api, operation), ref names)| {
         let offered = |parameter: &Parameter| !is_fixed(api, parameter) && !fills(place, operation, parameter);
         let traits = traits(api, operation, names.clone(), Effect::implied_by(&operation.method));
-        Arc::new(Endpoint::new(place, Arc::clone(operation), traits, offered, &config.tools))
-    })
+        expansion
+            .make(|| Endpoint::new(place, Arc::clone(operation), traits, offered, &config.tools), Endpoint::size)
+            .map(Arc::new)
+    });
+    made.into_iter().collect()
 }
 
 fn is_fixed(api: &config::Api, parameter: &Parameter) -> bool {

@@ -3,17 +3,23 @@
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
+use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{DefaultMessageFormatter, Error, MessageFormatter};
 
 use super::FileError;
 use crate::nearest::unknown;
 
+const DEEPEST: usize = 64;
 const MOST_FROM_ALIASES: usize = 250_000;
 
 /// Parses YAML or JSON. `path` only names the text in errors.
 pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, FileError> {
     // The file's size bounds its nodes, and one anchor may well be used many times. What aliases add stays bounded.
-    let budget = serde_saphyr::budget! { max_nodes: text.len() + MOST_FROM_ALIASES, max_events: 2 * (text.len() + MOST_FROM_ALIASES), enforce_alias_anchor_ratio: false };
+    let budget = serde_saphyr::budget! { max_nodes: text.len() + MOST_FROM_ALIASES, max_events: 2 * (text.len() + MOST_FROM_ALIASES), max_aliases: text.len(),
+        max_anchors: text.len(),
+        max_merge_keys: text.len(),
+        max_depth: DEEPEST,
+    enforce_alias_anchor_ratio: false };
     // A snippet of the file could show a secret.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
@@ -39,10 +45,15 @@ pub fn likely_cause(text: &str, line: usize) -> String {
 }
 
 fn explain(error: &Error) -> String {
+    let too_deep = || format!("nesting is deeper than the limit of {DEEPEST}");
     match error {
         Error::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected.iter().copied()),
         Error::SerdeUnknownVariant { variant, expected, .. } => unknown("value", variant, expected.iter().copied()),
         Error::DuplicateMappingKey { key: Some(key), .. } => format!("the key `{key}` is given twice"),
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
+            format!("aliases multiply the file past the limit of {MOST_FROM_ALIASES} values")
+        }
         Error::InvalidScalar { ty: "u32" | "u64" | "usize", .. } => {
             "expected a whole number, without quotes".to_owned()
         }
@@ -52,6 +63,7 @@ fn explain(error: &Error) -> String {
             "expected string scalar" => {
                 "expected a single value here; put text that starts with `{` or `[` in quotes".to_owned()
             }
+            "recursion limit exceeded" => too_deep(),
             message => message.to_owned(),
         },
     }

@@ -1,5 +1,7 @@
 //! Why a description could not be read at all.
 
+use super::Multiplied;
+
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}, column {column}: {message}")]
 pub struct SyntaxError {
@@ -48,6 +50,8 @@ pub enum Fault {
     TooLarge(usize),
     #[error(transparent)]
     Syntax(#[from] SyntaxError),
+    #[error(transparent)]
+    Multiplied(#[from] Multiplied),
     /// It was read, and is something else.
     #[error("{0}")]
     NoDescription(&'static str),

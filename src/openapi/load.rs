@@ -13,7 +13,7 @@ use url::Url;
 
 use super::document::{Document, Node};
 use super::files::{File, Files};
-use super::{Description, Fault, Finding, LoadError, overlay, read};
+use super::{Description, Expansion, Fault, Finding, LoadError, overlay, read};
 use crate::config::{Api, Limits, Source, file};
 
 const MOST_FILES: usize = 20_000;
@@ -55,10 +55,11 @@ pub async fn load(
     // Only a URL has to be read again to see whether it has changed.
     let fingerprint =
         matches!(source, Source::Url(_)).then(|| foldhash::quality::FixedState::default().hash_one(texts));
-    let mut description = read::description(&Arc::new(Files(loader.files)));
+    let read = read::description(&Arc::new(Files(loader.files)), &Expansion::of(loader.size));
+    let mut description = read.map_err(|fault| Fault::from(fault).at(source))?;
     description.findings.extend(findings);
     let files = paths.chain(api.overlays.iter().cloned()).collect();
-    Ok(Description { source: Some(origin), files, fingerprint, ..description })
+    Ok(Description { source: Some(origin), files, size: loader.size, fingerprint, ..description })
 }
 
 struct Loader<'a> {

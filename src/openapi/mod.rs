@@ -5,6 +5,7 @@
 
 mod document;
 mod error;
+mod expansion;
 mod files;
 mod json;
 mod keywords;
@@ -20,6 +21,7 @@ mod yaml;
 
 pub use self::document::Place;
 pub use self::error::{Fault, LoadError, SyntaxError};
+pub use self::expansion::{Expansion, Multiplied};
 pub use self::load::{Fetched, Fetcher, load};
 pub use self::model::{
     Body, Content, Description, Encoding, Finding, Location, Operation, Parameter, Requirement, SchemeKind,

@@ -22,6 +22,8 @@ pub struct Description {
     pub findings: Vec<Finding>,
     /// The local files that it is made of, or that it refers to in vain.
     pub files: Vec<PathBuf>,
+    /// The bytes of all its files.
+    pub size: usize,
     /// The same for two readings of the same text.
     pub fingerprint: Option<u64>,
 }

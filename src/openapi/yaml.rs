@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use serde_saphyr::granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
+use serde_saphyr::granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, Tag};
 
 use super::{SyntaxError, json};
 use crate::config::Limits;
@@ -31,12 +31,16 @@ pub fn to_json(text: &str, limits: &Limits) -> Result<String, SyntaxError> {
         most_copied: text.len().saturating_mul(GROWTH).saturating_add(FREE_GROWTH).min(limits.description_size),
     };
     let error = |at: &Marker, message: String| SyntaxError::new(at.line(), at.col() + 1, message);
+    let too_deep = || format!("nesting is deeper than the limit of {} (limits.nesting)", limits.nesting);
     for event in Parser::new_from_str(text) {
-        let (event, span) = event.map_err(|fault| error(fault.marker(), fault.info()))?;
+        let (event, span) = event.map_err(|fault| {
+            // The parser looks ahead, and so may meet its own limit before we meet ours.
+            let is_deep = matches!(fault.kind(), ErrorKind::RecursionLimitExceeded);
+            error(fault.marker(), if is_deep { too_deep() } else { fault.info() })
+        })?;
         writer.write(event).map_err(|message| error(&span.start, message))?;
         if writer.open.len() > limits.nesting {
-            let message = format!("nesting is deeper than the limit of {} (limits.nesting)", limits.nesting);
-            return Err(error(&span.start, message));
+            return Err(error(&span.start, too_deep()));
         }
     }
     if writer.json.is_empty() {

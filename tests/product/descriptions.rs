@@ -186,6 +186,7 @@ async fn aliases_that_multiply_and_deep_nesting_are_refused() {
     let nested = |depth: usize| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
     refusal(format!(r#"{{"openapi": "3.0.0", "x": {}}}"#, nested(128))).await.has("limits.nesting");
     refusal(format!("openapi: 3.0.0\nx: {}", nested(128))).await.has("limits.nesting");
+    refusal(format!("openapi: 3.0.0\nx: {}", nested(1000))).await.has("limits.nesting");
     let just_within = format!(r#"{{"openapi": "3.0.0", "paths": {{"/x": {{"get": {{}}}}}}, "x": {}}}"#, nested(127));
     serving_text(&Service::start(), &just_within).await.call("get_x", json!({})).await.ok();
 }
@@ -252,4 +253,22 @@ paths:
     serving_text(&api, text).await.call("post_x", json!({"body": {"text": "a"}})).await.ok();
     assert_eq!(api.last().header("content-type"), Some("application/x-tar"));
     api.last().header("accept").unwrap().has("application/vnd.v2+json");
+}
+
+#[tokio::test]
+async fn references_that_multiply_are_refused() {
+    let paths = (0..2000).map(|number| (format!("/{number}"), json!({"$ref": "#/shared"})));
+    let mut description = with_paths(paths.collect());
+    description["shared"] = json!({"get": {"description": "a".repeat(200_000)}});
+    refusal(description.to_string()).await.has("references multiply");
+}
+
+#[tokio::test]
+async fn a_server_whose_variables_multiply_is_left_open() {
+    let mut description = with_paths(json!({"/x": {"get": {}}}));
+    let variables = json!({"a": {"default": "a".repeat(10_000)}});
+    description["servers"] =
+        json!([{"url": format!("http://127.0.0.1:9/{}", "{a}".repeat(10_000)), "variables": variables}]);
+    let command = Scratch::new().write_json("api", &description).tollbridge(["api"]);
+    command.run("serve").await.failed(1).has("is not a whole HTTP URL");
 }

@@ -13,7 +13,7 @@ use indexmap::IndexMap;
 
 use super::document::{Member, Node, Place};
 use super::files::Files;
-use super::{Description, Finding, Operation, Parameter, Requirement, Schema, Severity, Tag};
+use super::{Description, Expansion, Finding, Multiplied, Operation, Parameter, Requirement, Schema, Severity, Tag};
 use crate::cores;
 
 /// Says what a document is, if it is no description.
@@ -38,8 +38,8 @@ pub fn recognise(root: Node<'_>) -> Result<(), &'static str> {
     })
 }
 
-pub fn description(files: &Arc<Files>) -> Description {
-    let Some(root) = files.root_of(0) else { return Description::default() };
+pub fn description(files: &Arc<Files>, expansion: &Expansion) -> Result<Description, Multiplied> {
+    let Some(root) = files.root_of(0) else { return Ok(Description::default()) };
     let [openapi, swagger, definitions, security] = root.pick(["openapi", "swagger", "definitions", "security"]);
     let [consumes, produces] = root.pick(["consumes", "produces"]).map(Member::texts);
     let mut reader = Reader {
@@ -59,9 +59,9 @@ pub fn description(files: &Arc<Files>) -> Description {
         tags.each_item().map(|tag| Tag { name: tag.get("name").text(), description: tag.get("description").text() });
     let (servers, schemes) = (reader.root_servers(root), reader.schemes(root));
     reader.report("the description");
-    let operations = reader.operations(root);
+    let operations = reader.operations(root, expansion)?;
     let (title, about, tags) = (title.text(), about.or(summary).text(), tags.collect());
-    Description {
+    Ok(Description {
         title,
         about,
         servers,
@@ -70,7 +70,7 @@ pub fn description(files: &Arc<Files>) -> Description {
         operations,
         findings: reader.findings,
         ..Description::default()
-    }
+    })
 }
 
 #[derive(Clone)]
@@ -97,16 +97,25 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn operations(&mut self, root: Node<'a>) -> Vec<Arc<Operation>> {
+    fn operations(&mut self, root: Node<'a>, expansion: &Expansion) -> Result<Vec<Arc<Operation>>, Multiplied> {
+        let size = |(operations, findings): &(Vec<Arc<Operation>>, Vec<Finding>)| {
+            operations.iter().map(|operation| operation.size()).chain(findings.iter().map(Finding::size)).sum()
+        };
         let items = Vec::from_iter(self.paths(root));
         let shares = cores::share(&items, |items| {
             let mut reader = Self { findings: Vec::new(), ..self.clone() };
-            let operations: Vec<_> = items.iter().flat_map(|(path, item)| reader.path_item(path, *item)).collect();
-            (operations, reader.findings)
+            let read = items.iter().map(|(path, item)| {
+                expansion.make(|| (reader.path_item(path, *item), std::mem::take(&mut reader.findings)), size)
+            });
+            read.collect::<Vec<_>>()
         });
-        let (operations, findings): (Vec<_>, Vec<_>) = shares.into_iter().unzip();
-        self.findings.extend(findings.into_iter().flatten());
-        operations.concat()
+        let mut all = Vec::new();
+        for item in shares.into_iter().flatten() {
+            let (operations, findings) = item?;
+            all.extend(operations);
+            self.findings.extend(findings);
+        }
+        Ok(all)
     }
 
     /// Of two items for one path the last counts, as in most readers.

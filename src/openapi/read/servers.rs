@@ -4,6 +4,9 @@ use super::Reader;
 use crate::openapi::Server;
 use crate::openapi::document::{Member, Node};
 
+/// Variables are left open in a longer one, since their values would multiply.
+const LONGEST_URL: usize = 8 << 10;
+
 impl<'a> Reader<'a> {
     pub(super) fn root_servers(&mut self, root: Node<'a>) -> Vec<Server> {
         let listed = self.servers(root.get("servers"));
@@ -24,7 +27,8 @@ fn server(node: Node<'_>) -> Option<Server> {
     let mut url = node.get("url").unwrap_or(node).as_str()?.trim().to_owned();
     for (name, variable) in node.get("variables").each_entry() {
         let [default, choices] = variable.pick(["default", "enum"]);
-        if let Some(value) = default.or_else(|| choices?.items().next()).and_then(Node::as_text) {
+        let value = default.or_else(|| choices?.items().next()).and_then(Node::as_text);
+        if let Some(value) = value.filter(|value| url.len() + value.len() <= LONGEST_URL) {
             // A value that names further variables could make the URL grow without end.
             url = url.replace(&format!("{{{name}}}"), &value.replace('{', "%7B"));
         }
