@@ -16,6 +16,7 @@ impl Service {
     /// What a person has to approve, where the tool or any of its steps calls for it.
     pub(super) fn to_approve(
         &self,
+        name: &str,
         traits: &Traits,
         routine: Option<&Routine>,
         caller: &Caller,
@@ -23,7 +24,7 @@ impl Service {
     ) -> Option<Subject> {
         let steps = routine.into_iter().flat_map(Routine::endpoints).map(|endpoint| &endpoint.traits);
         let is_needed = [traits].into_iter().chain(steps).any(|traits| self.gate.needs_confirmation(traits));
-        is_needed.then(|| Subject::of(caller, traits.names.first().map_or("", String::as_str), arguments))
+        is_needed.then(|| Subject::of(caller, name, arguments))
     }
 
     pub(super) async fn confirm(

@@ -80,7 +80,7 @@ impl Service {
             return Box::pin(self.read_result(arguments, context.caller)).await;
         }
         let tool = self.permit(name, tool, context.caller)?;
-        let to_approve = self.to_approve(&tool.traits, tool.routine(), context.caller, &arguments);
+        let to_approve = self.to_approve(name, &tool.traits, tool.routine(), context.caller, &arguments);
         let selection = take_selection(&mut arguments, SELECT)?;
         let reply = match &tool.action {
             Action::Mapped(routine) => {

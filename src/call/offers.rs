@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::listing::may_run;
 use super::steps::Job;
-use super::{Context, Service, Stop};
+use super::{Approval, Context, Ending, Service, Stop};
 use crate::catalog::{self, Readable, prose};
 use crate::gate::{Caller, Entry, Outcome};
 use crate::mapping::{Message, Prompt};
@@ -13,7 +13,6 @@ use crate::reply::{Block, Body, Reply};
 
 /// The most characters of a service's reply in a protocol error.
 const LONGEST_ERROR: usize = 2000;
-const CANNOT_ASK: &str = "Reading this resource needs a person's approval, which takes a session.";
 
 pub struct Resource {
     /// A URI, or a template of one.
@@ -32,7 +31,13 @@ pub struct Contents {
 
 pub enum ResourceError {
     Unknown,
+    /// Its variables or its approval are wrong.
+    Invalid(String),
     Failed(String),
+    NeedsApproval {
+        question: String,
+        state: String,
+    },
 }
 
 impl Service {
@@ -53,7 +58,12 @@ impl Service {
         resource.is_served(&self.config) && may_run(caller, &resource.traits, resource.routine())
     }
 
-    pub async fn read_resource(&self, uri: &str, context: Context<'_>) -> Result<Contents, ResourceError> {
+    pub async fn read_resource(
+        &self,
+        uri: &str,
+        approval: Option<Approval>,
+        context: Context<'_>,
+    ) -> Result<Contents, ResourceError> {
         if let Some(text) = self.overview(uri, context.caller) {
             return Ok(Contents { block: Block::Text(text), media_type: Some("text/markdown".to_owned()) });
         }
@@ -64,19 +74,17 @@ impl Service {
 
         let sensitive = resource.routine().map_or(&[][..], |routine| &routine.sensitive);
         let mut entry = self.gate.entry(&context.attempt(&resource.name, &arguments, sensitive));
-        let reply = match self.read(resource, arguments, context, &mut entry).await {
+        let reply = match self.read(resource, arguments, approval, context, &mut entry).await {
             Ok(reply) => reply,
             Err(stop) => {
-                // A read cannot come back with the answer, so this is its end.
-                let is_question = matches!(stop, Stop::Question { .. });
-                let stop = if is_question { Stop::Refused(Outcome::Declined, CANNOT_ASK.to_owned()) } else { stop };
-                let error = match &stop {
-                    Stop::Unknown(..) => ResourceError::Unknown,
-                    Stop::Refused(_, message) => ResourceError::Failed(self.secrets.scrub(message).into_owned()),
-                    Stop::Question { .. } | Stop::BadApproval(_) => ResourceError::Failed(CANNOT_ASK.to_owned()),
-                };
-                stop.end(entry, &self.secrets);
-                return Err(error);
+                let is_invalid = matches!(stop, Stop::Refused(Outcome::Invalid, _));
+                return Err(match stop.end(entry, &self.secrets) {
+                    Ending::Done(result) if is_invalid => ResourceError::Invalid(result.into_text()),
+                    Ending::Done(result) => ResourceError::Failed(result.into_text()),
+                    Ending::NeedsApproval { question, state } => ResourceError::NeedsApproval { question, state },
+                    Ending::UnknownTool(_) => ResourceError::Unknown,
+                    Ending::BadApproval(message) => ResourceError::Invalid(message),
+                });
             }
         };
         entry.finish(if reply.is_error() { Outcome::Failed } else { Outcome::Ok });
@@ -99,6 +107,7 @@ impl Service {
         &self,
         resource: &catalog::Resource,
         arguments: Map<String, Value>,
+        approval: Option<Approval>,
         context: Context<'_>,
         entry: &mut Entry<'_>,
     ) -> Result<Reply, Stop> {
@@ -106,14 +115,15 @@ impl Service {
         if !self.may_read(context.caller, resource) {
             return Err(Stop::Unknown(Outcome::Denied, String::new()));
         }
-        let to_approve = self.to_approve(traits, resource.routine(), context.caller, &arguments);
+        // A tool may have the same name, and must not be called on this approval.
+        let to_approve = self.to_approve(&resource.uri.text, traits, resource.routine(), context.caller, &arguments);
         let Some(routine) = resource.routine() else {
             if let Some(subject) = to_approve {
-                self.confirm(&subject, &format!("Allow {name} to be read?"), None, context, entry).await?;
+                self.confirm(&subject, &format!("Allow {name} to be read?"), approval, context, entry).await?;
             }
             return Ok(Reply::made(Body::Empty, &self.secrets));
         };
-        self.perform(Job { routine, traits, api: *api, arguments, to_approve, approval: None }, context, entry).await
+        self.perform(Job { routine, traits, api: *api, arguments, to_approve, approval }, context, entry).await
     }
 
     pub fn prompts(&self) -> &[Prompt] {

@@ -9,7 +9,7 @@ use super::{Context, Service, Stop};
 use crate::catalog::{Definition, Input};
 use crate::config::Effect;
 use crate::gate::{Caller, Outcome};
-use crate::reply::{Block, Reply, Selection, Shaped, ToolResult};
+use crate::reply::{Reply, Selection, Shaped, ToolResult};
 
 pub const READ_RESULT: &str = "read_result";
 
@@ -54,11 +54,7 @@ impl Service {
         }
         if succeeded && result.is_error {
             // The service did its part, and the record has to say so.
-            let texts = result
-                .content
-                .into_iter()
-                .filter_map(|block| if let Block::Text(text) = block { Some(text) } else { None });
-            return Err(Stop::Refused(Outcome::Ok, texts.collect::<Vec<_>>().join("\n")));
+            return Err(Stop::Refused(Outcome::Ok, result.into_text()));
         }
         Ok(result)
     }

@@ -3,7 +3,8 @@
 use serde_json::{Map, Value};
 
 use super::body::{FILE_FIELDS, Format, Variant, essence};
-use super::{Endpoint, Problems, Slot, input};
+use super::{Endpoint, Problems, Slot};
+use crate::content::json::Screen;
 use crate::openapi::{Content, Parameter, Types};
 
 /// What a request is built from. Each value fits its schema.
@@ -68,7 +69,7 @@ impl Endpoint {
         }
         // With no schema nothing else tells that a client has made a string of the JSON.
         if variant.format == Format::Json && variant.takes_anything {
-            value = value.as_str().and_then(input::structure_in).unwrap_or(value);
+            value = Screen::default().structure(value.as_str().unwrap_or_default())?.unwrap_or(value);
         }
         let Variant { content, media_type, format, files, .. } = variant;
         Ok(Payload { content, media_type, format: *format, files, value })

@@ -38,6 +38,10 @@ pub struct Jwt {
     /// What `aud` must hold: this server's public URL.
     #[serde(deserialize_with = "value::one")]
     pub audience: String,
+    /// This server's public URL, where `audience` is something else, such as `api://tools`.
+    #[serde(default, deserialize_with = "value::optional")]
+    #[schemars(with = "Option<String>")]
+    pub resource: Option<Url>,
     /// Where the issuer publishes its keys.
     #[serde(deserialize_with = "value::one")]
     #[schemars(with = "String")]

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{percent_decode_str, percent_encode_byte};
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
@@ -53,13 +53,27 @@ impl Prompt {
         let fill = |Message { from_assistant, content }: &Message<Template>| {
             let content = match content {
                 Said::Text(text) => Said::Text(text.render(&scope)?),
-                Said::Embedded { uri, text } => Said::Embedded { uri: uri.render(&scope)?, text: text.render(&scope)? },
+                Said::Embedded { uri, text } => {
+                    Said::Embedded { uri: escaped(&uri.render(&scope)?), text: text.render(&scope)? }
+                }
                 Said::File(block) => Said::File(block.clone()),
             };
             Ok(Message { from_assistant: *from_assistant, content })
         };
         self.messages.iter().map(fill).collect()
     }
+}
+
+/// Percent-encodes what no URI may hold (RFC 3986). An argument may be a whole URI, so all else stays.
+fn escaped(uri: &str) -> String {
+    let stays = |at: usize, byte: u8| match byte {
+        b'%' => uri.get(at + 1..at + 3).is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit())),
+        _ => byte.is_ascii_alphanumeric() || b"-._~:/?#[]@!$&'()*+,;=".contains(&byte),
+    };
+    uri.bytes()
+        .enumerate()
+        .map(|(at, byte)| uri.get(at..=at).filter(|_| stays(at, byte)).unwrap_or(percent_encode_byte(byte)))
+        .collect()
 }
 
 #[derive(Debug)]
@@ -90,7 +104,8 @@ pub struct Uri {
 impl Uri {
     pub(super) fn parse(text: &str) -> Result<Self, String> {
         let is_scheme_part = |character: char| character.is_ascii_alphanumeric() || "+-.".contains(character);
-        if !text.split_once(':').is_some_and(|(scheme, _)| !scheme.is_empty() && scheme.chars().all(is_scheme_part)) {
+        let is_scheme = |scheme: &str| scheme.starts_with(char::is_alphabetic) && scheme.chars().all(is_scheme_part);
+        if !text.split_once(':').is_some_and(|(scheme, _)| is_scheme(scheme)) {
             return Err(format!("`{text}` is not a URI such as notes://note/{{id}}"));
         }
         let (mut pattern, mut variables, mut rest) = (String::from("^"), Vec::<String>::new(), text);
@@ -106,6 +121,10 @@ impl Uri {
             variables.push(name.to_owned());
             pattern += &(regex::escape(literal) + group);
             rest = after;
+        }
+        let valid = escaped(text).replace("%7B", "{").replace("%7D", "}");
+        if valid != text.replace("%7B", "{").replace("%7D", "}") {
+            return Err(format!("`{text}` holds what a URI may not; write {valid}"));
         }
         let pattern = Regex::new(&format!("{pattern}{}$", regex::escape(rest))).map_err(|_| "the URI is too long")?;
         Ok(Self { text: text.to_owned(), variables, pattern })

@@ -3,6 +3,7 @@
 use std::pin::pin;
 
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
 use super::client::Requester;
 use super::frame::Stamped;
@@ -10,7 +11,7 @@ use super::message::Request;
 use super::params::{optional_object, required_text};
 use super::questions::{self, InputRequired};
 use super::terms::Terms;
-use super::{Error, Handling, Origin, Reply, content};
+use super::{Error, Handling, Origin, Reply, Revision, content};
 use crate::call::{Call, Contents, Ending, ResourceError};
 use crate::reply::Block;
 
@@ -18,7 +19,7 @@ pub fn tool(request: &Request<'_>, terms: Terms, origin: Origin) -> Result<Handl
     let revision = terms.revision;
     let tool = required_text(request.params.name, "name")?.into_owned();
     let arguments = optional_object(request.params.arguments, "arguments")?;
-    let approval = if revision.is_stateless() { questions::approval(&request.params)? } else { None };
+    let approval = questions::approval(&request.params, revision)?;
     let (id, peer) = (request.id.to_owned(), origin.peer.clone());
     let requester = Requester::new(request, terms, origin);
     Ok(Handling::start(request.id, peer, async move {
@@ -26,9 +27,7 @@ pub fn tool(request: &Request<'_>, terms: Terms, origin: Origin) -> Result<Handl
         let error = match requester.reporting(pin!(requester.origin.service.call(call))).await {
             Ending::Done(_) if requester.lacked_elicitation() => Error::needs_elicitation(),
             Ending::Done(result) => return content::tool_result(&id, &result, revision),
-            Ending::NeedsApproval { question, state } => {
-                return Reply::result(&id, &Stamped::input_required(InputRequired::new(&question, &state), revision));
-            }
+            Ending::NeedsApproval { question, state } => return ask(&id, &question, &state, revision),
             Ending::UnknownTool(message) | Ending::BadApproval(message) => Error::invalid_params(message),
         };
         error.answering(Some(&id)).reply(revision)
@@ -38,21 +37,28 @@ pub fn tool(request: &Request<'_>, terms: Terms, origin: Origin) -> Result<Handl
 pub fn resource(request: &Request<'_>, terms: Terms, origin: Origin) -> Result<Handling, Error> {
     let revision = terms.revision;
     let uri = required_text(request.params.uri, "uri")?.into_owned();
+    let approval = questions::approval(&request.params, revision)?;
     let (id, peer) = (request.id.to_owned(), origin.peer.clone());
     let requester = Requester::new(request, terms, origin);
     Ok(Handling::start(request.id, peer, async move {
         let service = &requester.origin.service;
-        let error = match requester.reporting(pin!(service.read_resource(&uri, requester.context()))).await {
+        let error = match requester.reporting(pin!(service.read_resource(&uri, approval, requester.context()))).await {
             Ok(Contents { block, media_type }) => {
                 let media_type = media_type.as_deref().unwrap_or_else(|| text_type(&block));
                 return content::resource(&id, &uri, &block, media_type, revision);
             }
+            Err(ResourceError::NeedsApproval { question, state }) => return ask(&id, &question, &state, revision),
+            Err(ResourceError::Invalid(message)) => Error::invalid_params(message),
             Err(ResourceError::Unknown) => Error::unknown_resource(&uri, revision),
             Err(ResourceError::Failed(_)) if requester.lacked_elicitation() => Error::needs_elicitation(),
             Err(ResourceError::Failed(message)) => Error::internal(message),
         };
         error.answering(Some(&id)).reply(revision)
     }))
+}
+
+fn ask(id: &RawValue, question: &str, state: &str, revision: Revision) -> Reply {
+    Reply::result(id, &Stamped::input_required(InputRequired::new(question, state), revision))
 }
 
 fn text_type(block: &Block) -> &'static str {

@@ -20,7 +20,7 @@ mod peer;
 mod questions;
 mod revision;
 mod routing;
-mod screen;
+
 mod terms;
 
 pub use dispatch::{Dispatcher, Handling, Origin, Work};

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 
 use super::Revision;
+use super::params::text;
 use super::terms::{Severity, Terms};
 
 #[derive(Default)]
@@ -98,8 +99,10 @@ impl Peer {
     }
 
     pub(super) fn cancel(&self, id: &RawValue) {
+        // One string can be spelt in several ways.
+        let is_meant = |own: &RawValue| own.get() == id.get() || text(id).is_some_and(|id| text(own) == Some(id));
         let state = self.state();
-        state.running.values().filter(|running| running.id.get() == id.get()).for_each(|running| running.abort.abort());
+        state.running.values().filter(|running| is_meant(&running.id)).for_each(|running| running.abort.abort());
     }
 
     /// The id for a request of ours, and where its result will arrive. An error arrives as `None`.

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::Error;
 use super::content::Turn;
 use super::params::{Params, object, optional_text};
+use super::{Error, Revision};
 use crate::call::Approval;
 
 pub const ELICIT: &str = "elicitation/create";
@@ -82,7 +82,10 @@ impl<'a> InputRequired<'a> {
 }
 
 /// The answer that a repeated call brings. Where half of it is missing, the call is asked about anew.
-pub fn approval(params: &Params<'_>) -> Result<Option<Approval>, Error> {
+pub fn approval(params: &Params<'_>, revision: Revision) -> Result<Option<Approval>, Error> {
+    if !revision.is_stateless() {
+        return Ok(None);
+    }
     let state = optional_text(params.request_state, "requestState")?;
     let answers: Option<Inputs<Option<&RawValue>>> =
         object(params.input_responses, "inputResponses").map_err(Error::invalid_params)?;

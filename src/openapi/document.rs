@@ -13,6 +13,7 @@ use serde_json::{Number, Value};
 use super::json::{self, Slot};
 use super::{SyntaxError, yaml};
 use crate::config::Limits;
+use crate::content::json::RESERVED_KEY;
 
 pub struct Document {
     text: String,
@@ -185,9 +186,13 @@ impl<'a> Node<'a> {
         if self.is_object() || self.is_array() { self.slot().extent as usize } else { 1 }
     }
 
+    /// It leaves out the members that `serde_json` would misread once the value is written and read again.
     pub fn to_value(self) -> Value {
         match self.first_byte() {
-            b'{' => self.entries().map(|(key, value)| (key.into_owned(), value.to_value())).collect(),
+            b'{' => {
+                let plain = self.entries().filter(|(key, _)| !key.starts_with(RESERVED_KEY));
+                plain.map(|(key, value)| (key.into_owned(), value.to_value())).collect()
+            }
             b'[' => self.items().map(Node::to_value).collect(),
             b'"' => self.as_str().into(),
             b't' | b'f' => self.as_bool().into(),

@@ -11,6 +11,7 @@ use super::document::{Node, Place};
 use super::files::Files;
 use super::pattern;
 use super::schema::{Additional, SchemaRef, Shape, Types};
+use crate::content::json::{RESERVED_KEY, Screen};
 
 /// Bounds the references and `allOf` parts that make up one shape.
 const MOST_PARTS: usize = 200;
@@ -205,7 +206,7 @@ impl<'a> Reader<'a> {
         let offered = |(name, schema): &(Cow<'a, str>, Node<'a>)| {
             schema.is_object() || !(schema.as_bool() == Some(false) || name.starts_with("x-") || name == "$ref")
         };
-        for (name, schema) in properties.entries().filter(offered) {
+        for (name, schema) in properties.entries().filter(offered).filter(|(name, _)| !name.starts_with(RESERVED_KEY)) {
             let entry = self.shape.properties.entry(name);
             entry.and_modify(|known| known.others.push(schema)).or_insert_with(|| SchemaRef::new(self.files, schema));
         }
@@ -308,7 +309,7 @@ fn fit(value: Value, types: Types) -> Option<Value> {
     match value {
         value if fits(&value) => Some(value),
         Value::Number(_) | Value::Bool(_) if types.has(Types::STRING) => Some(value.to_string().into()),
-        Value::String(text) => serde_json::from_str(&text).ok().filter(fits),
+        Value::String(text) => Screen::default().value(&text).ok()?.filter(fits),
         _ => None,
     }
 }

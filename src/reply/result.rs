@@ -20,6 +20,13 @@ impl ToolResult {
         Self { content: vec![Block::Text(text.into())], is_error: false, structured: None }
     }
 
+    /// Its blocks of text, one after another.
+    pub fn into_text(self) -> String {
+        let texts =
+            self.content.into_iter().filter_map(|block| if let Block::Text(text) = block { Some(text) } else { None });
+        texts.collect::<Vec<_>>().join("\n")
+    }
+
     /// A failure, in words that the model can act on.
     pub fn error(message: impl Into<String>) -> Self {
         Self { is_error: true, ..Self::text(message) }

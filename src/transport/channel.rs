@@ -36,11 +36,7 @@ impl Sender {
     }
 
     pub fn parse<'a>(&mut self, bytes: &'a [u8]) -> Result<Message<'a>, Error> {
-        let limits = &self.service.config.limits;
-        if bytes.len() > limits.message_size {
-            return Err(Error::too_large(limits.message_size));
-        }
-        let message = Message::parse(bytes, limits.nesting)?;
+        let message = Message::parse(bytes, &self.service.config.limits)?;
         self.trace = self.trace.or_else(|| message.trace());
         Ok(message)
     }
@@ -74,7 +70,7 @@ impl Channel {
                 }
                 self.dispatch(message, sender).await;
             }
-            Err(error) => self.refuse(&error).await,
+            Err(error) => drop(self.outbox.send(error.reply(self.revision()).frame).await),
         }
     }
 
@@ -93,10 +89,6 @@ impl Channel {
                 });
             }
         }
-    }
-
-    pub async fn refuse(&self, error: &Error) {
-        self.outbox.send(error.reply(self.revision()).frame).await;
     }
 
     /// Tells the client of reloads, until the channel winds down.

@@ -55,7 +55,8 @@ async fn post(mut visit: Visit, caller: Caller) -> Result<Response, Refusal> {
     if !accepts.events {
         outbox.close();
     }
-    let assumed = declared_revision(&headers).ok().flatten().unwrap_or(Revision::WITHOUT_HEADER);
+    let declared = declared_revision(&headers).ok().flatten().filter(|_| route != Route::Opens);
+    let assumed = declared.unwrap_or(Revision::WITHOUT_HEADER);
     let origin = sender.origin(channel.map(|channel| channel.peer.clone()), outbox.clone(), assumed);
     let trace = origin.trace;
     let handling = gateway.dispatcher().receive(message, origin);

@@ -216,3 +216,37 @@ async fn a_message_of_more_than_a_million_values_is_refused() {
     client.receive().await["error"]["message"].as_str().unwrap().has("1000000 values");
     assert_eq!(api.count(), 0);
 }
+
+#[tokio::test]
+async fn json_in_a_string_is_held_to_the_limits_of_a_message() {
+    let object = json!({"application/json": {"schema": {"properties": {"data": {"type": "object"}}}}});
+    for (content, name) in [(object, "data"), (json!({"application/json": {}}), "body")] {
+        let (mut client, api) = taking("post", content).await;
+        for (text, said) in [
+            (r#"{"a": {"$serde_json::private::RawValue": "[1]"}}"#.to_owned(), "has a key that starts with"),
+            (format!(r#"{{"a": {}}}"#, "[".repeat(128)), "nested more than 128 deep"),
+            (format!(r#"{{"a": [{}0]}}"#, "0,".repeat(1_000_000)), "1000000 values"),
+        ] {
+            client.call("op", json!({name: text})).await.error().has(said);
+        }
+        assert_eq!(api.count(), 0);
+    }
+}
+
+#[tokio::test]
+async fn a_description_cannot_speak_to_the_json_parser() {
+    let odd = json!({"$serde_json::private::RawValue": "not JSON"});
+    let inner = json!({"properties": {"$serde_json::private::Number": {}}, "default": odd});
+    let body = json_body(json!({"properties": {"inner": inner, "count": {"type": "integer"}}}));
+    let (mut client, api) = serving("post", json!({"requestBody": body}), json!({})).await;
+    client.call("op", json!({"count": "5", "inner": {}})).await.ok();
+    assert_eq!(api.last().json(), json!({"count": 5, "inner": {}}));
+}
+
+#[tokio::test]
+async fn a_parameter_in_amazons_json_is_written_as_json() {
+    let parameter = json!({"name": "q", "in": "query", "content": {"application/x-amz-json-1.1": {}}});
+    let (mut client, api) = serving("get", json!({"parameters": [parameter]}), json!({})).await;
+    client.call("op", json!({"q": "text"})).await.ok();
+    assert_eq!(api.last().query("q").unwrap(), r#""text""#);
+}

@@ -5,13 +5,17 @@
 
 use serde_json::{Number, Value};
 
+use crate::content::json::{Excess, Screen};
+
 /// Exact arithmetic on anything beyond this would let one argument hold up the server.
 const MOST_DIGITS: usize = 1000;
 
-pub fn towards(schema: &Value, value: &mut Value) {
+pub fn towards(schema: &Value, value: &mut Value, screen: &mut Screen) -> Result<(), Excess> {
     if !admits(schema, value)
-        && let Some(meant) =
-            readings(value).into_iter().flatten().find(|reading| !has_absurd_number(reading) && admits(schema, reading))
+        && let Some(meant) = readings(value, screen)?
+            .into_iter()
+            .flatten()
+            .find(|reading| !has_absurd_number(reading) && admits(schema, reading))
     {
         *value = meant;
     }
@@ -22,22 +26,25 @@ pub fn towards(schema: &Value, value: &mut Value) {
     }
     match value {
         Value::Array(items) => {
-            schema.get("items").into_iter().for_each(|schema| items.iter_mut().for_each(|item| towards(schema, item)));
+            if let Some(schema) = schema.get("items") {
+                items.iter_mut().try_for_each(|item| towards(schema, item, screen))?;
+            }
         }
         Value::Object(fields) => {
             let (properties, others) = (schema.get("properties"), schema.get("additionalProperties"));
             for (name, field) in fields {
                 if let Some(schema) = properties.and_then(|properties| properties.get(name)).or(others) {
-                    towards(schema, field);
+                    towards(schema, field, screen)?;
                 }
             }
         }
-        _ => return,
+        _ => return Ok(()),
     }
     let mut possible = branches(schema).iter().filter(|branch| admits(branch, value) && is_tagged_as(branch, value));
     if let (Some(only), None) = (possible.next(), possible.next()) {
-        towards(only, value);
+        towards(only, value, screen)?;
     }
+    Ok(())
 }
 
 fn branches(schema: &Value) -> &[Value] {
@@ -84,11 +91,11 @@ pub fn type_name(value: &Value) -> &'static str {
 }
 
 /// What else the value may have been meant as, the likeliest first.
-fn readings(value: &Value) -> [Option<Value>; 2] {
+fn readings(value: &Value, screen: &mut Screen) -> Result<[Option<Value>; 2], Excess> {
     let other = match value {
         Value::String(text) if text.trim().eq_ignore_ascii_case("true") => Some(true.into()),
         Value::String(text) if text.trim().eq_ignore_ascii_case("false") => Some(false.into()),
-        Value::String(text) => serde_json::from_str(text).ok().filter(|inner: &Value| !inner.is_string()),
+        Value::String(text) => screen.value(text)?.filter(|inner| !inner.is_string()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string().into()),
         _ => None,
     };
@@ -98,12 +105,7 @@ fn readings(value: &Value) -> [Option<Value>; 2] {
         Value::Number(_) | Value::Bool(_) => true,
         _ => false,
     };
-    [other, is_one_item.then(|| Value::Array(vec![value.clone()]))]
-}
-
-/// The object or array that a string holds as JSON.
-pub fn structure_in(text: &str) -> Option<Value> {
-    text.trim_start().starts_with(['{', '[']).then(|| serde_json::from_str(text).ok()).flatten()
+    Ok([other, is_one_item.then(|| Value::Array(vec![value.clone()]))])
 }
 
 fn wants_integer(schema: &Value) -> bool {

@@ -7,9 +7,9 @@ mod unique;
 use jsonschema::{Draft, Validator};
 use serde_json::{Map, Value};
 
-pub use self::coerce::structure_in;
 pub use self::problems::Problems;
 use self::unique::UniqueItems;
+use crate::content::json::Screen;
 
 /// The schema of an object of arguments, compiled.
 pub struct Input {
@@ -56,7 +56,7 @@ impl Input {
         if coerce::has_absurd_number(&arguments) {
             return Err(Problems::one("A number is too large or too long to be checked.".to_owned()));
         }
-        coerce::towards(&self.schema, &mut arguments);
+        coerce::towards(&self.schema, &mut arguments, &mut Screen::default())?;
         if !validator.is_valid(&arguments) {
             problems.extend(problems::explain(validator, &self.schema, &arguments));
         }

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::coerce;
 use crate::catalog::prose::shorten;
+use crate::content::json::Excess;
 use crate::nearest::nearest;
 
 pub const MOST: usize = 20;
@@ -28,6 +29,12 @@ impl Problems {
     pub fn any(problems: impl IntoIterator<Item = String>) -> Result<(), Self> {
         let problems: Vec<_> = problems.into_iter().take(MOST).collect();
         if problems.is_empty() { Ok(()) } else { Err(Self(problems)) }
+    }
+}
+
+impl From<Excess> for Problems {
+    fn from(excess: Excess) -> Self {
+        Self::one(format!("The JSON that is given as a string {excess}."))
     }
 }
 

@@ -7,8 +7,10 @@
 pub mod arbitrary;
 mod compact;
 mod node;
+mod screen;
 
 pub use node::{Kind, Node, Writer, quote};
+pub use screen::{Excess, RESERVED_KEY, Screen};
 
 /// One valid JSON value in compact form.
 #[derive(Clone, Debug, PartialEq, Eq)]

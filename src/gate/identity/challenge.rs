@@ -10,7 +10,7 @@ use serde_json::json;
 use url::Url;
 
 use super::jwt::SCOPE_CLAIMS;
-use crate::config;
+use crate::config::{self, Setting};
 
 /// Clients that were given no address look here, with and without the resource's path after it.
 pub const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
@@ -28,17 +28,20 @@ impl Metadata {
         let conditions = jwt.roles.iter().flat_map(|role| &role.when);
         let scopes = conditions.filter(|(claim, _)| SCOPE_CLAIMS.contains(&claim.as_str())).map(|(_, scope)| &**scope);
         let scopes = Vec::from_iter(scopes.collect::<IndexSet<_>>());
+        let resource = jwt.resource.as_ref().map_or(&*jwt.audience, |url| url.as_str().trim_end_matches('/'));
         let mut document = json!({
-            "resource": jwt.audience,
+            "resource": resource,
             "authorization_servers": [jwt.issuer],
             "bearer_methods_supported": ["header"],
         });
 
         let mut parameters = String::new();
-        // The address comes from the audience and never from `Host`, which the client chooses.
-        if let Some(resource) = Url::parse(&jwt.audience).ok().filter(|url| matches!(url.scheme(), "http" | "https")) {
+        // The address comes from the configuration and never from `Host`, which the client chooses.
+        if let Ok(resource) = <Url as Setting>::parse(resource) {
             let (origin, path) = (resource.origin().ascii_serialization(), resource.path().trim_end_matches('/'));
             _ = write!(parameters, r#", resource_metadata="{origin}{WELL_KNOWN}{path}""#);
+        } else {
+            tracing::warn!("`jwt.audience` is no URL, so clients cannot find where to get a token; set `jwt.resource`");
         }
         if !scopes.is_empty() {
             _ = write!(parameters, r#", scope="{}""#, scopes.join(" ").replace(|c| !is_quotable(c), ""));

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::call::{Answer, Approval, Call, Client, Context, Ending};
+use crate::content::json::Screen;
 use crate::ops::json;
 use crate::reply::Block;
 use crate::transport::{Gateway, Refusal, Visit};
@@ -69,8 +70,10 @@ pub async fn recent(State(gateway): State<Gateway>) -> Response {
 
 pub async fn make(mut visit: Visit) -> Result<Response, Refusal> {
     let (body, service) = (visit.read_message().await?, visit.service);
-    let Trial { tool, arguments, approval } = serde_json::from_slice(&body)
-        .map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, format!("This is not a call: {error}.")))?;
+    let refuse = |reason| Refusal::new(StatusCode::BAD_REQUEST, format!("This is not a call: {reason}."));
+    Screen::new(service.config.limits.nesting).check(&body).map_err(|excess| refuse(format!("it {excess}")))?;
+    let Trial { tool, arguments, approval } =
+        serde_json::from_slice(&body).map_err(|error| refuse(error.to_string()))?;
 
     let (operator, started) = (Operator::default(), Instant::now());
     let context = Context { caller: &service.gate.admin(), headers: None, trace: Trace::new(), client: &operator };

@@ -12,39 +12,31 @@ pub struct Lines<R> {
     skipping: bool,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Line {
-    Whole(Vec<u8>),
-    /// Known as soon as the limit is passed, since the line may never end.
-    TooLong,
-}
-
 impl<R: AsyncRead + Unpin> Lines<R> {
     pub fn new(reader: R) -> Self {
         Self { reader: BufReader::with_capacity(BUFFER_SIZE, reader), skipping: false }
     }
 
-    /// The next line without its line feed, which the last one may lack.
-    pub async fn next(&mut self, limit: usize) -> io::Result<Option<Line>> {
+    /// The next line without its line feed, which the last one may lack. A longer one than `longest` is cut there and
+    /// given at once, since it may never end.
+    pub async fn next(&mut self, longest: usize) -> io::Result<Option<Vec<u8>>> {
         let mut line = Vec::new();
         loop {
             let buffer = self.reader.fill_buf().await?;
             if buffer.is_empty() {
-                return Ok((!line.is_empty()).then_some(Line::Whole(line)));
+                return Ok((!line.is_empty()).then_some(line));
             }
             let end = memchr::memchr(b'\n', buffer);
-            let part = &buffer[..end.unwrap_or(buffer.len())];
-            let (skipped, fits) = (self.skipping, line.len() + part.len() <= limit);
-            if !skipped && fits {
-                line.extend_from_slice(part);
+            let (part, room) = (&buffer[..end.unwrap_or(buffer.len())], longest - line.len());
+            let (skipped, is_cut) = (self.skipping, part.len() > room);
+            if !skipped {
+                line.extend_from_slice(&part[..part.len().min(room)]);
             }
             let used = part.len() + usize::from(end.is_some());
             self.reader.consume(used);
-            self.skipping = end.is_none() && (skipped || !fits);
-            match (skipped, fits, end) {
-                (false, false, _) => return Ok(Some(Line::TooLong)),
-                (false, true, Some(_)) => return Ok(Some(Line::Whole(line))),
-                _ => {}
+            self.skipping = end.is_none() && (skipped || is_cut);
+            if !skipped && (is_cut || end.is_some()) {
+                return Ok(Some(line));
             }
         }
     }
@@ -66,7 +58,7 @@ mod tests {
             let input: String = texts.iter().flat_map(|text| [text, "\n"]).collect();
             let mut lines = Lines { reader: BufReader::with_capacity(step, input.as_bytes()), skipping: false };
             let read: Vec<_> = std::iter::from_fn(|| lines.next(5).now_or_never().unwrap().unwrap()).collect();
-            let expected = texts.into_iter().map(|text| if text.len() > 5 { Line::TooLong } else { Line::Whole(text.into()) });
+            let expected = texts.iter().map(|text| text.bytes().take(5).collect::<Vec<_>>());
             prop_assert_eq!(read, expected.collect::<Vec<_>>());
         }
     }

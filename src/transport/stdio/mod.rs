@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufWriter};
 
-use self::lines::{Line, Lines};
+use self::lines::Lines;
 use super::channel::{Channel, Sender};
 use super::tasks::Tasks;
-use crate::mcp::{Dispatcher, Error, Outbox};
+use crate::mcp::{Dispatcher, Outbox};
 
 /// Serves the client that started this process. See [`serve`].
 pub async fn serve_process(dispatcher: Dispatcher, stop: impl Future<Output = ()>) -> io::Result<()> {
@@ -54,11 +54,11 @@ fn local(dispatcher: &Dispatcher) -> Sender {
 async fn read(reader: impl AsyncRead + Unpin, channel: &Channel, dispatcher: &Dispatcher) -> io::Result<()> {
     let mut lines = Lines::new(reader);
     loop {
-        let limit = dispatcher.current().get().config.limits.message_size;
-        match lines.next(limit).await? {
-            Some(Line::Whole(line)) if line.trim_ascii().is_empty() => {}
-            Some(Line::Whole(line)) => channel.take(&line, local(dispatcher)).await,
-            Some(Line::TooLong) => channel.refuse(&Error::too_large(limit)).await,
+        // A message somewhat over the limit is read to its end, where some clients put the id to refuse it by.
+        let longest = dispatcher.current().get().config.limits.message_size.saturating_mul(2);
+        match lines.next(longest).await? {
+            Some(line) if line.trim_ascii().is_empty() => {}
+            Some(line) => channel.take(&line, local(dispatcher)).await,
             None => return Ok(()),
         }
     }

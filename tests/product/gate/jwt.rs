@@ -197,3 +197,17 @@ async fn a_subject_cannot_pass_for_the_named_caller_of_that_name() {
     let with_key = api.seen().into_iter().filter(|seen| seen.header("authorization") == Some("Bearer anns-own-key"));
     assert_eq!(with_key.count(), 1);
 }
+
+#[tokio::test]
+async fn an_audience_that_is_no_url_needs_a_resource_to_be_found_by() {
+    let settings = Issuer::of(&[]).settings("").replace(AUDIENCE, "api://tools");
+    Scratch::new().configured(&Service::start(), &settings).http().await.logged("set `jwt.resource`").await;
+    let settings = settings.replace("roles:", &format!("resource: '{AUDIENCE}', roles:"));
+    let server = Scratch::new().configured(&Service::start(), &settings).http().await;
+    let address = "https://tools.example/.well-known/oauth-protected-resource/mcp";
+    knock(&server, "unknown").await.header("www-authenticate").unwrap().has(address);
+    assert_eq!(
+        server.get("/.well-known/oauth-protected-resource").await.json()["resource"],
+        "https://tools.example/mcp"
+    );
+}

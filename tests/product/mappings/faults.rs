@@ -58,6 +58,8 @@ async fn what_could_not_work_is_refused_with_its_reason() {
         ("{request: {path: /a, json: {}}}", "needs a `method`"),
         ("{request: {method: PSOT, path: /a}}", "`POST`"),
         ("{request: {path: /a, headers: {Host: x}}}", "connection"),
+        ("{request: {path: /a, headers: {Upgrade: x}}}", "connection"),
+        ("{request: {path: /a}, input: {$schema: 'http://json-schema.org/draft-07/schema#'}}", "dialect"),
         ("{request: {method: PUT, path: /a, headers: {Content-Type: application/json}, text: x}}", "under `json`"),
     ] {
         with_mapping(&api, &format!("tools:\n  t: {tool}")).run("serve").await.failed(1).has("m.yaml:2:").has(said);
@@ -66,10 +68,26 @@ async fn what_could_not_work_is_refused_with_its_reason() {
         ("resources:\n  r: {uri: 'n://{id}', operation: delete_note}", "may not write"),
         ("resources:\n  r: {uri: 'n://{key}', operation: get_note}", "unknown argument `key`"),
         ("resources:\n  r: {uri: 'n://r', file: none.md}", "cannot be read"),
+        ("resources:\n  r: {uri: '1n://r', template: x}", "is not a URI"),
+        ("resources:\n  r: {uri: 'n://a b/{id}', template: x}", "write n://a%20b/{id}"),
         ("prompts:\n  p: {template: '{{args.a}}'}", "unknown argument `a`"),
         ("overlay: 1.0.0", "--overlay"),
         ("# nothing yet", "empty"),
     ] {
         with_mapping(&api, file).run("serve").await.failed(1).has("m.yaml").has(said);
+    }
+}
+
+#[tokio::test]
+async fn aliases_that_multiply_and_deep_nesting_are_named_as_the_cause() {
+    let levels = (1..9).map(|level| format!("&l{level} [{}]", vec![format!("*l{}", level - 1); 9].join(",")));
+    let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+    for (value, said) in [
+        (format!("[&l0 text, {}]", levels.collect::<Vec<_>>().join(", ")), "aliases multiply"),
+        (nested(61), "deeper than the limit of 64"),
+        (nested(1000), "deeper than the limit of 64"),
+    ] {
+        let mapping = format!("tools: {{t: {{result: {{json: {value}}}}}}}");
+        with_mapping(&notes(), &mapping).run("serve").await.failed(1).has(said);
     }
 }

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::{mapped, notes, sent};
-use crate::support::{Client, Scratch, Text};
+use super::{mapped, notes, sent, with_mapping};
+use crate::support::{Client, MODERN, Scratch, Text};
 
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0";
 
@@ -25,7 +25,7 @@ prompts:
     let mut client = scratch.notes(&notes()).args(["-m", "m/m.yaml"]).stdio().open().await;
     assert_eq!(client.result("prompts/list", json!({})).await["prompts"][0]["arguments"][0]["required"], true);
     let filled = client.result("prompts/get", json!({"name": "tidy", "arguments": {"id": "<{{1}}>"}})).await;
-    let embedded = json!({"uri": "notes://note/<{{1}}>", "mimeType": "text/plain", "text": "Attached"});
+    let embedded = json!({"uri": "notes://note/%3C%7B%7B1%7D%7D%3E", "mimeType": "text/plain", "text": "Attached"});
     let expected = json!([
         {"role": "user", "content": {"type": "text", "text": "Tidy <{{1}}>."}},
         {"role": "assistant", "content": {"type": "resource", "resource": embedded}},
@@ -60,7 +60,7 @@ resources:
     for uri in ["notes://note/gone", "notes://note/a/b", "notes://other/1"] {
         assert_eq!(read(&mut client, uri).await["error"]["code"], -32002, "{uri}");
     }
-    assert!(read(&mut client, "notes://note/%2E%2E").await["error"].is_object());
+    assert_eq!(read(&mut client, "notes://note/%2E%2E").await["error"]["code"], -32602);
     assert_eq!(sent(&api), ["GET /notes/a%2Fb", "GET /notes/gone"]);
 }
 
@@ -91,4 +91,19 @@ callers: {denied: {token: token-of-denied, deny: [get_note]}, other: {token: tok
     assert!(read(&mut other, "n://1").await["result"].is_object());
     read(&mut other, "n://1").await["error"]["message"].as_str().unwrap().has("limit");
     assert_eq!(api.count(), 1);
+}
+
+#[tokio::test]
+async fn a_stateless_client_approves_a_read_and_no_tool_of_the_same_name_with_it() {
+    let api = notes();
+    let command = with_mapping(&api, "resources: {delete_note: {uri: 'n://{id}', operation: get_note}}");
+    let mut client = command.args(["--confirm", "*"]).stdio().revision(MODERN).capabilities(json!({"elicitation": {}}));
+    let asked = read(&mut client, "n://1").await["result"].take();
+    asked["inputRequests"]["approval"]["params"]["message"].as_str().unwrap().has("/notes/1");
+    let mut again = json!({"uri": "n://1", "name": "delete_note", "arguments": {"id": "1"}});
+    again["requestState"] = asked["requestState"].clone();
+    again["inputResponses"] = json!({"approval": {"action": "accept", "content": {"approve": true}}});
+    assert_eq!(client.request("tools/call", again.clone()).await["error"]["code"], -32602);
+    client.result("resources/read", again).await["contents"][0]["text"].as_str().unwrap().has("hello");
+    assert_eq!(sent(&api), ["GET /notes/1"]);
 }

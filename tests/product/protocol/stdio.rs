@@ -66,3 +66,31 @@ async fn a_burst_larger_than_the_queue_is_answered_whole_and_in_order() {
         assert_eq!(client.receive().await["id"], id);
     }
 }
+
+#[tokio::test]
+async fn a_request_past_a_limit_is_refused_by_its_id_and_a_response_is_not() {
+    let mut client = Scratch::new().configured(&Service::start(), "limits: {message_size: 4000}").stdio();
+    let text = |size| format!("\"{}\"", "a".repeat(size));
+    for (message, id) in [
+        (format!(r#"{{"id":1,"method":"ping","params":{}}}"#, text(100_000)), json!(1)),
+        (format!(r#"{{"method":"ping","params":{},"id":"last"}}"#, text(5000)), json!("last")),
+        (format!(r#"{{"method":"ping","params":{}{},"id":3}}"#, "[".repeat(900), "]".repeat(900)), json!(3)),
+        (format!(r#"{{"id":4,"result":{}}}"#, text(5000)), json!(null)),
+    ] {
+        client.send_text(&message).await;
+        let reply = client.receive().await;
+        assert_eq!((&reply["id"], &reply["error"]["code"]), (&id, &json!(-32600)));
+    }
+}
+
+#[tokio::test]
+async fn a_call_is_cancelled_by_any_spelling_of_its_id() {
+    let api = Service::start();
+    let hold = hold_next(&api);
+    let mut client = Scratch::new().notes(&api).stdio().open().await;
+    let params = json!({"name": "get_note", "arguments": note("1")});
+    client.send(&json!({"jsonrpc": "2.0", "id": "é", "method": "tools/call", "params": params})).await;
+    hold.reached(1).await;
+    client.send_text(r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"\u00e9"}}"#).await;
+    hold.abandoned(1).await;
+}

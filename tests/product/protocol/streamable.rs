@@ -4,7 +4,7 @@ use http::Method;
 use serde_json::json;
 
 use super::note;
-use crate::support::{MODERN, Scratch, Service, Text, fetch};
+use crate::support::{LEGACY, MODERN, Scratch, Service, Text, fetch};
 
 #[tokio::test]
 async fn each_fault_of_a_post_has_its_status() {
@@ -147,4 +147,13 @@ async fn every_route_stands_under_the_prefix() {
     for path in ["/healthz", "/admin/runtime/mcp"] {
         assert_eq!((server.get(path).await.status, server.get(&format!("/tools/v1{path}")).await.status), (404, 200));
     }
+}
+
+#[tokio::test]
+async fn initialize_opens_a_session_even_under_the_stateless_header() {
+    let server = Scratch::new().notes(&Service::start()).http().await;
+    let greeting = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": LEGACY}});
+    let reply = server.client().post(&greeting, &[("mcp-protocol-version", MODERN)]).await;
+    assert_eq!(reply.json()["result"]["protocolVersion"], LEGACY);
+    assert!(reply.header("mcp-session-id").is_some());
 }

@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::value::RawValue;
 use url::{Url, form_urlencoded};
 
 use crate::config::{Api, OAuth, Secret, Source};
@@ -55,7 +55,7 @@ struct Answer {
     access_token: Option<String>,
     refresh_token: Option<String>,
     /// A number, or with some servers a string.
-    expires_in: Option<Value>,
+    expires_in: Option<Box<RawValue>>,
     error: Option<String>,
     error_description: Option<String>,
 }
@@ -103,7 +103,7 @@ impl Endpoint {
         let answer: Answer = serde_json::from_slice(utf8::without_mark(&body)).unwrap_or_default();
         let secret = |text: Option<String>| text.filter(|text| !text.trim().is_empty()).map(|text| Secret::new(&text));
         if let Some(access) = secret(answer.access_token).filter(|_| status.is_success()) {
-            let lifetime = answer.expires_in.as_ref().and_then(lifetime);
+            let lifetime = answer.expires_in.as_deref().and_then(lifetime);
             return Ok(Issued { access, refresh: secret(answer.refresh_token), lifetime });
         }
         // Some servers report an error with 200, so the code counts for more than the status.
@@ -143,8 +143,8 @@ impl Endpoint {
 }
 
 /// Zero means no expiry to the servers that send it.
-fn lifetime(seconds: &Value) -> Option<Duration> {
-    let seconds = seconds.as_f64().or_else(|| seconds.as_str()?.trim().parse().ok())?;
+fn lifetime(seconds: &RawValue) -> Option<Duration> {
+    let seconds = seconds.get().trim_matches(['"', ' ']).parse().ok()?;
     let lifetime = Duration::try_from_secs_f64(seconds).ok().filter(|lifetime| !lifetime.is_zero())?;
     Some(lifetime.min(LONGEST_LIFETIME))
 }

@@ -1,0 +1,142 @@
+//! One look over someone else's JSON for what must not reach `serde_json`, which recurses and builds a tree.
+
+use serde_json::Value;
+
+use crate::config::Limits;
+
+/// `serde_json` passes exact numbers and raw values to itself as objects with such a key, and cannot tell another's
+/// from its own. It would read one as a number, or parse a string anew with a fresh limit on depth.
+pub const RESERVED_KEY: &str = "$serde_json::private::";
+
+/// Once parsed, a small value takes forty times the memory of its text.
+const MOST_VALUES: usize = 1_000_000;
+
+/// Each message completes a sentence about the text.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Excess {
+    #[error("has a key that starts with `{RESERVED_KEY}`")]
+    Reserved,
+    #[error("is nested more than {0} deep (limits.nesting)")]
+    Depth(usize),
+    #[error("has more than the limit of {MOST_VALUES} values")]
+    Values,
+}
+
+/// The texts that pass one screen share its limit on values.
+pub struct Screen {
+    deepest: usize,
+    values: usize,
+}
+
+impl Default for Screen {
+    fn default() -> Self {
+        Self::new(Limits::DEEPEST_NESTING)
+    }
+}
+
+impl Screen {
+    pub fn new(deepest: usize) -> Self {
+        Self { deepest, values: 1 }
+    }
+
+    /// The object or array that `text` holds, if it holds one.
+    pub fn structure(&mut self, text: &str) -> Result<Option<Value>, Excess> {
+        if !text.trim_start().starts_with(['{', '[']) {
+            return Ok(None);
+        }
+        self.check(text.as_bytes()).map(|()| serde_json::from_str(text).ok())
+    }
+
+    /// The value of any kind that `text` holds, if it holds one.
+    pub fn value(&mut self, text: &str) -> Result<Option<Value>, Excess> {
+        Ok(self.structure(text)?.or_else(|| serde_json::from_str(text).ok()))
+    }
+
+    /// Broken JSON passes: the parser names its fault better.
+    pub fn check(&mut self, mut rest: &[u8]) -> Result<(), Excess> {
+        let mut depth = 0_usize;
+        while let Some((byte, mut after)) = rest.split_first() {
+            match byte {
+                b'"' => {
+                    let Some((string, beyond)) = rest.split_at_checked(string_length(rest)) else { break };
+                    if is_reserved(string) && beyond.trim_ascii_start().starts_with(b":") {
+                        return Err(Excess::Reserved);
+                    }
+                    after = beyond;
+                }
+                b'[' | b'{' if depth == self.deepest => return Err(Excess::Depth(depth)),
+                b'[' | b'{' => {
+                    depth += 1;
+                    if !matches!(after.trim_ascii_start().first(), Some(b']' | b'}')) {
+                        self.count()?;
+                    }
+                }
+                b']' | b'}' => depth = depth.saturating_sub(1),
+                b',' => self.count()?,
+                _ => {}
+            }
+            rest = after;
+        }
+        Ok(())
+    }
+
+    fn count(&mut self) -> Result<(), Excess> {
+        self.values += 1;
+        if self.values > MOST_VALUES { Err(Excess::Values) } else { Ok(()) }
+    }
+}
+
+/// The length of the string that `text` starts with, its quotes included.
+fn string_length(text: &[u8]) -> usize {
+    let mut length = 1;
+    while let Some(found) = text.get(length..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+        length += found + 1;
+        if text.get(length - 1) == Some(&b'"') {
+            return length;
+        }
+        length += 1;
+    }
+    text.len()
+}
+
+fn is_reserved(string: &[u8]) -> bool {
+    matches!(string.get(1), Some(b'$' | b'\\'))
+        && serde_json::from_slice::<String>(string).is_ok_and(|key| key.starts_with(RESERVED_KEY))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn passes(text: &str, deepest: usize) -> bool {
+        Screen::new(deepest).check(text.as_bytes()).is_ok()
+    }
+
+    #[test]
+    fn depth_counts_brackets_outside_strings() {
+        assert!(passes(r#"[{"a": "[[[\"[[[\\"}, [], {}]"#, 2));
+        assert!(!passes(r#"[{"a\\": []}]"#, 2));
+    }
+
+    #[test]
+    fn the_parsers_own_keys_are_refused_however_they_are_spelled() {
+        assert!(!passes(r#"{"$serde_json::private::Number": "1"}"#, 9));
+        assert!(!passes(r#"{"\u0024serde_json::private::RawValue" : "[]"}"#, 9));
+        assert!(passes(r#"{"$filter": "$serde_json::private::Number"}"#, 9));
+    }
+
+    #[test]
+    fn values_are_counted_within_containers_and_across_texts() {
+        let mut screen = Screen { deepest: 9, values: MOST_VALUES - 6 };
+        assert_eq!(screen.check(br#"[[[ ]], {"a": 1}]"#), Ok(()));
+        assert_eq!(screen.check(b"[1, 2]"), Ok(()));
+        assert_eq!(screen.check(b"[1]"), Err(Excess::Values));
+    }
+
+    #[test]
+    fn text_that_ends_early_is_left_to_the_parser() {
+        for text in ["", "\"", "\"a\\", "]]", "{\"$"] {
+            assert!(passes(text, 9), "{text}");
+        }
+    }
+}
