@@ -73,6 +73,7 @@ impl Reloader {
             Ok(None) => {}
             Ok(Some(service)) => {
                 self.stale.clear();
+                service.secrets.age();
                 self.stamps.watch(&service.catalog.mappings.files);
                 announce(&service);
                 if needs_restart(&serving.config, &service.config) {

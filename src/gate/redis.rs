@@ -45,9 +45,6 @@ pub enum Verdict {
 
 impl Redis {
     pub fn new(url: &Secret, secrets: &Secrets, previous: Option<&Arc<Self>>) -> Result<Arc<Self>, GateError> {
-        if let Some(previous) = previous.filter(|previous| previous.url == *url) {
-            return Ok(previous.clone());
-        }
         let client = Client::open(url.expose()).map_err(|error| GateError::RedisUrl(error.to_string()))?;
         if matches!(client.get_connection_info().addr(), ConnectionAddr::TcpTls { .. }) {
             // The client asks for the process's provider, and panics where an application has built in two.
@@ -56,6 +53,9 @@ impl Redis {
         }
         if let Some(password) = client.get_connection_info().redis_settings().password() {
             secrets.keep(password);
+        }
+        if let Some(previous) = previous.filter(|previous| previous.url == *url) {
+            return Ok(previous.clone());
         }
         Ok(Arc::new(Self { url: url.clone(), client, link: Mutex::new(Link::Unopened) }))
     }

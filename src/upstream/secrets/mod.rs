@@ -10,7 +10,7 @@ mod redact;
 mod tests;
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -26,6 +26,8 @@ use self::form::Form;
 const SHORTEST: usize = 6;
 /// How many secrets that were learnt at run time are remembered.
 const MOST_LEARNT: usize = 512;
+/// For how many reloads a secret is remembered once it has left the configuration. A service may still echo it.
+const RELOADS_REMEMBERED: u64 = 100;
 
 /// Clones share one set, so a token that one part learns is scrubbed by all.
 #[derive(Clone, Default)]
@@ -43,17 +45,31 @@ struct Shared {
 
 #[derive(Default)]
 struct Known {
-    kept: HashSet<Box<str>>,
+    /// Each with the count of `reloads` when it was last configured.
+    kept: HashMap<Box<str>, u64>,
+    reloads: u64,
     /// Each with the `clock` of its last use.
     learnt: HashMap<Box<str>, u64>,
     clock: u64,
 }
 
 impl Secrets {
-    /// Adds a secret for good. For what the operator configured.
+    /// Adds a secret that the operator configured. Each reload has to keep it again.
     pub fn keep(&self, secret: &str) {
         let (secret, mut known) = (secret.trim(), self.known());
-        if secret.len() >= SHORTEST && known.kept.insert(secret.into()) {
+        let now = known.reloads;
+        if secret.len() >= SHORTEST && known.kept.insert(secret.into(), now).is_none() {
+            self.shared.finder.store(None);
+        }
+    }
+
+    /// Notes a reload, so that keys which are rotated for years do not pile up.
+    pub fn age(&self) {
+        let mut known = self.known();
+        known.reloads += 1;
+        let (now, before) = (known.reloads, known.kept.len());
+        known.kept.retain(|_, configured| now - *configured <= RELOADS_REMEMBERED);
+        if known.kept.len() < before {
             self.shared.finder.store(None);
         }
     }
@@ -108,7 +124,7 @@ impl Secrets {
         // The lock is held until the finder is stored, or it could replace a newer state with an older one.
         let known = self.known();
         self.shared.finder.load_full().unwrap_or_else(|| {
-            let forms = known.kept.iter().chain(known.learnt.keys()).flat_map(|secret| Form::all_of(secret));
+            let forms = known.kept.keys().chain(known.learnt.keys()).flat_map(|secret| Form::all_of(secret));
             let finder = Arc::new(Finder::new(forms.collect()));
             self.shared.finder.store(Some(finder.clone()));
             finder

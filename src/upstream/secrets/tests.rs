@@ -82,6 +82,20 @@ fn the_learnt_secret_longest_out_of_use_makes_room() {
 }
 
 #[test]
+fn a_withdrawn_secret_is_scrubbed_for_many_reloads_and_then_forgotten() {
+    let secrets = knowing("withdrawn-key");
+    let reload = || {
+        secrets.keep("current-key");
+        secrets.age();
+        secrets.scrub("current-key withdrawn-key")
+    };
+    for _ in 0..RELOADS_REMEMBERED {
+        assert_eq!(reload(), "[redacted] [redacted]");
+    }
+    assert_eq!(reload(), "[redacted] withdrawn-key");
+}
+
+#[test]
 fn a_private_secret_is_not_shared() {
     let shared = Secrets::default();
     let mut own = shared.clone();

@@ -44,12 +44,13 @@ class Soak:
 
     def configure(self):
         """Each configuration has a caller of its own, by which it can be seen to be in force."""
-        callers = {f"c{number}": {"token": f"token-{number}", "rate_limit": "400/s"} for number in range(CALLERS)}
+        callers = {f"c{number}": {"token": f"token-{number}"} for number in range(CALLERS)}
+        callers["c0"]["rate_limit"] = "50/s"
         api = {
             "spec": "api.json",
             "base_url": self.service_url,
             "timeout": "1s",
-            "rate_limit": f"{3000 + self.reloads}/s",
+            "rate_limit": f"{100_000 + self.reloads}/s",
         }
         settings = {
             "apis": {"moods": api},
@@ -205,11 +206,15 @@ class Soak:
     def judge_growth(self):
         """The first quarter warms up. The last may exceed the second only by what load makes vary."""
         quarter = len(self.samples) // 4
-        for column, (what, slack) in enumerate([("memory in MB", 8), ("open files", 16)]):
+        # The allocator takes minutes to settle, which a short run has to allow for.
+        megabytes = 2 if self.seconds >= 600 else 12
+        for column, (what, slack) in enumerate([("memory in MB", megabytes), ("open files", 24)]):
             values = [sample[column] for sample in self.samples]
             early, late = median(values[quarter : 2 * quarter]), median(values[-quarter:])
+            tenths = [values[len(values) * part // 10 : len(values) * (part + 1) // 10] for part in range(10)]
+            print(f"{what}, by tenths of the run:", *(round(median(tenth)) for tenth in tenths))
             print(f"{what}: {early:.0f} in the second quarter, {late:.0f} in the last, {max(values):.0f} at most")
-            self.expect(late <= early * 1.15 + slack, f"{what} grew")
+            self.expect(late <= early * 1.05 + slack, f"{what} grew")
 
 
 def main():
