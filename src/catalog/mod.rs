@@ -36,6 +36,9 @@ use crate::config::{self, Config, Effect, Selector, Traits, UnmatchedSelector};
 use crate::cores;
 use crate::openapi::{Description, Expansion, Finding, Location, Multiplied, Operation, Parameter};
 
+/// The place of a finding that is about the operator's own selectors.
+pub const CONFIGURATION: &str = "configuration";
+
 pub struct Catalog {
     /// In the order of the configuration's `apis`. Tools and endpoints name their API by its place here.
     pub apis: Vec<Arc<Description>>,
@@ -181,7 +184,7 @@ fn check_selectors<'a>(
     findings: &mut Vec<Finding>,
 ) -> Result<(), UnmatchedSelector> {
     let mut report = |outcome: Result<(), UnmatchedSelector>| {
-        findings.extend(outcome.err().map(|unmatched| Finding::warning("configuration", unmatched.to_string())));
+        findings.extend(outcome.err().map(|unmatched| Finding::warning(CONFIGURATION, unmatched.to_string())));
     };
     let all = known.clone().map(|(_, traits)| traits);
     Selector::require_matches(&config.exclude, "--exclude", &all)?;

@@ -6,7 +6,7 @@ use super::terminal::{self, BAD, DOUBTFUL, FAINT, GOOD, STRONG, counted};
 use super::{Failure, Loading};
 use crate::app;
 use crate::call::Service;
-use crate::catalog::{Definition, Tool, prose};
+use crate::catalog::{CONFIGURATION, Definition, Tool, prose};
 use crate::config::Effect;
 use crate::inert::Inert;
 use crate::mcp::{ListedTool, Revision};
@@ -42,6 +42,9 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         Some(words) => service.catalog.search(words, options.limit, |_| true),
         None => service.catalog.tools.iter().collect(),
     };
+    for unmatched in service.findings().filter(|finding| finding.place == CONFIGURATION) {
+        tracing::warn!("{}", unmatched.message);
+    }
     let lost = service.findings().filter(|finding| finding.severity == Severity::Error).count();
     if lost > 0 {
         tracing::warn!("something is not served: `tollbridge check` lists {}", counted(lost, "error"));

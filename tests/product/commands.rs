@@ -201,3 +201,17 @@ async fn check_folds_findings_that_are_alike() {
     command.run("check").await.ok().has("/bare4").lacks("/bare5").has("3 more like these");
     command.args(["--all"]).run("check").await.ok().has("/bare7").lacks("more like these");
 }
+
+#[tokio::test]
+async fn call_shows_the_keys_after_an_empty_selection_and_offers_no_handle() {
+    let api = Service::start();
+    api.next(Reply::json(&json!({"text": "hello"})));
+    let output = Scratch::new().notes(&api).args(["get_note", "id=1", "_select=txt"]).run("call").await;
+    output.stderr.has("{text}").lacks("read_result");
+}
+
+#[tokio::test]
+async fn tools_warns_of_an_include_that_matches_nothing() {
+    let output = Scratch::new().notes(&Service::start()).args(["--include", "get_nte"]).run("tools").await;
+    output.stderr.has("did you mean `get_note`?");
+}

@@ -40,7 +40,8 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     }
     let flags = Loading { specs, flags: options.flags }.into_flags();
     let mut config = Config::load(&flags.map_err(|_| Failure::Usage("name a description and a tool".to_owned()))?)?;
-    // What is trimmed could not be read on, since kept results end with the process.
+    // Kept results would end with the process, so nothing is trimmed and no handle is offered.
+    config.limits.kept_size = 0;
     config.result_budget = config.result_budget.max(config.limits.reply_size.saturating_mul(8));
     if options.dry_run {
         config.audit = None;
