@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::missing_panics_doc, reason = "a panic is how a target reports a fault")]
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
@@ -19,7 +20,11 @@ use crate::{app, transport};
 
 /// Its tools and resources answer from templates.
 const OFFLINE: &str = r#"
-tools: {echo: {description: Echo, input: {type: object, properties: {text: {type: string}}}, result: {template: "{{args.text}}"}}}
+tools:
+  echo:
+    description: Echo
+    input: {properties: {text: {type: string}, data: {type: object}, counts: {type: array, items: {type: integer}}}}
+    result: {template: "{{args}}"}
 prompts: {greet: {arguments: [{name: who}], template: "Greet {{args.who}}."}}
 resources: {page: {uri: "test://page/{id}", template: "Page {{args.id}}"}}
 "#;
@@ -40,11 +45,11 @@ pub fn mapping(bytes: &[u8]) {
 
 /// Whatever comes in on stdio, each line that goes out is JSON.
 pub fn message(bytes: &[u8]) {
-    let (files, mut output) = (Files::new(), String::new());
+    static SERVED: LazyLock<Current> = LazyLock::new(|| Current::new(run(load(&offline(&Files::new()))).unwrap()));
+    let (dispatcher, mut output) = (Dispatcher::new(SERVED.clone()), String::new());
     run(async {
-        let service = load(&offline(&files)).await.unwrap();
         let (writer, mut reader) = tokio::io::duplex(1 << 16);
-        let dispatcher = Dispatcher::new(Current::new(service));
+
         let serving = transport::stdio::serve(dispatcher, bytes, writer, std::future::pending());
         tokio::try_join!(serving, reader.read_to_string(&mut output)).unwrap();
     });

@@ -17,7 +17,7 @@ use crate::catalog::{Catalog, CatalogError};
 use crate::config::{Api, Config, ConfigError};
 use crate::gate::{Gate, GateError};
 use crate::mapping;
-use crate::openapi::{Description, Finding, LoadError, Operation, Parameter, Severity};
+use crate::openapi::{Description, LoadError, Operation, Parameter};
 use crate::reply::Shaper;
 use crate::upstream::{CredentialError, Credentials, Secrets, Upstream, UpstreamError};
 
@@ -98,24 +98,4 @@ fn link(
     let mut parameters = description.operations.iter().flat_map(|operation| &operation.parameters);
     let takes_etags = parameters.any(|parameter| parameter.name.eq_ignore_ascii_case("if-match"));
     Ok(Link { upstream, credentials, takes_etags })
-}
-
-/// Logs what is served, and the gravest of what is amiss. A real description can have thousands of findings.
-pub fn announce(service: &Service) {
-    const MOST_LOGGED: usize = 8;
-    let mut findings: Vec<&Finding> =
-        service.findings().filter(|finding| finding.severity <= Severity::Warning).collect();
-    findings.sort_by_key(|finding| finding.severity);
-    for finding in findings.iter().take(MOST_LOGGED) {
-        tracing::warn!("{}", service.secrets.scrub(&finding.to_string()));
-    }
-    if findings.len() > MOST_LOGGED {
-        tracing::warn!("`tollbridge check` lists {} more findings", findings.len() - MOST_LOGGED);
-    }
-    for (place, (name, Link { upstream, .. })) in service.config.apis.keys().zip(&service.links).enumerate() {
-        let tools = service.catalog.tools.iter().filter(|tool| tool.api == place).count();
-        let address =
-            upstream.base_url().map(|url| format!(" at {}{}", url.origin().ascii_serialization(), url.path()));
-        tracing::info!("{name}: serving {tools} tools{}", service.secrets.scrub(&address.unwrap_or_default()));
-    }
 }

@@ -8,10 +8,10 @@ use foldhash::{HashMap, HashSet};
 use tokio::runtime::Handle;
 
 use super::stamps::Stamps;
-use super::{StartError, announce, assemble, describe, describe_all};
-use crate::call::{Current, Service};
+use super::{StartError, assemble, describe, describe_all};
+use crate::call::{Current, Link, Service};
 use crate::config::{Api, Config, Flags, Source};
-use crate::openapi::Description;
+use crate::openapi::{Description, Finding, Severity};
 use crate::upstream::Secrets;
 
 const LOOK_EVERY: Duration = Duration::from_millis(400);
@@ -161,4 +161,24 @@ async fn refreshed(known: Arc<Description>, config: &Config, api: &Api, secrets:
 
 fn needs_restart(before: &Config, after: &Config) -> bool {
     (before.http.listen, &before.http.prefix) != (after.http.listen, &after.http.prefix)
+}
+
+/// Logs what is served, and the gravest of what is amiss. A real description can have thousands of findings.
+fn announce(service: &Service) {
+    const MOST_LOGGED: usize = 8;
+    let mut findings: Vec<&Finding> =
+        service.findings().filter(|finding| finding.severity <= Severity::Warning).collect();
+    findings.sort_by_key(|finding| finding.severity);
+    for finding in findings.iter().take(MOST_LOGGED) {
+        tracing::warn!("{}", service.secrets.scrub(&finding.to_string()));
+    }
+    if findings.len() > MOST_LOGGED {
+        tracing::warn!("`tollbridge check` lists {} more findings", findings.len() - MOST_LOGGED);
+    }
+    for (place, (name, Link { upstream, .. })) in service.config.apis.keys().zip(&service.links).enumerate() {
+        let tools = service.catalog.tools.iter().filter(|tool| tool.api == place).count();
+        let address =
+            upstream.base_url().map(|url| format!(" at {}{}", url.origin().ascii_serialization(), url.path()));
+        tracing::info!("{name}: serving {tools} tools{}", service.secrets.scrub(&address.unwrap_or_default()));
+    }
 }

@@ -1,6 +1,5 @@
 //! The settings of one service.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,8 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use url::Url;
 
-use super::value::{self, Setting, written_as_text};
-use super::{Credential, Rate, Selector};
+use super::value::{self, Setting};
+use super::{Credential, Rate, Selector, Source, variables};
 
 /// One service. It needs a `spec`, or `mappings`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -139,43 +138,6 @@ pub struct Tls {
     pub key: Option<PathBuf>,
 }
 
-/// Where a description, or a file that it refers to, comes from.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Source {
-    File(PathBuf),
-    Url(Url),
-}
-
-impl Source {
-    pub fn url(&self) -> Option<&Url> {
-        if let Self::Url(url) = self { Some(url) } else { None }
-    }
-}
-
-impl Setting for Source {
-    fn parse(text: &str) -> Result<Self, String> {
-        match Url::parse(text.trim()) {
-            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Self::Url(url)),
-            Ok(url) if url.scheme() == "file" => {
-                url.to_file_path().map(Self::File).map_err(|()| format!("`{text}` names no local file"))
-            }
-            _ => PathBuf::parse(text).map(Self::File),
-        }
-    }
-}
-
-/// Leaves out a URL's password and query, where keys are often put.
-impl fmt::Display for Source {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::File(path) => path.display().fmt(formatter),
-            Self::Url(url) => write!(formatter, "{}{}", url.origin().ascii_serialization(), url.path()),
-        }
-    }
-}
-
-written_as_text!(Source, "A file or a URL.");
-
 impl Setting for HeaderName {
     fn parse(text: &str) -> Result<Self, String> {
         text.trim().parse().map_err(|_| format!("`{text}` is not a header's name"))
@@ -193,7 +155,8 @@ pub(super) fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue
 fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::Error> {
     let mut headers = HeaderMap::new();
     for (name, value) in IndexMap::<String, String>::deserialize(deserializer)? {
-        let (name, value) = value::expand(&value).and_then(|value| header(&name, &value)).map_err(de::Error::custom)?;
+        let (name, value) =
+            variables::expand(&value).and_then(|value| header(&name, &value)).map_err(de::Error::custom)?;
         headers.try_append(name, value).map_err(de::Error::custom)?;
     }
     Ok(headers)

@@ -7,8 +7,8 @@ use std::time::Duration;
 use clap::builder::BoolishValueParser;
 use url::Url;
 
-use super::value::{self, Setting};
-use super::{Dialect, Mode, Rate, Secret, Selector, Source, file};
+use super::value::Setting;
+use super::{Dialect, Mode, Rate, Secret, Selector, Source, file, variables};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Flags {
@@ -88,7 +88,7 @@ impl Flags {
                 let text = file::read_text(file.as_ref()).map_err(|error| format!("--header: {error}"))?;
                 lines.extend(text.lines().filter(|line| !line.trim().is_empty()).map(Secret::new));
             } else {
-                lines.push(Secret::new(&value::expand(header)?));
+                lines.push(Secret::new(&variables::expand(header)?));
             }
         }
         Ok(lines)

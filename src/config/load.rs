@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::value::{self, Setting};
-use super::{Api, Audit, Config, Credential, FileError, Flags, Limits, Secret, Source, api, file, yaml};
+use super::value::Setting;
+use super::{Api, Audit, Config, Credential, FileError, Flags, Limits, Secret, Source, api, file, variables, yaml};
 
 const AUTH: &str = "TOLLBRIDGE_AUTH";
 
@@ -44,8 +44,8 @@ impl Config {
         for file in config.paths() {
             *file = folder.join(&file);
         }
-        config.variables = value::variable_names(&text).map(str::to_owned).collect();
-        config.sources = value::variable_names(&text).filter_map(value::file_of).chain([path.to_owned()]).collect();
+        config.variables = variables::names_in(&text).map(str::to_owned).collect();
+        config.sources = variables::names_in(&text).filter_map(variables::file_of).chain([path.to_owned()]).collect();
         Ok(config)
     }
 
@@ -132,9 +132,9 @@ impl Config {
         ];
         for (name, setting) in secrets {
             // An empty token is refused, since it would otherwise leave the door open unnoticed.
-            if let Some(text) = value::variable(name)? {
+            if let Some(text) = variables::variable(name)? {
                 *setting = Some(Secret::parse(&text).map_err(|error| format!("{name}: {error}"))?);
-                self.sources.extend(value::file_of(name));
+                self.sources.extend(variables::file_of(name));
             }
         }
         if let (Some(audit), Some(key)) = (&mut self.audit, audit_key) {

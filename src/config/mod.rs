@@ -13,7 +13,9 @@ mod load;
 mod rate;
 mod secret;
 mod selector;
+mod source;
 mod value;
+mod variables;
 pub mod yaml;
 
 use std::path::PathBuf;
@@ -23,7 +25,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use self::api::{Api, Source, Tls};
+pub use self::api::{Api, Tls};
 pub use self::credential::{Credential, Grant, OAuth};
 pub use self::file::FileError;
 pub use self::flags::{Flags, HttpFlags};
@@ -34,7 +36,9 @@ pub use self::load::ConfigError;
 pub use self::rate::Rate;
 pub use self::secret::Secret;
 pub use self::selector::{Effect, Selector, Traits, UnmatchedSelector};
-pub use self::value::{Setting, variable};
+pub use self::source::Source;
+pub use self::value::Setting;
+pub use self::variables::variable;
 
 /// A tollbridge configuration. Paths are relative to the file, and `${NAME}` reads the environment.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -8,6 +8,7 @@ use serde_json::{Number, Value};
 use serde_json_path::JsonPath;
 
 use super::scope::{Reference, Scope};
+use crate::openapi::json_path;
 
 const DEEPEST: usize = 32;
 
@@ -77,7 +78,7 @@ impl Condition {
     }
 
     pub(super) fn json_path(context: Reference, query: &str) -> Result<Self, String> {
-        let path = crate::openapi::overlay::json_path(query)?;
+        let path = json_path::parse(query)?;
         Ok(Self { written: format!("{context} has {query}"), test: Test::JsonPath(context, path) })
     }
 

@@ -14,6 +14,7 @@ mod scope;
 mod template;
 #[cfg(test)]
 mod tests;
+mod uri;
 mod wire;
 
 use std::path::{Path, PathBuf};
@@ -32,8 +33,9 @@ pub use self::model::{
     Tool, Values,
 };
 
-pub use self::offer::{Message, Prompt, Resource, ResourceContent, Said, Uri};
+pub use self::offer::{Message, Prompt, Resource, ResourceContent, Said};
 pub use self::scope::{Reference, Scope};
+pub use self::uri::Uri;
 use crate::config::{FileError, yaml};
 use crate::openapi::{Description, Finding, Operation};
 

@@ -1,13 +1,9 @@
 //! Prompts and resources.
 
-use std::cmp::Reverse;
-
-use percent_encoding::{percent_decode_str, percent_encode_byte};
-use regex::Regex;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::template::Template;
-use super::{Plan, Scope};
+use super::{Plan, Scope, Uri, uri};
 use crate::content::Block;
 use crate::nearest::unknown;
 
@@ -53,8 +49,8 @@ impl Prompt {
         let fill = |Message { from_assistant, content }: &Message<Template>| {
             let content = match content {
                 Said::Text(text) => Said::Text(text.render(&scope)?),
-                Said::Embedded { uri, text } => {
-                    Said::Embedded { uri: escaped(&uri.render(&scope)?), text: text.render(&scope)? }
+                Said::Embedded { uri: address, text } => {
+                    Said::Embedded { uri: uri::escaped(&address.render(&scope)?), text: text.render(&scope)? }
                 }
                 Said::File(block) => Said::File(block.clone()),
             };
@@ -62,18 +58,6 @@ impl Prompt {
         };
         self.messages.iter().map(fill).collect()
     }
-}
-
-/// Percent-encodes what no URI may hold (RFC 3986). An argument may be a whole URI, so all else stays.
-fn escaped(uri: &str) -> String {
-    let stays = |at: usize, byte: u8| match byte {
-        b'%' => uri.get(at + 1..at + 3).is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit())),
-        _ => byte.is_ascii_alphanumeric() || b"-._~:/?#[]@!$&'()*+,;=".contains(&byte),
-    };
-    uri.bytes()
-        .enumerate()
-        .map(|(at, byte)| uri.get(at..=at).filter(|_| stays(at, byte)).unwrap_or(percent_encode_byte(byte)))
-        .collect()
 }
 
 #[derive(Debug)]
@@ -91,62 +75,4 @@ pub struct Resource {
 pub enum ResourceContent {
     Plan(Plan),
     File(Block),
-}
-
-/// A URI, or a template of them with `{name}` for one segment and `{+name}` for several.
-#[derive(Debug)]
-pub struct Uri {
-    pub text: String,
-    pub variables: Vec<String>,
-    pattern: Regex,
-}
-
-impl Uri {
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
-        let is_scheme_part = |character: char| character.is_ascii_alphanumeric() || "+-.".contains(character);
-        let is_scheme = |scheme: &str| scheme.starts_with(char::is_alphabetic) && scheme.chars().all(is_scheme_part);
-        if !text.split_once(':').is_some_and(|(scheme, _)| is_scheme(scheme)) {
-            return Err(format!("`{text}` is not a URI such as notes://note/{{id}}"));
-        }
-        let (mut pattern, mut variables, mut rest) = (String::from("^"), Vec::<String>::new(), text);
-        while let Some((literal, inside)) = rest.split_once('{') {
-            let (variable, after) = inside.split_once('}').ok_or("a `{` in the URI is never closed")?;
-            let (name, group) = variable.strip_prefix('+').map_or((variable, "([^/?#]+)"), |name| (name, "([^?#]+)"));
-            if name.is_empty() || !name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_') {
-                return Err("a variable in a URI is written {name}, or {+name} where it may hold slashes".to_owned());
-            }
-            if variables.iter().any(|known| known == name) {
-                return Err(format!("the URI has `{name}` twice"));
-            }
-            variables.push(name.to_owned());
-            pattern += &(regex::escape(literal) + group);
-            rest = after;
-        }
-        let valid = escaped(text).replace("%7B", "{").replace("%7D", "}");
-        if valid != text.replace("%7B", "{").replace("%7D", "}") {
-            return Err(format!("`{text}` holds what a URI may not; write {valid}"));
-        }
-        let pattern = Regex::new(&format!("{pattern}{}$", regex::escape(rest))).map_err(|_| "the URI is too long")?;
-        Ok(Self { text: text.to_owned(), variables, pattern })
-    }
-
-    /// Of the templates that match a URI, the one that is meant has the least.
-    pub fn looseness(&self) -> impl Ord + use<> {
-        let fixed: usize =
-            self.text.split('{').map(|part| part.split_once('}').map_or(part, |(_, after)| after).len()).sum();
-        (Reverse(fixed), self.text.matches("{+").count())
-    }
-
-    /// The JSON Schema of the variables.
-    pub fn schema(&self) -> Value {
-        let properties = self.variables.iter().map(|name| (name.clone(), json!({"type": "string"})));
-        json!({"type": "object", "properties": properties.collect::<Map<_, _>>()})
-    }
-
-    /// The values of the variables, where the URI is one of this template's.
-    pub fn capture(&self, uri: &str) -> Option<Map<String, Value>> {
-        let found = self.pattern.captures(uri)?;
-        let decoded = found.iter().skip(1).map(|part| percent_decode_str(part?.as_str()).decode_utf8().ok());
-        self.variables.iter().zip(decoded).map(|(name, value)| Some((name.clone(), value?.into()))).collect()
-    }
 }

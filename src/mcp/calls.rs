@@ -6,10 +6,10 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::client::Requester;
-use super::frame::Stamped;
 use super::message::Request;
 use super::params::{optional_object, required_text};
 use super::questions::{self, InputRequired};
+use super::stamp::Stamped;
 use super::terms::Terms;
 use super::{Error, Handling, Origin, Reply, Revision, content};
 use crate::call::{Call, Contents, Ending, ResourceError};

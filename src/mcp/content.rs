@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::frame::Stamped;
+use super::stamp::Stamped;
 use super::{Reply, Revision};
 use crate::mapping::{Message, Said};
 use crate::reply::{Block, ToolResult};

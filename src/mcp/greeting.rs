@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::error::Empty;
-use super::frame::Stamped;
 use super::message::Request;
 use super::params::{object, optional_object, text};
+use super::stamp::Stamped;
 use super::terms::Terms;
 use super::{Error, Origin, Reply, Revision};
 

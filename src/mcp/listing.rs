@@ -7,9 +7,10 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::frame::{Stamped, line};
+use super::frame::line;
 use super::message::Request;
 use super::params::optional_text;
+use super::stamp::Stamped;
 use super::{Error, Origin, Reply, Revision};
 use crate::call::Service;
 use crate::catalog::Definition;

@@ -21,6 +21,7 @@ mod questions;
 mod revision;
 mod routing;
 
+mod stamp;
 mod terms;
 
 pub use dispatch::{Dispatcher, Handling, Origin, Work};

@@ -5,10 +5,11 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use super::content::Turn;
-use super::frame::{Stamped, line};
+use super::frame::line;
 use super::listing::unknown_cursor;
 use super::message::Request;
 use super::params::{optional_object, optional_text, required_text};
+use super::stamp::Stamped;
 use super::{Error, Origin, Reply, Revision};
 use crate::call::{Resource, Service};
 use crate::gate::Caller;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Finding, Operation};
+use super::Operation;
 
 /// Real descriptions come to about their own size.
 const GROWTH: usize = 8;
@@ -50,11 +50,5 @@ impl Operation {
             .chain(self.body.iter().map(|body| &body.description).chain(fields))
             .chain(requirements.flat_map(|requirement| requirement.schemes.iter().chain(&requirement.scopes)));
         size_of::<Self>() + texts.map(|text| size_of::<String>() + text.len()).sum::<usize>()
-    }
-}
-
-impl Finding {
-    pub fn size(&self) -> usize {
-        size_of::<Self>() + self.place.len() + self.message.len()
     }
 }

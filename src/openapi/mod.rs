@@ -7,12 +7,14 @@ mod document;
 mod error;
 mod expansion;
 mod files;
+mod finding;
 mod json;
+pub mod json_path;
 mod keywords;
 mod landmarks;
 mod load;
 mod model;
-pub mod overlay;
+mod overlay;
 mod pattern;
 mod read;
 mod schema;
@@ -22,10 +24,11 @@ mod yaml;
 pub use self::document::Place;
 pub use self::error::{Fault, LoadError, SyntaxError};
 pub use self::expansion::{Expansion, Multiplied};
+pub use self::finding::{Finding, Severity};
 pub use self::load::{Fetched, Fetcher, load};
 pub use self::model::{
-    Body, Content, Description, Encoding, Finding, Location, Operation, Parameter, Requirement, SchemeKind,
-    SecurityScheme, Server, Severity, Style, Styling, Tag,
+    Body, Content, Description, Encoding, Location, Operation, Parameter, Requirement, SchemeKind, SecurityScheme,
+    Server, Style, Styling, Tag,
 };
 pub use self::schema::{Additional, Schema, SchemaRef, Shape, Types};
 pub use self::template::{Piece, Template};

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use serde_json_path::JsonPath;
 use serde_saphyr::Spanned;
 
+use super::json_path;
 use crate::config::yaml;
 use crate::nearest::unknown;
 
@@ -109,11 +110,11 @@ impl<'a> Action<'a> {
             (Some(remove), ..) if !remove.is_boolean() => return Err("`remove` must be true or false".into()),
             (_, Some(_), Some(_)) => return Err("`update` and `copy` cancel each other; keep one".into()),
             (_, Some(update), None) => Change::Update(update),
-            (_, None, Some(copy)) => Change::Copy(json_path(copy.as_str().ok_or("`copy` must be a JSONPath")?)?),
+            (_, None, Some(copy)) => Change::Copy(json_path::parse(copy.as_str().ok_or("`copy` must be a JSONPath")?)?),
             (Some(_), None, None) => Change::Nothing,
             (None, None, None) => return Err("an action needs `update`, `copy` or `remove`".into()),
         };
-        Ok(Self { target_text, target: json_path(target_text)?, change })
+        Ok(Self { target_text, target: json_path::parse(target_text)?, change })
     }
 
     /// The matched nodes, each once, ordered so that changing one never moves a later one: children before their
@@ -132,25 +133,6 @@ impl<'a> Action<'a> {
         places.dedup();
         places
     }
-}
-
-/// Parses an RFC 9535 query. The parser recurses, so nesting is bounded first.
-pub fn json_path(text: &str) -> Result<JsonPath, String> {
-    const MAX_NESTING: usize = 10;
-    let mut depth = 0_usize;
-    for byte in text.bytes() {
-        match byte {
-            b'(' | b'[' => depth += 1,
-            b')' | b']' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > MAX_NESTING {
-            return Err(format!("a JSONPath may nest {MAX_NESTING} deep at most"));
-        }
-    }
-    JsonPath::parse(text).map_err(|error| {
-        format!("`{text}` is not a JSONPath (RFC 9535): {error}. A name with `/` or `-` is written ['like/this']")
-    })
 }
 
 type Place = Vec<Key>;

@@ -8,10 +8,10 @@ use super::{Compiled, Compiler, format};
 use crate::config::file;
 use crate::content::Block;
 use crate::mapping::node::{At, Node};
-use crate::mapping::offer::Uri;
+
 use crate::mapping::scope::Names;
 use crate::mapping::template::Template;
-use crate::mapping::{Flow, Message, Output, Plan, Prompt, Resource, ResourceContent, Said};
+use crate::mapping::{Flow, Message, Output, Plan, Prompt, Resource, ResourceContent, Said, Uri};
 
 const LARGEST_ATTACHMENT: u64 = 8 << 20;
 
