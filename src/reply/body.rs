@@ -9,8 +9,7 @@ use url::Url;
 
 use super::json::Json;
 use super::media::{self, Class, MediaType};
-use super::{Block, charset};
-use super::{Selection, SelectionError, aside};
+use super::{Block, LARGE, Selection, SelectionError, aside, charset};
 use crate::config::Limits;
 use crate::upstream::{Response, Secrets};
 
@@ -40,7 +39,15 @@ impl Body {
     }
 
     /// JSON as it is, whatever its label; other text as a string; anything else as null.
-    pub fn to_value(&self) -> Value {
+    pub async fn tree(&self) -> Value {
+        if self.size() <= LARGE {
+            return self.to_value();
+        }
+        let body = self.clone();
+        aside(move || body.to_value()).await.unwrap_or_default()
+    }
+
+    fn to_value(&self) -> Value {
         match self {
             Self::Json(json) => json.root().to_value(),
             Self::Text(text) => structure_in(text).map_or_else(|| text.as_str().into(), |json| json.root().to_value()),

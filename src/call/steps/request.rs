@@ -67,15 +67,21 @@ impl<'a> Run<'a, '_> {
             self.entry.request(&request);
             self.service.exchange(self.traits, endpoint, request, self.context, self.entry).await
         };
-        let verdict = answer.map_err(Cause::Stopped).and_then(|reply| {
-            let verdict =
-                self.read(step, &reply, scope).map_err(Cause::Stopped).and_then(|()| judge(step, &reply, scope));
-            if !endpoint.traits.effect.is_read() && !reply.is_error() && !matches!(verdict, Err(Cause::Rule(_))) {
-                self.writes.push(format!("`{name}`: {place}, answered {}", reply.status.as_str()));
+        let verdict = match answer {
+            Err(stop) => Err(Cause::Stopped(stop)),
+            Ok(reply) => {
+                let verdict = self
+                    .read(step, &reply, scope)
+                    .await
+                    .map_err(Cause::Stopped)
+                    .and_then(|()| judge(step, &reply, scope));
+                if !endpoint.traits.effect.is_read() && !reply.is_error() && !matches!(verdict, Err(Cause::Rule(_))) {
+                    self.writes.push(format!("`{name}`: {place}, answered {}", reply.status.as_str()));
+                }
+                self.last = Some(reply);
+                verdict
             }
-            self.last = Some(reply);
-            verdict
-        });
+        };
         if let Some(entry) = own {
             entry.finish(match &verdict {
                 Ok(()) => Outcome::Ok,
@@ -86,7 +92,7 @@ impl<'a> Run<'a, '_> {
         verdict.map_err(|cause| self.failure(cause))
     }
 
-    fn read(&mut self, step: &Step, reply: &Reply, scope: &mut Scope) -> Result<(), Stop> {
+    async fn read(&mut self, step: &Step, reply: &Reply, scope: &mut Scope) -> Result<(), Stop> {
         // A tree of values costs many times its text, so a reply that is only passed on is not made into one.
         let is_passed_on = step.id.is_none()
             && step.repeat.is_none()
@@ -104,7 +110,7 @@ impl<'a> Run<'a, '_> {
         }
         scope.set(&["status"], reply.status.as_u16().into());
         scope.set(&["headers"], headers(&reply.headers));
-        scope.set(&["body"], reply.body.to_value());
+        scope.set(&["body"], reply.body.tree().await);
         Ok(())
     }
 }
