@@ -49,6 +49,11 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     if lost > 0 {
         tracing::warn!("something is not served: `tollbridge check` lists {}", counted(lost, "error"));
     }
+    let of_descriptions = service.catalog.apis.iter().flat_map(|description| &description.findings);
+    let repaired = of_descriptions.filter(|finding| finding.severity == Severity::Warning).count();
+    if repaired > 0 {
+        tracing::warn!("something was left out or repaired: `tollbridge check` lists {}", counted(repaired, "warning"));
+    }
     if options.json {
         let listed = tools.iter().map(|tool| ListedTool::new(&tool.definition, Revision::LAST_WITH_HANDSHAKE));
         return Ok(terminal::pass_on(&format!("{:#}", serde_json::to_value(listed.collect::<Vec<_>>())?))?);

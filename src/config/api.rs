@@ -146,8 +146,13 @@ impl Setting for HeaderName {
 
 pub(super) fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
     let name = HeaderName::parse(name)?;
-    let mut value = HeaderValue::from_str(value.trim())
-        .map_err(|_| format!("the value of the header `{name}` holds a line break or a control character"))?;
+    let fault = if value.is_ascii() {
+        "a line break or a control character"
+    } else {
+        "a character outside ASCII, such as an accent or a curly quote"
+    };
+    let mut value =
+        HeaderValue::from_str(value.trim()).map_err(|_| format!("the value of the header `{name}` holds {fault}"))?;
     value.set_sensitive(true);
     Ok((name, value))
 }

@@ -215,3 +215,11 @@ async fn tools_warns_of_an_include_that_matches_nothing() {
     let output = Scratch::new().notes(&Service::start()).args(["--include", "get_nte"]).run("tools").await;
     output.stderr.has("did you mean `get_note`?");
 }
+
+#[tokio::test]
+async fn tools_warns_of_a_parameter_that_was_left_out() {
+    let description =
+        json!({"openapi": "3.1.0", "paths": {"/x": {"get": {"parameters": [{"name": "q", "in": "query."}]}}}});
+    let output = Scratch::new().described(&Service::start(), &description).run("tools").await;
+    output.stderr.has("`tollbridge check` lists 1 warning");
+}

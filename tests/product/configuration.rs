@@ -14,6 +14,7 @@ async fn a_mistake_stops_the_start_and_says_where_and_what() {
         ("apis: {notes: {$API, timeout: soon}}", &["`soon`", "30s"]),
         ("apis: {notes: {$API, rate_limit: 10/d}}", &["`10/d`", "10/s"]),
         ("apis: {notes: {$API, headers: {X-Key: '${NEVER_SET}'}}}", &["NEVER_SET"]),
+        ("apis: {notes: {$API, headers: {X-Key: “abc”}}}", &["`x-key`", "curly quote"]),
         ("apis: {notes: {timeout: 1s}}", &["`spec` or `mappings`"]),
         ("mode: direct\nmode: search", &["`mode`", "twice"]),
         ("apis: {notes: {$API, include: get_note}}", &["a list"]),
