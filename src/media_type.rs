@@ -10,6 +10,14 @@ pub fn essence(media_type: &str) -> &str {
     media_type.split_once(';').map_or(media_type, |(essence, _)| essence).trim_ascii()
 }
 
+/// Whether it is two words with a slash between them, and so fit to be passed on.
+pub fn is_well_formed(media_type: &str) -> bool {
+    let is_word = |word: &str| {
+        !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"!#$&-^_.+".contains(&byte))
+    };
+    essence(media_type).split_once('/').is_some_and(|(kind, subtype)| is_word(kind) && is_word(subtype))
+}
+
 pub fn is_json(media_type: &str) -> bool {
     let syntax = essence(media_type).rsplit(['/', '+']).next().unwrap_or_default().trim_start_matches("x-");
     // Amazon's has its version at the end.
@@ -30,6 +38,12 @@ pub fn charset(media_type: &str) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_media_type_is_two_words() {
+        assert!(is_well_formed("image/svg+xml; charset=utf-8"));
+        assert!(!["audio/ a b", "text", "*/*", "/json"].into_iter().any(is_well_formed));
+    }
 
     #[test]
     fn json_is_known_by_its_subtype_or_its_suffix() {

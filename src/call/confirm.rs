@@ -89,7 +89,7 @@ pub fn body(bytes: &[u8], media_type: &str) -> String {
 fn visible(text: &str) -> String {
     let is_hidden = |c: char| {
         (misleads(c) && c != '\n')
-            || matches!(c, '\u{200b}'..='\u{200f}'  | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
+            || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
     };
     let mut shown = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {

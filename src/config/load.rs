@@ -163,6 +163,10 @@ impl Config {
                 "there is nothing to serve; name a description (a file or a URL), or a file with -c",
             ),
             ((16..=64).contains(&self.tools.max_name_length), "`tools.max_name_length` is from 16 to 64"),
+            (
+                self.jwt.iter().flat_map(|jwt| &jwt.resource).all(|url| url.fragment().is_none()),
+                "`jwt.resource` has no #fragment",
+            ),
             (self.result_budget >= 1000, "`result_budget` is at least 1000"),
             (self.limits.nesting <= Limits::DEEPEST_NESTING, "`limits.nesting` is at most 128"),
             (plain(&self.http.prefix, "/-_.~"), "`http.prefix` holds only letters, digits and / - _ . ~"),

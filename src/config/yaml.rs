@@ -15,11 +15,15 @@ const MOST_FROM_ALIASES: usize = 250_000;
 /// Parses YAML or JSON. `path` only names the text in errors.
 pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, FileError> {
     // The file's size bounds its nodes, and one anchor may well be used many times. What aliases add stays bounded.
-    let budget = serde_saphyr::budget! { max_nodes: text.len() + MOST_FROM_ALIASES, max_events: 2 * (text.len() + MOST_FROM_ALIASES), max_aliases: text.len(),
+    let budget = serde_saphyr::budget! {
+        max_nodes: text.len() + MOST_FROM_ALIASES,
+        max_events: 2 * (text.len() + MOST_FROM_ALIASES),
+        max_aliases: text.len(),
         max_anchors: text.len(),
         max_merge_keys: text.len(),
         max_depth: DEEPEST,
-    enforce_alias_anchor_ratio: false };
+        enforce_alias_anchor_ratio: false,
+    };
     // A snippet of the file could show a secret.
     let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {

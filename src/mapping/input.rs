@@ -14,12 +14,6 @@ pub struct Input {
 impl Input {
     /// A schema that someone wrote for a tool. Its defaults are meant to be used.
     pub fn declared(schema: Value) -> Result<Self, String> {
-        let dialect = schema.get("$schema").and_then(Value::as_str);
-        if let Some(other) = dialect.filter(|name| !name.contains("json-schema.org/draft/2020-12/")) {
-            return Err(format!(
-                "the dialect {other} is not supported; write JSON Schema 2020-12, and leave `$schema` out"
-            ));
-        }
         if let Err(error) = jsonschema::draft202012::meta::validate(&schema) {
             return Err(format!("this is not a JSON Schema: at `{}`, {error}", error.instance_path()));
         }

@@ -50,7 +50,7 @@ impl Prompt {
             let content = match content {
                 Said::Text(text) => Said::Text(text.render(&scope)?),
                 Said::Embedded { uri: address, text } => {
-                    Said::Embedded { uri: uri::escaped(&address.render(&scope)?), text: text.render(&scope)? }
+                    Said::Embedded { uri: uri::escaped(&address.render(&scope)?)?, text: text.render(&scope)? }
                 }
                 Said::File(block) => Said::File(block.clone()),
             };

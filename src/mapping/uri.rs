@@ -16,12 +16,8 @@ pub struct Uri {
 
 impl Uri {
     pub(super) fn parse(text: &str) -> Result<Self, String> {
-        let is_scheme_part = |character: char| character.is_ascii_alphanumeric() || "+-.".contains(character);
-        let is_scheme = |scheme: &str| scheme.starts_with(char::is_alphabetic) && scheme.chars().all(is_scheme_part);
-        if !text.split_once(':').is_some_and(|(scheme, _)| is_scheme(scheme)) {
-            return Err(format!("`{text}` is not a URI such as notes://note/{{id}}"));
-        }
         let (mut pattern, mut variables, mut rest) = (String::from("^"), Vec::<String>::new(), text);
+        let mut sample = String::new();
         while let Some((literal, inside)) = rest.split_once('{') {
             let (variable, after) = inside.split_once('}').ok_or("a `{` in the URI is never closed")?;
             let (name, group) = variable.strip_prefix('+').map_or((variable, "([^/?#]+)"), |name| (name, "([^?#]+)"));
@@ -33,11 +29,13 @@ impl Uri {
             }
             variables.push(name.to_owned());
             pattern += &(regex::escape(literal) + group);
+            sample.extend([literal, "1"]);
             rest = after;
         }
-        let valid = escaped(text).replace("%7B", "{").replace("%7D", "}");
-        if valid != text.replace("%7B", "{").replace("%7D", "}") {
-            return Err(format!("`{text}` holds what a URI may not; write {valid}"));
+        if !is_valid(&(sample + rest)) {
+            return Err(format!(
+                "`{text}` is not a URI such as notes://note/{{id}}; percent-encode spaces and the like"
+            ));
         }
         let pattern = Regex::new(&format!("{pattern}{}$", regex::escape(rest))).map_err(|_| "the URI is too long")?;
         Ok(Self { text: text.to_owned(), variables, pattern })
@@ -64,14 +62,21 @@ impl Uri {
     }
 }
 
-/// Percent-encodes what no URI may hold (RFC 3986). An argument may be a whole URI, so all else stays.
-pub fn escaped(uri: &str) -> String {
+/// Percent-encodes what no URI may hold. An argument may be a whole URI, so all else stays.
+pub fn escaped(text: &str) -> Result<String, String> {
+    let (fragment, has_ipv6) = (text.find('#'), text.contains("://["));
     let stays = |at: usize, byte: u8| match byte {
-        b'%' => uri.get(at + 1..at + 3).is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit())),
-        _ => byte.is_ascii_alphanumeric() || b"-._~:/?#[]@!$&'()*+,;=".contains(&byte),
+        b'%' => text.get(at + 1..at + 3).is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit())),
+        b'#' => fragment == Some(at),
+        b'[' | b']' => has_ipv6,
+        _ => byte.is_ascii_alphanumeric() || b"-._~:/?@!$&'()*+,;=".contains(&byte),
     };
-    uri.bytes()
-        .enumerate()
-        .map(|(at, byte)| uri.get(at..=at).filter(|_| stays(at, byte)).unwrap_or(percent_encode_byte(byte)))
-        .collect()
+    let written = |(at, byte)| text.get(at..=at).filter(|_| stays(at, byte)).unwrap_or(percent_encode_byte(byte));
+    let uri: String = text.bytes().enumerate().map(written).collect();
+    if is_valid(&uri) { Ok(uri) } else { Err(format!("`{uri:.200}` is not a URI")) }
+}
+
+/// By RFC 3986, which asks more than the `url` crate does.
+fn is_valid(uri: &str) -> bool {
+    fluent_uri::Uri::parse(uri).is_ok()
 }

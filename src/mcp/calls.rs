@@ -2,7 +2,6 @@
 
 use std::pin::pin;
 
-use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::client::Requester;
@@ -13,7 +12,6 @@ use super::stamp::Stamped;
 use super::terms::Terms;
 use super::{Error, Handling, Origin, Reply, Revision, content};
 use crate::call::{Call, Contents, Ending, ResourceError};
-use crate::reply::Block;
 
 pub fn tool(request: &Request<'_>, terms: Terms, origin: Origin) -> Result<Handling, Error> {
     let revision = terms.revision;
@@ -44,8 +42,7 @@ pub fn resource(request: &Request<'_>, terms: Terms, origin: Origin) -> Result<H
         let service = &requester.origin.service;
         let error = match requester.reporting(pin!(service.read_resource(&uri, approval, requester.context()))).await {
             Ok(Contents { block, media_type }) => {
-                let media_type = media_type.as_deref().unwrap_or_else(|| text_type(&block));
-                return content::resource(&id, &uri, &block, media_type, revision);
+                return content::resource(&id, &uri, &block, media_type.as_deref(), revision);
             }
             Err(ResourceError::NeedsApproval { question, state }) => return ask(&id, &question, &state, revision),
             Err(ResourceError::Invalid(message)) => Error::invalid_params(message),
@@ -59,13 +56,4 @@ pub fn resource(request: &Request<'_>, terms: Terms, origin: Origin) -> Result<H
 
 fn ask(id: &RawValue, question: &str, state: &str, revision: Revision) -> Reply {
     Reply::result(id, &Stamped::input_required(InputRequired::new(question, state), revision))
-}
-
-fn text_type(block: &Block) -> &'static str {
-    match block {
-        Block::Text(text) if text.starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok() => {
-            "application/json"
-        }
-        _ => "text/plain",
-    }
 }

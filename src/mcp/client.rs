@@ -12,7 +12,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::greeting::SERVER;
-use super::message::{Request, is_string_or_integer};
+use super::id::is_string_or_integer;
+use super::message::Request;
 use super::peer::Ticket;
 use super::questions::{self, Confirmation, Sampling};
 use super::terms::{Severity, Terms};

@@ -2,12 +2,14 @@
 
 use base64::display::Base64Display;
 use base64::engine::general_purpose::STANDARD;
+use serde::de::IgnoredAny;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::stamp::Stamped;
 use super::{Reply, Revision};
 use crate::mapping::{Message, Said};
+use crate::media_type;
 use crate::reply::{Block, ToolResult};
 
 /// Names a sound for a client that takes it only as a resource.
@@ -61,7 +63,7 @@ impl<'a> Turn<'a> {
         let content = match &message.content {
             Said::Text(text) => Content::Text { text },
             Said::Embedded { uri, text } => {
-                Content::Resource { resource: Contents::Text { uri, mime_type: "text/plain", text } }
+                Content::Resource { resource: Contents::Text { uri, mime_type: text_type(text), text } }
             }
             Said::File(block) => Content::of(block, revision),
         };
@@ -103,20 +105,25 @@ pub fn tool_result(id: &RawValue, result: &ToolResult, revision: Revision) -> Re
     Reply::sized(id, &Stamped::complete(called, revision), size)
 }
 
-/// `text_type` is the media type where the block is text, which does not carry one.
-pub fn resource(id: &RawValue, uri: &str, block: &Block, text_type: &str, revision: Revision) -> Reply {
+/// `declared` is the media type where the block is text, which does not carry one.
+pub fn resource(id: &RawValue, uri: &str, block: &Block, declared: Option<&str>, revision: Revision) -> Reply {
     #[derive(Serialize)]
     struct Read<'a> {
         contents: [Contents<'a>; 1],
     }
 
     let contents = match block {
-        Block::Text(text) => Contents::Text { uri, mime_type: text_type, text },
+        Block::Text(text) => Contents::Text { uri, mime_type: declared.unwrap_or_else(|| text_type(text)), text },
         Block::Image { media_type, data }
         | Block::Audio { media_type, data }
         | Block::Resource { media_type, data, .. } => Contents::Blob { uri, mime_type: media_type, blob: Base64(data) },
     };
     Reply::sized(id, &Stamped::fleeting(Read { contents: [contents] }, revision), encoded_size(block))
+}
+
+fn text_type(text: &str) -> &'static str {
+    let is_json = text.starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok();
+    if is_json { media_type::JSON } else { "text/plain" }
 }
 
 /// Base64 adds a third, and escaping the quotes of JSON about as much.

@@ -1,18 +1,17 @@
 //! Bytes into JSON-RPC messages. They borrow from the bytes, and leave unparsed what only a method needs.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::Error;
+use super::id::{self, is_string_or_integer};
 use super::params::{Params, text};
 use crate::config::Limits;
 use crate::content::json::Screen;
 use crate::upstream::Trace;
-use crate::utf8;
 
 /// Each message of a batch may start a call, and all their replies are held until the last is there.
 const LONGEST_BATCH: usize = 100;
@@ -60,7 +59,7 @@ fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'d
 
 impl<'a> Message<'a> {
     pub fn parse(bytes: &'a [u8], limits: &Limits) -> Result<Self, Error> {
-        let refused = |error: Error| error.answering(Glimpse::of(bytes).request_id());
+        let refused = |error: Error| error.answering(id::of_refused(bytes));
         if bytes.len() > limits.message_size {
             return Err(refused(Error::too_large(limits.message_size)));
         }
@@ -141,51 +140,6 @@ impl<'a> Envelope<'a> {
             None => Ok(Message::Notification),
         }
     }
-}
-
-/// The start of a message that is past a limit, and may be cut short. Its sender waits for an answer by its id.
-#[derive(Default)]
-struct Glimpse<'a> {
-    id: Option<&'a RawValue>,
-    has_method: bool,
-}
-
-impl<'a> Glimpse<'a> {
-    fn of(bytes: &'a [u8]) -> Self {
-        let mut glimpse = Self::default();
-        _ = serde_json::Deserializer::from_slice(utf8::without_mark(bytes)).deserialize_map(&mut glimpse);
-        glimpse
-    }
-
-    fn request_id(self) -> Option<&'a RawValue> {
-        self.id.filter(|id| self.has_method && is_string_or_integer(id))
-    }
-}
-
-impl<'a> Visitor<'a> for &mut Glimpse<'a> {
-    type Value = ();
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a message")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<(), A::Error> {
-        while let Some(key) = members.next_key::<String>()? {
-            self.has_method |= key == "method";
-            // A raw value is passed over without recursion.
-            let value = members.next_value()?;
-            if key == "id" {
-                self.id = Some(value);
-            }
-        }
-        Ok(())
-    }
-}
-
-/// What an id or a progress token may be. Clients that hold numbers as floats write `1.0`.
-pub(super) fn is_string_or_integer(value: &RawValue) -> bool {
-    let json = value.get();
-    json.starts_with('"') || json.trim_end_matches(".0").bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ mod dispatch;
 mod error;
 mod frame;
 mod greeting;
+mod id;
 mod listing;
 mod message;
 mod offers;

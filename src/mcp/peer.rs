@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 
 use super::Revision;
-use super::params::text;
+use super::id::{digits, is_same_id};
 use super::terms::{Severity, Terms};
 
 #[derive(Default)]
@@ -99,10 +99,8 @@ impl Peer {
     }
 
     pub(super) fn cancel(&self, id: &RawValue) {
-        // One string can be spelt in several ways.
-        let is_meant = |own: &RawValue| own.get() == id.get() || text(id).is_some_and(|id| text(own) == Some(id));
         let state = self.state();
-        state.running.values().filter(|running| is_meant(&running.id)).for_each(|running| running.abort.abort());
+        state.running.values().filter(|running| is_same_id(&running.id, id)).for_each(|running| running.abort.abort());
     }
 
     /// The id for a request of ours, and where its result will arrive. An error arrives as `None`.
@@ -112,7 +110,7 @@ impl Peer {
     }
 
     pub(super) fn deliver(&self, id: &RawValue, result: Option<&RawValue>) {
-        if let Some(sender) = id.get().parse().ok().and_then(|number| self.state().awaited.remove(&number)) {
+        if let Some(sender) = digits(id).parse().ok().and_then(|number| self.state().awaited.remove(&number)) {
             sender.send(result.map(ToOwned::to_owned)).ok();
         }
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Operation;
 
-/// Real descriptions come to about their own size.
+/// What is made may come to so many times the descriptions' size, and so many bytes more.
 const GROWTH: usize = 8;
 const FREE_GROWTH: usize = 256 << 20;
 

@@ -46,7 +46,7 @@ impl<'a> MediaType<'a> {
         // A file name among the parameters may be in any encoding.
         let text = header.and_then(|value| value.as_bytes().utf8_chunks().next()).map_or("", |chunk| chunk.valid());
         let first = text.split(',').next().map(media_type::essence);
-        let essence = first.filter(|essence| essence.contains('/') && !essence.contains('*')).unwrap_or("");
+        let essence = first.filter(|essence| media_type::is_well_formed(essence)).unwrap_or("");
         let charset = media_type::charset(text);
         let has_capitals = essence.bytes().any(|byte| byte.is_ascii_uppercase());
         Self { essence: if has_capitals { essence.to_ascii_lowercase().into() } else { essence.into() }, charset }

@@ -20,6 +20,7 @@ async fn a_mistake_stops_the_start_and_says_where_and_what() {
         ("apis: {notes: {$API, include: get_note}}", &["a list"]),
         ("callers: [ci]", &["keys with values"]),
         ("result_budget: [1]", &["a single value"]),
+        ("jwt: {issuer: a, audience: b, jwks_url: 'http://127.0.0.1:9', resource: 'https://a/#b'}", &["#fragment"]),
         ("version: 2", &["newer tollbridge"]),
     ] {
         let message = Scratch::new().configured(&api, settings).run("serve").await.failed(1);

@@ -25,6 +25,14 @@ impl Compiler<'_> {
             let is_in = |keywords: &str| keywords.split(' ').any(|keyword| keyword == key.value);
             match &node.value {
                 Node::Map(named) if is_in(OF_NAMES) => named.values().try_for_each(|one| self.check_keywords(one))?,
+                Node::Text(dialect)
+                    if key.value == "$schema" && !dialect.contains("json-schema.org/draft/2020-12/") =>
+                {
+                    return Err(self.source.fault(
+                        node,
+                        "this dialect is not supported; write JSON Schema 2020-12, and leave `$schema` out",
+                    ));
+                }
                 _ if is_in(OF_SCHEMAS) => self.check_keywords(node)?,
                 _ if is_in(OF_NAMES) || is_in(OTHERS) || key.starts_with("x-") => {}
                 _ => {

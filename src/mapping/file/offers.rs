@@ -8,10 +8,10 @@ use super::{Compiled, Compiler, format};
 use crate::config::file;
 use crate::content::Block;
 use crate::mapping::node::{At, Node};
-
 use crate::mapping::scope::Names;
 use crate::mapping::template::Template;
 use crate::mapping::{Flow, Message, Output, Plan, Prompt, Resource, ResourceContent, Said, Uri};
+use crate::media_type::is_well_formed;
 
 const LARGEST_ATTACHMENT: u64 = 8 << 20;
 
@@ -67,6 +67,9 @@ impl Compiler<'_> {
     ) -> Compiled<Resource> {
         self.check_name(name)?;
         let uri = self.source.parse(&resource.uri, Uri::parse)?;
+        if let Some(wrong) = resource.media_type.as_ref().filter(|given| !is_well_formed(given)) {
+            return Err(self.source.fault(name, format!("`{wrong}` is not a media type such as text/plain")));
+        }
         let mut only = format::Step {
             operation: resource.operation.clone(),
             arguments: resource.arguments.clone(),

@@ -11,7 +11,6 @@ use serde_json::value::RawValue;
 
 use crate::call::Service;
 use crate::catalog::{Definition, Tool};
-
 use crate::ops::{json, last_segment, number, parameter};
 use crate::transport::{Gateway, Refusal};
 

@@ -57,7 +57,8 @@ async fn read(reader: impl AsyncRead + Unpin, channel: &Channel, dispatcher: &Di
         // A message somewhat over the limit is read to its end, where some clients put the id to refuse it by.
         let longest = dispatcher.current().get().config.limits.message_size.saturating_mul(2);
         match lines.next(longest).await? {
-            Some(line) if line.trim_ascii().is_empty() => {}
+            // A line that was cut may have gone on with a message.
+            Some(line) if line.len() < longest && line.trim_ascii().is_empty() => {}
             Some(line) => channel.take(&line, local(dispatcher)).await,
             None => return Ok(()),
         }

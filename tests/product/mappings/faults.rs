@@ -59,7 +59,7 @@ async fn what_could_not_work_is_refused_with_its_reason() {
         ("{request: {method: PSOT, path: /a}}", "`POST`"),
         ("{request: {path: /a, headers: {Host: x}}}", "connection"),
         ("{request: {path: /a, headers: {Upgrade: x}}}", "connection"),
-        ("{request: {path: /a}, input: {$schema: 'http://json-schema.org/draft-07/schema#'}}", "dialect"),
+        ("{request: {path: /a}, input: {not: {$schema: 'http://json-schema.org/draft-07/schema#'}}}", "dialect"),
         ("{request: {method: PUT, path: /a, headers: {Content-Type: application/json}, text: x}}", "under `json`"),
     ] {
         with_mapping(&api, &format!("tools:\n  t: {tool}")).run("serve").await.failed(1).has("m.yaml:2:").has(said);
@@ -69,7 +69,9 @@ async fn what_could_not_work_is_refused_with_its_reason() {
         ("resources:\n  r: {uri: 'n://{key}', operation: get_note}", "unknown argument `key`"),
         ("resources:\n  r: {uri: 'n://r', file: none.md}", "cannot be read"),
         ("resources:\n  r: {uri: '1n://r', template: x}", "is not a URI"),
-        ("resources:\n  r: {uri: 'n://a b/{id}', template: x}", "write n://a%20b/{id}"),
+        ("resources:\n  r: {uri: 'n://a b/{id}', template: x}", "percent-encode"),
+        ("resources:\n  r: {uri: 'n://a/{id}}', template: x}", "is not a URI"),
+        ("resources:\n  r: {uri: 'n://a', media_type: text, template: x}", "is not a media type"),
         ("prompts:\n  p: {template: '{{args.a}}'}", "unknown argument `a`"),
         ("overlay: 1.0.0", "--overlay"),
         ("# nothing yet", "empty"),

@@ -107,3 +107,16 @@ async fn a_stateless_client_approves_a_read_and_no_tool_of_the_same_name_with_it
     client.result("resources/read", again).await["contents"][0]["text"].as_str().unwrap().has("hello");
     assert_eq!(sent(&api), ["GET /notes/1"]);
 }
+
+#[tokio::test]
+async fn an_embedded_resource_has_a_valid_uri_and_the_type_of_its_text() {
+    let mapping = "prompts: {p: {arguments: [{name: uri}], messages: [{uri: '{{args.uri}}', template: '[1]'}]}}";
+    let mut client = mapped(&notes(), mapping).await;
+    let mut get = async |uri| client.request("prompts/get", json!({"name": "p", "arguments": {"uri": uri}})).await;
+    for (given, valid) in [("n://a/[é]%41%#b#c", "n://a/%5B%C3%A9%5D%41%25#b%23c"), ("http://[::1]/", "http://[::1]/")]
+    {
+        let expected = json!({"uri": valid, "mimeType": "application/json", "text": "[1]"});
+        assert_eq!(get(given).await["result"]["messages"][0]["content"]["resource"], expected);
+    }
+    assert_eq!(get("hello").await["error"]["code"], -32602);
+}

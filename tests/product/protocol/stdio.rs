@@ -76,6 +76,7 @@ async fn a_request_past_a_limit_is_refused_by_its_id_and_a_response_is_not() {
         (format!(r#"{{"method":"ping","params":{},"id":"last"}}"#, text(5000)), json!("last")),
         (format!(r#"{{"method":"ping","params":{}{},"id":3}}"#, "[".repeat(900), "]".repeat(900)), json!(3)),
         (format!(r#"{{"id":4,"result":{}}}"#, text(5000)), json!(null)),
+        (format!(r#"{}{{"id":5,"method":"ping"}}"#, " ".repeat(100_000)), json!(null)),
     ] {
         client.send_text(&message).await;
         let reply = client.receive().await;
@@ -86,11 +87,26 @@ async fn a_request_past_a_limit_is_refused_by_its_id_and_a_response_is_not() {
 #[tokio::test]
 async fn a_call_is_cancelled_by_any_spelling_of_its_id() {
     let api = Service::start();
-    let hold = hold_next(&api);
     let mut client = Scratch::new().notes(&api).stdio().open().await;
-    let params = json!({"name": "get_note", "arguments": note("1")});
-    client.send(&json!({"jsonrpc": "2.0", "id": "é", "method": "tools/call", "params": params})).await;
-    hold.reached(1).await;
-    client.send_text(r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"\u00e9"}}"#).await;
-    hold.abandoned(1).await;
+    for (id, spelling) in [(json!("é"), r#""\u00e9""#), (json!(70), "70.0")] {
+        let (hold, params) = (hold_next(&api), json!({"name": "get_note", "arguments": note("1")}));
+        client.send(&json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params})).await;
+        hold.reached(1).await;
+        let cancellation = r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":ID}}"#;
+        client.send_text(&cancellation.replace("ID", spelling)).await;
+        hold.abandoned(1).await;
+    }
+}
+
+#[tokio::test]
+async fn an_answer_may_give_its_id_as_a_float() {
+    let api = Service::start();
+    let command = Scratch::new().notes(&api).args(["--confirm", "destructive"]);
+    let mut client = command.stdio().capabilities(json!({"elicitation": {}})).open().await;
+    let call = client.start_call("delete_note", note("1")).await;
+    let id = client.notified("elicitation/create").await["id"].as_f64();
+    client
+        .send(&json!({"jsonrpc": "2.0", "id": id, "result": {"action": "accept", "content": {"approve": true}}}))
+        .await;
+    client.finish_call(call).await.ok();
 }
