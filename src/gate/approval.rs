@@ -11,7 +11,6 @@ use std::time::{Duration, SystemTime};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::hmac;
-
 use serde_json::{Map, Value};
 
 use super::redis::Redis;

@@ -205,11 +205,12 @@ fn parse(bytes: Vec<u8>, limits: &Limits) -> Result<Document, Fault> {
 /// Overlays need the whole description as a tree, so only those who use them pay for one.
 fn overlaid(root: &Document, api: &Api, limits: &Limits, findings: &mut Vec<Finding>) -> Result<Document, LoadError> {
     let (mut description, mut place) = (root.node(0, 0).to_value(), String::new());
+    let mut allowance = overlay::Room::default();
     for path in &api.overlays {
         place = path.display().to_string();
         let text = file::read_text(path).map_err(|error| Fault::Overlay(error.message).at(&place))?;
         let overlay = Document::parse(text.clone(), limits).map_err(|error| Fault::from(error).at(&place))?;
-        let remarks = overlay::apply(&overlay.node(0, 0).to_value(), &mut description);
+        let remarks = overlay::apply(&overlay.node(0, 0).to_value(), &mut description, &mut allowance);
         let remarks = remarks.map_err(|fault| Fault::Overlay(fault.to_string()).at(&fault.place(path, &text)))?;
         findings.extend(remarks.iter().map(|remark| Finding::warning(remark.place(path, &text), remark.to_string())));
     }

@@ -80,6 +80,8 @@ async fn a_console_call_passes_the_gate_as_admin() {
     assert_eq!(try_call(&server, &call).await.json()["is_error"], true);
     assert_eq!(try_call(&server, &json!({"tool": "delete_note", "arguments": {"id": "7"}})).await.status, 404);
     try_call(&server, &json!({"tool": "get_note"})).await.body.has("missing field `arguments`");
+    let reserved = json!({"tool": "get_note", "arguments": {"id": {"$serde_json::private::Number": "7"}}});
+    try_call(&server, &reserved).await.body.has("has a key that starts with");
 
     let records = server.get("/admin/calls").await.json();
     let records: Value =

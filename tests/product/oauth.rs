@@ -70,6 +70,17 @@ async fn calls_that_wait_together_share_one_token_request() {
 }
 
 #[tokio::test]
+async fn a_token_with_an_unreadable_lifetime_is_used() {
+    for lifetime in [json!("soon"), json!(-1), json!({"seconds": 5})] {
+        let (api, issuer) = (Service::start(), issuer());
+        issuer.next(Reply::json(&json!({"access_token": "access-0", "expires_in": lifetime})));
+        accept(&api, "access-0");
+        let mut client = Scratch::new().configured(&api, &settings(&issuer, SECRET)).stdio().open().await;
+        client.call("list_notes", json!({})).await.ok();
+    }
+}
+
+#[tokio::test]
 async fn a_401_that_a_new_token_does_not_mend_is_repeated_only_once() {
     let (api, issuer) = (Service::answering(|_| Reply::empty(401)), issuer());
     let mut client = Scratch::new().configured(&api, &settings(&issuer, SECRET)).stdio().open().await;

@@ -8,7 +8,6 @@ use axum::response::Response;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::BoxFuture;
 use http::StatusCode;
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 

@@ -153,6 +153,13 @@ def overlay_file(trial, size):
     trial.load("--overlay", "o")
 
 
+@limit(19, "overlays add", far=100, megabytes=400)
+def copies_in_an_overlay(trial, doublings):
+    trial.write("api", compact(description(x=[0, 0])))
+    trial.write("o", compact({"overlay": "1.1.0", "actions": [{"target": "$.x", "copy": "$.x"}] * doublings}))
+    trial.load("--overlay", "o")
+
+
 @limit(16 * MIB, "limits.message_size", far=256 * MIB, megabytes=200)
 def message_size(trial, size):
     trial.send(padded(call("write", text="PAD"), size))

@@ -7,7 +7,6 @@ use std::time::SystemTime;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::digest::{SHA256, digest};
-
 use url::Url;
 
 use super::endpoint::Endpoint;

@@ -1,5 +1,7 @@
 //! Applies an OpenAPI Overlay (1.0 or 1.1) to a description, to mend one that its user does not own.
 
+mod room;
+
 use std::path::Path;
 
 use serde::Deserialize;
@@ -8,6 +10,7 @@ use serde_json::{Map, Value};
 use serde_json_path::JsonPath;
 use serde_saphyr::Spanned;
 
+pub use self::room::Room;
 use super::json_path;
 use crate::config::yaml;
 use crate::nearest::unknown;
@@ -41,7 +44,7 @@ impl Remark {
 /// Applies the actions in order, and returns a remark for each whose target matched nothing.
 ///
 /// After an error the description may be changed in part, and must not be served.
-pub fn apply(overlay: &Value, description: &mut Value) -> Result<Vec<Remark>, Remark> {
+pub fn apply(overlay: &Value, description: &mut Value, room: &mut Room) -> Result<Vec<Remark>, Remark> {
     let (version, actions) = read_document(overlay).map_err(|message| Remark { action: None, message })?;
     let mut unmatched = Vec::new();
     for (index, action) in actions.iter().enumerate() {
@@ -51,7 +54,7 @@ pub fn apply(overlay: &Value, description: &mut Value) -> Result<Vec<Remark>, Re
         if places.is_empty() {
             unmatched.push(remark(format!("the target `{}` matches nothing", action.target_text)));
         } else {
-            action.change.make(&places, description, version).map_err(remark)?;
+            action.change.make(&places, description, version, room).map_err(remark)?;
         }
     }
     Ok(unmatched)
@@ -151,16 +154,16 @@ fn node_at<'a>(root: &'a mut Value, place: &[Key]) -> Option<&'a mut Value> {
 }
 
 impl Change<'_> {
-    fn make(&self, places: &[Place], description: &mut Value, version: Version) -> Result<(), String> {
+    fn make(&self, places: &[Place], description: &mut Value, version: Version, room: &mut Room) -> Result<(), String> {
         match self {
             Self::Remove => places.iter().try_for_each(|place| remove(description, place)),
-            Self::Update(value) => update(description, places, value, version),
+            Self::Update(value) => update(description, places, value, version, room),
             Self::Copy(source) => {
                 let found = source.query(description);
                 let Ok(value) = found.exactly_one().cloned() else {
                     return Err(format!("`copy` must match one node, and matches {}", found.len()));
                 };
-                update(description, places, &value, version)
+                update(description, places, &value, version, room)
             }
             Self::Nothing => Ok(()),
         }
@@ -177,7 +180,14 @@ fn remove(description: &mut Value, place: &[Key]) -> Result<(), String> {
     Ok(())
 }
 
-fn update(description: &mut Value, places: &[Place], value: &Value, version: Version) -> Result<(), String> {
+fn update(
+    description: &mut Value,
+    places: &[Place],
+    value: &Value,
+    version: Version,
+    room: &mut Room,
+) -> Result<(), String> {
+    places.iter().try_for_each(|place| room.take(value, place.len()))?;
     for place in places {
         match (node_at(description, place), value) {
             (None, _) => {}
@@ -236,7 +246,7 @@ mod tests {
 
     fn applied(version: &str, actions: &Value, mut description: Value) -> Result<Value, String> {
         let overlay = json!({"overlay": version, "info": {"title": "t", "version": "1"}, "actions": actions});
-        apply(&overlay, &mut description).map(|_| description).map_err(|remark| remark.message)
+        apply(&overlay, &mut description, &mut Room::default()).map(|_| description).map_err(|remark| remark.message)
     }
 
     #[test]
@@ -294,7 +304,7 @@ mod tests {
             {"target": "$.a", "remove": true},
             {"target": "$.a", "remove": true},
         ]});
-        let remarks = apply(&overlay, &mut json!({"a": 1})).unwrap();
+        let remarks = apply(&overlay, &mut json!({"a": 1}), &mut Room::default()).unwrap();
         assert_eq!(remarks.len(), 1);
         assert_eq!(remarks[0].message, "action 2: the target `$.a` matches nothing");
     }
@@ -318,6 +328,19 @@ mod tests {
     }
 
     #[test]
+    fn actions_that_multiply_the_description_are_refused() {
+        let everywhere = json!([{"target": "$.places[*]", "copy": "$.large"}]);
+        for (large, cause) in [(json!(vec![0; 3000]), "2000000 values"), (json!("x".repeat(1 << 20)), "256 MiB")] {
+            let description = json!({"large": large, "places": vec![json!([]); 1000]});
+            let message = applied("1.1.0", &everywhere, description).unwrap_err();
+            assert!(message.starts_with("action 1: ") && message.contains(cause), "{message}");
+        }
+        let doubling_the_depth = json!(vec![json!({"target": "$..[?length(@) == 0]", "copy": "$"}); 40]);
+        let message = applied("1.1.0", &doubling_the_depth, json!({"a": {"a": []}})).unwrap_err();
+        assert_eq!(message, "action 6: the description would nest over 128 deep");
+    }
+
+    #[test]
     #[ignore = "needs the Overlay Specification's compliant sets in ../shared"]
     fn each_published_set_gives_its_output() {
         let shared = std::env::var_os("TOLLBRIDGE_SHARED").map_or_else(|| "../shared".into(), PathBuf::from);
@@ -327,7 +350,7 @@ mod tests {
         for set in sets {
             let set = set.unwrap().path();
             let mut description = read(&set.join("openapi.yaml"));
-            apply(&read(&set.join("overlay.yaml")), &mut description).unwrap();
+            apply(&read(&set.join("overlay.yaml")), &mut description, &mut Room::default()).unwrap();
             assert_eq!(description, read(&set.join("output.yaml")), "{}", set.display());
         }
     }
