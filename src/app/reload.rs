@@ -17,6 +17,8 @@ use crate::upstream::Secrets;
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 /// An editor may empty a file before it writes it, and a tool may write several.
 const SETTLE: Duration = Duration::from_millis(50);
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 pub struct Reloader {
     flags: Flags,
@@ -26,6 +28,14 @@ pub struct Reloader {
     stale: HashSet<PathBuf>,
     /// When each API's description was last asked for, by the API's name.
     fetched: HashMap<String, Instant>,
+    failure: Option<Failure>,
+}
+
+/// A reload is tried again, since it may lack what is not watched: a server, a folder, a file that is yet to come.
+struct Failure {
+    cause: String,
+    at: Instant,
+    pause: Duration,
 }
 
 impl Reloader {
@@ -39,7 +49,7 @@ impl Reloader {
         let service = assemble(config, descriptions, secrets, None)?;
         stamps.watch(&service.catalog.mappings.files);
         announce(&service);
-        Ok(Self { flags, current: Current::new(service), stamps, stale: HashSet::default(), fetched })
+        Ok(Self { flags, current: Current::new(service), stamps, stale: HashSet::default(), fetched, failure: None })
     }
 
     pub fn current(&self) -> Current {
@@ -66,9 +76,11 @@ impl Reloader {
         if !changed.is_empty() {
             std::thread::sleep(SETTLE);
             self.stale.extend(changed.into_iter().chain(self.stamps.changed()));
-        } else if !serving.config.apis.values().any(|api| self.is_due(api)) {
+            self.failure = None;
+        } else if !self.is_retry_due() && !serving.config.apis.values().any(|api| self.is_due(api)) {
             return;
         }
+        let earlier = self.failure.take();
         match runtime.block_on(self.next(&serving)) {
             Ok(None) => {}
             Ok(Some(service)) => {
@@ -82,11 +94,19 @@ impl Reloader {
                 self.current.replace(service);
                 tracing::info!("reloaded");
             }
-            Err(error) => tracing::error!(
-                "not reloaded, so the earlier tools stay: {}",
-                serving.secrets.scrub(&error.to_string())
-            ),
+            Err(error) => {
+                let cause = serving.secrets.scrub(&error.to_string()).into_owned();
+                if earlier.as_ref().is_none_or(|earlier| earlier.cause != cause) {
+                    tracing::error!("not reloaded, so the earlier tools stay: {cause}");
+                }
+                let pause = earlier.map_or(FIRST_PAUSE, |earlier| LONGEST_PAUSE.min(earlier.pause * 2));
+                self.failure = Some(Failure { cause, at: Instant::now(), pause });
+            }
         }
+    }
+
+    fn is_retry_due(&self) -> bool {
+        self.failure.as_ref().is_some_and(|failure| failure.at.elapsed() >= failure.pause)
     }
 
     fn is_due(&self, api: &Api) -> bool {

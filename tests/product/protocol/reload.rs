@@ -69,6 +69,34 @@ async fn a_broken_edit_keeps_the_old_tools_and_says_why() {
 }
 
 #[tokio::test]
+async fn an_edit_that_names_a_missing_file_takes_effect_once_the_file_is_there() {
+    let (api, scratch) = (Service::start(), Scratch::new());
+    let mut client = scratch.configured(&api, "").stdio().open().await;
+    scratch.write("more.yaml", "resources: {guide: {uri: 'test://guide', file: guide.md}}");
+    scratch.configured(&api, "apis: {notes: {$API, mappings: [more.yaml]}}");
+    client.process().logged("not reloaded").await.has("guide.md");
+    scratch.write("guide.md", "Read me.");
+    client.notified("notifications/resources/list_changed").await;
+    assert_eq!(
+        client.result("resources/read", json!({"uri": "test://guide"})).await["contents"][0]["text"],
+        "Read me."
+    );
+}
+
+#[tokio::test]
+async fn an_edit_that_names_a_server_which_is_down_is_logged_once_and_takes_effect_when_it_is_up() {
+    let (api, scratch) = (Service::answering(|_| Reply::empty(503)), Scratch::new());
+    let mut client = scratch.configured(&api, "").stdio().open().await;
+    scratch.configured(&api, &format!("apis: {{notes: {{spec: \"{}/openapi.json\"}}}}", api.url));
+    client.process().logged("not reloaded").await.has("503");
+    let asked = api.count();
+    eventually("another attempt", async || api.count() > asked).await;
+    api.answer(|_| Reply::body("application/json", edited("get_note", "read_note")));
+    client.notified(CHANGED).await;
+    client.process().logged_times("reloaded", 2).await.lacks("not reloaded");
+}
+
+#[tokio::test]
 async fn a_call_in_flight_finishes_on_the_plan_that_it_began_with() {
     let (api, scratch) = (Service::start(), Scratch::new());
     let hold = crate::support::Hold::new();
