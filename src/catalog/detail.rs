@@ -6,7 +6,7 @@ use super::body::Variant;
 use super::endpoint::parameter_shape;
 use super::sketch::sketch;
 use super::{Endpoint, Slot, Tool, schema};
-use crate::openapi::{Additional, Schema, SchemaRef, Shape};
+use crate::openapi::{Additional, Schema, SchemaRef, Shape, metered};
 
 /// About how many bytes the shape of a reply may take.
 const REPLY_BUDGET: usize = 4000;
@@ -18,7 +18,7 @@ const MOST_STEPS: usize = 64;
 impl Tool {
     /// The shape of its reply, where the description gives one.
     pub fn reply_shape(&self) -> Option<Value> {
-        self.reply_part(&[])
+        self.part("/reply", REPLY_BUDGET)
     }
 
     /// What a JSON Pointer into `{inputSchema, reply}` leads to. Models shorten pointers, so `/inputSchema`,
@@ -26,11 +26,12 @@ impl Tool {
     pub fn part(&self, pointer: &str, budget: usize) -> Option<Value> {
         let steps = pointer.trim_start_matches(['#', '/']).split('/').filter(|step| !step.is_empty());
         let steps: Vec<_> = steps.take(MOST_STEPS + 1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
-        match steps.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+        let (part, _) = metered(|| match steps.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
             steps if steps.len() > MOST_STEPS => None,
             ["reply", steps @ ..] => self.reply_part(steps),
             ["inputSchema", steps @ ..] | steps => self.input_part(steps, budget),
-        }
+        });
+        part
     }
 
     fn reply_part(&self, steps: &[&str]) -> Option<Value> {

@@ -69,7 +69,7 @@ pub type Fills<'a> = &'a (dyn Fn(usize, &Operation, &Parameter) -> bool + Sync);
 
 impl Catalog {
     pub fn new(config: &Config, apis: Vec<Arc<Description>>, fills: Fills<'_>) -> Result<Self, CatalogError> {
-        let expansion = Expansion::of(apis.iter().map(|description| description.size).sum());
+        let expansion = expansion(&apis);
         let endpoints = endpoints(config, &apis, fills, &expansion)?;
         let mut findings = Vec::new();
         let mappings = Mappings::load(config, &apis, &endpoints, &mut findings)?;
@@ -116,6 +116,10 @@ impl Catalog {
     pub fn traits(&self) -> impl Iterator<Item = &Traits> + Clone {
         self.endpoints.iter().map(|endpoint| &endpoint.traits).chain(self.mappings.traits().map(|(_, traits)| traits))
     }
+}
+
+fn expansion(apis: &[Arc<Description>]) -> Expansion {
+    Expansion::of(apis.iter().map(|description| description.size).sum())
 }
 
 fn endpoints(

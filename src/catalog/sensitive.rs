@@ -4,13 +4,15 @@ use std::borrow::Cow;
 
 use foldhash::HashSet;
 
-use crate::openapi::{Additional, Shape};
+use crate::openapi::{Additional, SchemaRef, Shape};
 
 /// The names of what has `format: password` or `writeOnly`. An item or a branch goes by the name of what holds it.
 pub fn names<'a>(roots: impl Iterator<Item = (&'a str, Shape<'a>)>) -> Vec<String> {
-    let mut waiting: Vec<(Cow<'a, str>, _)> = roots.map(|(name, shape)| (name.into(), shape)).collect();
+    let mut roots = roots.map(|(name, shape)| (Cow::from(name), shape));
+    // A shape may be large, so a part waits unread.
+    let mut waiting: Vec<(_, SchemaRef<'a>)> = Vec::new();
     let (mut visited, mut names) = (HashSet::default(), Vec::new());
-    while let Some((name, shape)) = waiting.pop() {
+    while let Some((name, shape)) = waiting.pop().map(|(name, part)| (name, part.read())).or_else(|| roots.next()) {
         if shape.write_only || shape.format.as_deref() == Some("password") {
             names.push(name.to_string());
         }
@@ -19,11 +21,8 @@ pub fn names<'a>(roots: impl Iterator<Item = (&'a str, Shape<'a>)>) -> Vec<Strin
             _ => None,
         };
         let unnamed = shape.items.into_iter().chain(values).chain(shape.unions.into_iter().flatten());
-        for (name, part) in unnamed.map(|part| (name.clone(), part)).chain(shape.properties) {
-            if visited.insert((name.clone(), part.place())) {
-                waiting.push((name, part.read()));
-            }
-        }
+        let parts = unnamed.map(|part| (name.clone(), part)).chain(shape.properties);
+        waiting.extend(parts.filter(|(name, part)| visited.insert((name.clone(), part.place()))));
     }
     names.sort_unstable();
     names.dedup();

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use serde_json::{Number, Value};
 
 use super::json::{self, Slot};
-use super::{SyntaxError, yaml};
+use super::{SyntaxError, effort, yaml};
 use crate::config::Limits;
 use crate::content::json::RESERVED_KEY;
 
@@ -89,6 +89,7 @@ impl<'a> Node<'a> {
     #[inline(always)]
     fn raw(self) -> &'a str {
         let Slot { start, extent } = self.slot();
+        effort::spend(effort::VALUE + extent as usize);
         self.document.text.get(start as usize..start as usize + extent as usize).unwrap_or_default()
     }
 
@@ -139,7 +140,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn items(self) -> impl Iterator<Item = Node<'a>> + Clone {
-        self.children(b'[')
+        self.children(b'[').inspect(|_| effort::spend(effort::VALUE))
     }
 
     /// The items of an array; any other value counts as an array of one.

@@ -3,35 +3,50 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Operation;
+use super::effort::{MOST_AT_ONCE, metered};
 
 /// What is made may come to so many times the descriptions' size, and so many bytes more.
 const GROWTH: usize = 8;
 const FREE_GROWTH: usize = 256 << 20;
+/// So many bytes may be read for each that may be made. Microsoft Graph, the densest that is known, needs under two.
+const READ_FOR_EACH_MADE: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
-#[error("references multiply the description past the limit of {0} bytes")]
-pub struct Multiplied(usize);
+pub enum Multiplied {
+    #[error("references multiply the description past the limit of {0} bytes")]
+    Made(usize),
+    #[error("references multiply the reading of the description past the limit of {0} bytes")]
+    Read(usize),
+    #[error("references multiply the reading of one operation past the limit of {MOST_AT_ONCE} bytes")]
+    ReadAtOnce,
+}
 
-/// Counts the bytes that are made from descriptions, on any thread.
+/// Counts the bytes that are read and made from descriptions, on any thread.
 pub struct Expansion {
     made: AtomicUsize,
-    limit: usize,
+    read: AtomicUsize,
+    most_made: usize,
 }
 
 impl Expansion {
     /// For descriptions of so many bytes.
     pub fn of(size: usize) -> Self {
-        Self { made: AtomicUsize::new(0), limit: size.saturating_mul(GROWTH).saturating_add(FREE_GROWTH) }
+        let most_made = size.saturating_mul(GROWTH).saturating_add(FREE_GROWTH);
+        Self { made: AtomicUsize::new(0), read: AtomicUsize::new(0), most_made }
     }
 
-    /// Does `work` and counts what it gives, unless the limit has been passed.
+    /// Does `work` and counts what it reads and gives, unless a limit has been passed.
     pub fn make<T>(&self, work: impl FnOnce() -> T, size: impl FnOnce(&T) -> usize) -> Result<T, Multiplied> {
-        if self.made.load(Ordering::Relaxed) > self.limit {
-            return Err(Multiplied(self.limit));
+        let most_read = self.most_made.saturating_mul(READ_FOR_EACH_MADE);
+        if self.made.load(Ordering::Relaxed) > self.most_made {
+            return Err(Multiplied::Made(self.most_made));
+        } else if self.read.load(Ordering::Relaxed) > most_read {
+            return Err(Multiplied::Read(most_read));
         }
-        let made = work();
+        let (made, read) = metered(work);
+        self.read.fetch_add(read, Ordering::Relaxed);
         self.made.fetch_add(size(&made), Ordering::Relaxed);
-        Ok(made)
+        if read < MOST_AT_ONCE { Ok(made) } else { Err(Multiplied::ReadAtOnce) }
     }
 }
 

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use percent_encoding::percent_decode_str;
 
 use super::document::{Document, Node, Place};
+use super::effort;
 use super::landmarks::Landmarks;
 
 /// The first file is the description's root.
@@ -50,6 +51,9 @@ impl Files {
 
     /// The value that one reference, written in the file of `from`, leads to.
     pub fn resolve<'a>(&'a self, reference: &str, from: Node<'a>) -> Result<Node<'a>, String> {
+        if effort::is_spent() {
+            return Err("references multiply past the limit on reading".to_owned());
+        }
         let own = from.place.file;
         let (name, pointer) = reference.split_once('#').unwrap_or((reference, ""));
         let link = self.0.get(own as usize).and_then(|file| file.links.get(name));
@@ -89,7 +93,7 @@ impl Files {
 
     fn landmarks(&self, number: u32) -> Option<&Landmarks> {
         let file = self.0.get(number as usize)?;
-        Some(file.landmarks.get_or_init(|| Landmarks::of(file.document.node(number, 0))))
+        Some(file.landmarks.get_or_init(|| effort::unmetered(|| Landmarks::of(file.document.node(number, 0)))))
     }
 }
 

@@ -4,6 +4,7 @@
 //! it is in, and becomes a [`Finding`].
 
 mod document;
+mod effort;
 mod error;
 mod expansion;
 mod files;
@@ -22,6 +23,7 @@ mod template;
 mod yaml;
 
 pub use self::document::Place;
+pub use self::effort::metered;
 pub use self::error::{Fault, LoadError, SyntaxError};
 pub use self::expansion::{Expansion, Multiplied};
 pub use self::finding::{Finding, Severity};

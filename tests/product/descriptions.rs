@@ -263,6 +263,33 @@ async fn references_that_multiply_are_refused() {
     refusal(description.to_string()).await.has("references multiply");
 }
 
+/// An object whose 1,000 fields share a list of 100,000 values.
+fn with_long_lists(operation: &Value) -> Value {
+    let fields = (0..1000).map(|number| (format!("field{number}"), json!({"$ref": "#/list"})));
+    let mut description = with_paths(json!({"/x": {"post": operation}}));
+    description["list"] = json!({"enum": (0..100_000).collect::<Vec<_>>()});
+    description["body"] =
+        json!({"content": {"application/json": {"schema": {"properties": fields.collect::<Value>()}}}});
+    description
+}
+
+#[tokio::test]
+async fn references_that_multiply_the_reading_of_one_operation_are_refused() {
+    let description = with_long_lists(&json!({"requestBody": {"$ref": "#/body"}}));
+    refusal(description.to_string()).await.has("references multiply the reading of one operation");
+}
+
+#[tokio::test]
+async fn a_tool_whose_reply_is_too_much_to_read_is_still_found_described_and_called() {
+    let api = Service::start();
+    let description = with_long_lists(&json!({"operationId": "count_stars", "responses": {"200": {"$ref": "#/body"}}}));
+    let mut client = Scratch::new().described(&api, &description).args(["--mode", "search"]).stdio().open().await;
+    assert_eq!(client.call("search_tools", json!({"query": "stars"})).await.json()[0]["name"], "count_stars");
+    assert_eq!(client.call("describe_tool", json!({"name": "count_stars"})).await.json()["name"], "count_stars");
+    client.call("call_write_tool", json!({"name": "count_stars"})).await.ok();
+    assert_eq!(api.last().target, "/x");
+}
+
 #[tokio::test]
 async fn a_server_whose_variables_multiply_is_left_open() {
     let mut description = with_paths(json!({"/x": {"get": {}}}));

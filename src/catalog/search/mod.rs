@@ -40,7 +40,10 @@ impl Catalog {
 
     /// At most `limit` of the `visible` tools, best first. The first search builds the index, and so blocks a while.
     pub fn search(&self, query: &str, limit: usize, visible: impl Fn(&Tool) -> bool) -> Vec<&Tool> {
-        let index = self.index.get_or_init(|| Index::of(&self.tools.iter().map(Profile::of).collect::<Vec<_>>()));
+        let index = self.index.get_or_init(|| {
+            let expansion = super::expansion(&self.apis);
+            Index::of(&self.tools.iter().map(|tool| Profile::of(tool, &expansion)).collect::<Vec<_>>())
+        });
         let visible: Vec<bool> = self.tools.iter().map(visible).collect();
         index.search(query, limit, &visible).into_iter().filter_map(|place| self.tools.get(place)).collect()
     }

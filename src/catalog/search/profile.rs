@@ -6,7 +6,7 @@ use http::Method;
 
 use super::lexicon;
 use crate::catalog::Tool;
-use crate::openapi::{Location, Operation, Schema, SchemaRef, Shape};
+use crate::openapi::{Expansion, Location, Operation, Schema, SchemaRef, Shape};
 
 /// Later text is about details, and matches too many queries.
 const MOST_PROSE: usize = 500;
@@ -52,9 +52,10 @@ pub struct ReplyObject {
 }
 
 impl Profile {
-    pub fn of(tool: &Tool) -> Self {
+    /// Past a limit of the `expansion`, it has only the tool's own words.
+    pub fn of(tool: &Tool, expansion: &Expansion) -> Self {
         let Tool { definition, api, traits, .. } = tool;
-        let named = Self {
+        let named = || Self {
             api: *api,
             name: definition.name.clone(),
             method: traits.method.clone(),
@@ -63,12 +64,20 @@ impl Profile {
             reads: traits.effect.is_read(),
             ..Self::default()
         };
-        match tool.endpoint() {
-            Some(endpoint) => named.with(&endpoint.operation),
-            None => {
-                Self { summary: tool.summary().into_owned(), description: opening(&definition.description), ..named }
-            }
-        }
+        let described =
+            tool.endpoint().and_then(|endpoint| expansion.make(|| named().with(&endpoint.operation), Self::size).ok());
+        described.unwrap_or_else(|| Self {
+            summary: tool.summary().into_owned(),
+            description: opening(&definition.description),
+            ..named()
+        })
+    }
+
+    /// About how many bytes it has copied from schemas.
+    fn size(&self) -> usize {
+        let arguments = self.arguments.iter().flat_map(|argument| argument.choices.iter().chain([&argument.name]));
+        let fields = self.reply.objects.iter().flat_map(|object| &object.fields);
+        arguments.chain(fields).map(|text| size_of::<String>() + text.len()).sum()
     }
 
     fn with(self, operation: &Operation) -> Self {

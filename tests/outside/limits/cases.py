@@ -129,6 +129,25 @@ def references_to_ten_thousand_fields(trial, count):
     trial.load()
 
 
+def with_long_list(operations, fields):
+    shared = {f"field{number}": {"$ref": "#/list"} for number in range(fields)}
+    paths = {f"/r{number}": {"post": {"requestBody": {"$ref": "#/body"}}} for number in range(operations)}
+    values = {"enum": list(range(100_000))}
+    return compact(description(paths=PATHS | paths, body=body("application/json", **shared), list=values))
+
+
+@limit(2, "reading of one operation", past=20, far=100_000, megabytes=500)
+def fields_that_share_a_long_list(trial, count):
+    trial.write("api", with_long_list(1, count))
+    trial.load()
+
+
+@limit(50, "references multiply", past=500, far=100_000, megabytes=500)
+def operations_that_share_a_long_list(trial, count):
+    trial.write("api", with_long_list(count, 1))
+    trial.load()
+
+
 @limit(64, "limit of 64", far=1_000_000)
 def nesting_in_a_mapping(trial, depth):
     trial.write("m", f"tools: {{deep: {{result: {{json: {nested(depth - 4)}}}}}}}")
