@@ -8,8 +8,9 @@ use super::effort::{MOST_AT_ONCE, metered};
 /// What is made may come to so many times the descriptions' size, and so many bytes more.
 const GROWTH: usize = 8;
 const FREE_GROWTH: usize = 256 << 20;
-/// So many bytes may be read for each that may be made. Microsoft Graph, the densest that is known, needs under two.
-const READ_FOR_EACH_MADE: usize = 8;
+/// The same for what is read. Microsoft Graph, whose schemas are much shared, reads about 30 times its size.
+const READING: usize = 64;
+const FREE_READING: usize = 512 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Multiplied {
@@ -26,22 +27,23 @@ pub struct Expansion {
     made: AtomicUsize,
     read: AtomicUsize,
     most_made: usize,
+    most_read: usize,
 }
 
 impl Expansion {
     /// For descriptions of so many bytes.
     pub fn of(size: usize) -> Self {
         let most_made = size.saturating_mul(GROWTH).saturating_add(FREE_GROWTH);
-        Self { made: AtomicUsize::new(0), read: AtomicUsize::new(0), most_made }
+        let most_read = size.saturating_mul(READING).saturating_add(FREE_READING);
+        Self { made: AtomicUsize::new(0), read: AtomicUsize::new(0), most_made, most_read }
     }
 
     /// Does `work` and counts what it reads and gives, unless a limit has been passed.
     pub fn make<T>(&self, work: impl FnOnce() -> T, size: impl FnOnce(&T) -> usize) -> Result<T, Multiplied> {
-        let most_read = self.most_made.saturating_mul(READ_FOR_EACH_MADE);
         if self.made.load(Ordering::Relaxed) > self.most_made {
             return Err(Multiplied::Made(self.most_made));
-        } else if self.read.load(Ordering::Relaxed) > most_read {
-            return Err(Multiplied::Read(most_read));
+        } else if self.read.load(Ordering::Relaxed) > self.most_read {
+            return Err(Multiplied::Read(self.most_read));
         }
         let (made, read) = metered(work);
         self.read.fetch_add(read, Ordering::Relaxed);

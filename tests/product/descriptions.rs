@@ -263,11 +263,11 @@ async fn references_that_multiply_are_refused() {
     refusal(description.to_string()).await.has("references multiply");
 }
 
-/// An object whose 1,000 fields share a list of 100,000 values.
+/// An object whose 1,000 fields share a list of a megabyte.
 fn with_long_lists(operation: &Value) -> Value {
     let fields = (0..1000).map(|number| (format!("field{number}"), json!({"$ref": "#/list"})));
     let mut description = with_paths(json!({"/x": {"post": operation}}));
-    description["list"] = json!({"enum": (0..100_000).collect::<Vec<_>>()});
+    description["list"] = json!({"enum": (0..100).map(|number| format!("{number:10000}")).collect::<Vec<_>>()});
     description["body"] =
         json!({"content": {"application/json": {"schema": {"properties": fields.collect::<Value>()}}}});
     description
@@ -277,6 +277,14 @@ fn with_long_lists(operation: &Value) -> Value {
 async fn references_that_multiply_the_reading_of_one_operation_are_refused() {
     let description = with_long_lists(&json!({"requestBody": {"$ref": "#/body"}}));
     refusal(description.to_string()).await.has("references multiply the reading of one operation");
+}
+
+#[tokio::test]
+async fn references_that_multiply_reading_and_leave_little_are_refused() {
+    let operation = json!({"post": {"parameters": [{"name": "q", "in": "query", "schema": {"$ref": "#/list"}}]}});
+    let mut description = with_long_lists(&json!({}));
+    description["paths"] = (0..2000).map(|number| (format!("/{number}"), operation.clone())).collect();
+    refusal(description.to_string()).await.has("references multiply the reading of the description");
 }
 
 #[tokio::test]

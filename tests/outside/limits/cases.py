@@ -142,7 +142,7 @@ def fields_that_share_a_long_list(trial, count):
     trial.load()
 
 
-@limit(50, "references multiply", past=500, far=100_000, megabytes=500)
+@limit(20, "references multiply", past=100, far=100_000, megabytes=500)
 def operations_that_share_a_long_list(trial, count):
     trial.write("api", with_long_list(count, 1))
     trial.load()
