@@ -122,7 +122,7 @@ def references_to_a_mebibyte_of_prose(trial, count):
     trial.load()
 
 
-@limit(100, "references multiply", past=1000, far=100_000, megabytes=700)
+@limit(75, "references multiply", past=150, far=100_000, megabytes=500)
 def references_to_ten_thousand_fields(trial, count):
     fields = {f"field{number}": TEXT for number in range(10_000)}
     trial.write("api", referring(count, {"post": {"requestBody": body("application/json", **fields)}}))
