@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 
 use super::chain::{Seal, Sealed, Sealer, Torn, looks_torn, without_ending};
+use crate::utf8;
 
 const FIRST_WINDOW: u64 = 4 << 10;
 /// Far more than the largest record and any run of torn ones.
@@ -30,7 +31,7 @@ impl Tail {
             let mut bytes = Vec::new();
             file.seek(SeekFrom::Start(start))?;
             file.take(length - start).read_to_end(&mut bytes)?;
-            if let Some(tail) = Self::within(&bytes, start == 0, sealer) {
+            if let Some(tail) = Self::within(bytes, start == 0, sealer) {
                 return Ok(tail);
             }
             if start == 0 {
@@ -41,7 +42,13 @@ impl Tail {
         Err(io::Error::other("it holds something other than audit records"))
     }
 
-    fn within(bytes: &[u8], whole_file: bool, sealer: &Sealer) -> Option<Self> {
+    fn within(mut bytes: Vec<u8>, whole_file: bool, sealer: &Sealer) -> Option<Self> {
+        // The lines must be those that a reader will see, once the writer has ended the last.
+        if whole_file && bytes.starts_with(utf8::MARK) {
+            bytes.drain(..utf8::MARK.len());
+        }
+        let mid_line = bytes.last().is_some_and(|&last| last != b'\n');
+        bytes.extend(mid_line.then_some(b'\n'));
         let partial_lines = usize::from(!whole_file);
         let lines: Vec<_> = bytes.split_inclusive(|&b| b == b'\n').skip(partial_lines).map(without_ending).collect();
         let last = lines.iter().enumerate().rev().find_map(|(index, line)| Some((index, Sealed::parse(line)?)));
@@ -57,7 +64,7 @@ impl Tail {
             head: record.as_ref().map(|record| record.seal),
             other_key: record.is_some_and(|record| (record.keyed || sealer.is_keyed()) && !sealer.made(&record)),
             torn: torn.finish(),
-            mid_line: bytes.last().is_some_and(|&last| last != b'\n'),
+            mid_line,
         })
     }
 }

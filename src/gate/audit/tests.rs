@@ -155,6 +155,24 @@ fn a_torn_line_is_vouched_for_by_the_next_record() {
 }
 
 #[test]
+fn a_trail_goes_on_after_half_a_line_ending_or_a_byte_order_mark() {
+    let record = Trail::of(None, &["a"]).bytes();
+    let (mark, torn): (&[u8], &[u8]) = (crate::utf8::MARK, br#"{"v":1,"te"#);
+    for (parts, records, torn_lines) in [
+        ([record.trim_ascii_end(), b"\r"], 2, 0),
+        ([torn, b"\r"], 1, 1),
+        ([mark, &record], 2, 0),
+        ([mark, torn], 1, 1),
+        ([mark, b""], 1, 0),
+    ] {
+        let trail = Trail::new(None);
+        fs::write(&trail.path, parts.concat()).unwrap();
+        add(&mut trail.open(None), "b");
+        assert_eq!((trail.verified().records, trail.verified().torn.len()), (records, torn_lines), "{parts:?}");
+    }
+}
+
+#[test]
 fn a_start_reads_only_the_tail() {
     let trail = Trail::of(None, &["a".repeat(100_000)]);
     let record = trail.bytes();
