@@ -206,7 +206,7 @@ class Soak:
     def judge_growth(self):
         """The first quarter warms up. The last may exceed the second only by what load makes vary."""
         quarter = len(self.samples) // 4
-        # The allocator takes minutes to settle, which a short run has to allow for.
+        # Memory takes minutes to settle, which a short run has to allow for.
         megabytes = 2 if self.seconds >= 600 else 12
         for column, (what, slack) in enumerate([("memory in MB", megabytes), ("open files", 24)]):
             values = [sample[column] for sample in self.samples]
