@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde_saphyr::budget::BudgetBreach;
-use serde_saphyr::{DefaultMessageFormatter, Error, MessageFormatter};
+use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 
 use super::FileError;
 use crate::nearest::unknown;
@@ -54,6 +54,7 @@ fn explain(error: &Error) -> String {
         Error::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected.iter().copied()),
         Error::SerdeUnknownVariant { variant, expected, .. } => unknown("value", variant, expected.iter().copied()),
         Error::DuplicateMappingKey { key: Some(key), .. } => format!("the key `{key}` is given twice"),
+        Error::UnknownAnchor { .. } => "alias references unknown anchor".to_owned(),
         Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
         Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
             format!("aliases multiply the file past the limit of {MOST_FROM_ALIASES} values")
@@ -61,7 +62,7 @@ fn explain(error: &Error) -> String {
         Error::InvalidScalar { ty: "u32" | "u64" | "usize", .. } => {
             "expected a whole number, without quotes".to_owned()
         }
-        other => match &*DefaultMessageFormatter.format_message(other) {
+        other => match &*UserMessageFormatter.format_message(other) {
             "expected mapping start" => "expected keys with values here, such as `{key: value}`".to_owned(),
             "expected sequence start" => "expected a list here, such as `[one, two]`".to_owned(),
             "expected string scalar" => {

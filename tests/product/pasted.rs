@@ -32,6 +32,17 @@ async fn a_comment_before_json_a_quoted_number_and_an_empty_configuration_are_na
 }
 
 #[tokio::test]
+async fn a_fault_in_a_configuration_is_told_in_the_files_terms_and_not_in_rusts() {
+    for (text, cause) in [
+        ("audit:\n  file:\n", "2:7: null is not allowed here"),
+        ("mode: auto\n---\nmode: auto\n", "only single YAML document expected"),
+        ("mode: *gone\n", "unknown anchor"),
+    ] {
+        Scratch::new().write("pasted", text).tollbridge(BASE).run("tools -c pasted").await.failed(1).has(cause);
+    }
+}
+
+#[tokio::test]
 async fn spaces_around_a_parameters_location_do_not_cost_the_parameter() {
     let text = notes_description().to_string().replace("\"query\"", "\" query \"");
     let command = Scratch::new().write("api.json", text).tollbridge(BASE);
