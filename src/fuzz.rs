@@ -9,10 +9,10 @@ use serde_json::{Map, Value};
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 
+use crate::audit::verify;
 use crate::call::{Answer, Call, Client, Context, Current, Service};
 use crate::catalog::Input;
 use crate::config::{Config, Effect, Flags, Selector, Setting, Source, Traits};
-use crate::gate::audit::verify;
 use crate::mcp::Dispatcher;
 use crate::reply::{Body, Selection};
 use crate::upstream::Trace;

@@ -1,32 +1,29 @@
 //! Serves REST services as MCP tools.
 
 mod app;
+mod audit;
 mod call;
 mod catalog;
 mod cli;
-mod clock;
 mod config;
-mod content;
-mod cores;
-mod folders;
+mod credentials;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;
 mod gate;
-mod header;
-mod inert;
+mod identity;
+mod json;
 mod mapping;
 mod mcp;
-mod media_type;
-mod nearest;
+mod net;
 mod openapi;
 mod ops;
-mod random;
-mod replace;
 mod reply;
+mod secrets;
+mod system;
+mod text;
 mod transport;
 mod upstream;
-mod utf8;
 
 pub use app::{Bridge, Error};
 pub use cli::main;

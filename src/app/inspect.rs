@@ -4,7 +4,8 @@ use super::{StartError, assemble, describe_all, link};
 use crate::call::Service;
 use crate::config::{Config, Flags};
 use crate::openapi::{Finding, Severity};
-use crate::upstream::{Secrets, ServerError, UpstreamError};
+use crate::secrets::Secrets;
+use crate::upstream::{ServerError, UpstreamError};
 
 /// Stands in for a server that is not known. RFC 6761 keeps the name from ever resolving.
 const NOWHERE: &str = "http://unknown.invalid/nowhere";

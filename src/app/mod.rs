@@ -15,11 +15,13 @@ pub use self::reload::Reloader;
 use crate::call::{Link, Service};
 use crate::catalog::{Catalog, CatalogError};
 use crate::config::{Api, Config, ConfigError};
+use crate::credentials::{CredentialError, Credentials};
 use crate::gate::{Gate, GateError};
 use crate::mapping;
 use crate::openapi::{Description, LoadError, Operation, Parameter};
 use crate::reply::Shaper;
-use crate::upstream::{CredentialError, Credentials, Secrets, Upstream, UpstreamError};
+use crate::secrets::Secrets;
+use crate::upstream::{Upstream, UpstreamError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {

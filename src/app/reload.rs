@@ -12,7 +12,7 @@ use super::{StartError, assemble, describe, describe_all};
 use crate::call::{Current, Link, Service};
 use crate::config::{Api, Config, Flags, Source};
 use crate::openapi::{Description, Finding, Severity};
-use crate::upstream::Secrets;
+use crate::secrets::Secrets;
 
 const LOOK_EVERY: Duration = Duration::from_millis(400);
 /// An editor may empty a file before it writes it, and a tool may write several.

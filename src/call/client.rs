@@ -6,8 +6,10 @@ use futures_util::future::BoxFuture;
 use http::HeaderMap;
 use serde_json::{Map, Value};
 
-use crate::gate::{Attempt, Caller};
-use crate::upstream::{Trace, Who};
+use crate::audit::Attempt;
+use crate::credentials::Who;
+use crate::gate::Caller;
+use crate::upstream::Trace;
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {

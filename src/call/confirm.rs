@@ -6,10 +6,11 @@ use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
 use serde_json::{Map, Value};
 
 use super::{Answer, Approval, Context, Service, Stop, excerpt};
+use crate::audit::{Entry, Outcome};
 use crate::catalog::Routine;
 use crate::config::Traits;
-use crate::gate::{Caller, Entry, Outcome, Subject};
-use crate::inert::misleads;
+use crate::gate::{Caller, Subject};
+use crate::text::escape::misleads;
 use crate::upstream::Request;
 
 impl Service {

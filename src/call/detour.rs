@@ -1,9 +1,10 @@
 //! Keeps a value in a path from turning one operation into another, past the guards that the other has.
 
 use super::{Service, Stop};
+use crate::audit::Outcome;
 use crate::catalog::{Endpoint, is_barred};
 use crate::config::Traits;
-use crate::gate::{Caller, Outcome};
+use crate::gate::Caller;
 
 impl Service {
     /// `path` follows the server's URL. A detour to what the caller could have called as freely is harmless.

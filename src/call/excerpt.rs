@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::utf8::prefix;
+use crate::text::utf8::prefix;
 
 /// In bytes, as are the others.
 const ROOM: usize = 4000;

@@ -6,11 +6,11 @@ use tokio::time::{Instant, sleep};
 
 use super::retry::Retries;
 use super::{Context, Link, LogLevel, Service, Stop};
+use crate::audit::Entry;
 use crate::catalog::Endpoint;
 use crate::config::{self, Traits};
-use crate::gate::Entry;
-use crate::random;
 use crate::reply::Reply;
+use crate::system::random;
 use crate::upstream::{Request, Response, SendError};
 
 const UNCERTAIN: &str = "The write may have been carried out: check before you repeat it.";

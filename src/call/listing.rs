@@ -4,10 +4,11 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use super::{Service, Stop, results};
+use crate::audit::Outcome;
 use crate::catalog::{Action, Definition, Routine, Tool};
 use crate::config::Traits;
-use crate::gate::{Caller, Outcome};
-use crate::nearest::did_you_mean;
+use crate::gate::Caller;
+use crate::text::nearest::did_you_mean;
 
 const LONGEST_NAME: usize = 100;
 

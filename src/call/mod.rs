@@ -27,8 +27,8 @@ pub use self::service::{Current, Link, Service};
 use self::steps::Job;
 use self::stop::Stop;
 pub use self::summary::{Summaries, SummaryCounts};
+use crate::audit::{Entry, Outcome};
 use crate::catalog::{Action, SELECT, Tool};
-use crate::gate::{Entry, Outcome};
 use crate::reply::ToolResult;
 
 pub struct Call<'a> {

@@ -5,11 +5,12 @@ use serde_json::{Map, Value};
 use super::listing::may_run;
 use super::steps::Job;
 use super::{Approval, Context, Ending, Service, Stop};
+use crate::audit::{Entry, Outcome};
 use crate::catalog::{self, Readable, prose};
-use crate::gate::{Caller, Entry, Outcome};
+use crate::gate::Caller;
 use crate::mapping::{Message, Prompt};
-use crate::nearest::unknown;
 use crate::reply::{Block, Body, Reply};
+use crate::text::nearest::unknown;
 
 /// The most characters of a service's reply in a protocol error.
 const LONGEST_ERROR: usize = 2000;

@@ -6,9 +6,10 @@ use serde_json::value::to_raw_value;
 use serde_json::{Map, Value, json};
 
 use super::{Context, Service, Stop};
+use crate::audit::Outcome;
 use crate::catalog::{Definition, Input};
 use crate::config::Effect;
-use crate::gate::{Caller, Outcome};
+use crate::gate::Caller;
 use crate::reply::{Reply, Selection, Shaped, ToolResult};
 
 pub const READ_RESULT: &str = "read_result";

@@ -8,10 +8,12 @@ use tokio::sync::watch;
 use super::Summaries;
 use crate::catalog::Catalog;
 use crate::config::{self, Config};
+use crate::credentials::Credentials;
 use crate::gate::Gate;
 use crate::openapi::Finding;
 use crate::reply::Shaper;
-use crate::upstream::{Credentials, Secrets, Upstream};
+use crate::secrets::Secrets;
+use crate::upstream::Upstream;
 
 /// One generation. A call ends on the generation that it began on.
 pub struct Service {

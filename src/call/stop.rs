@@ -3,9 +3,11 @@
 use std::fmt::Display;
 
 use super::Ending;
-use crate::gate::{BadApproval, Entry, Limited, Outcome, Unrecorded};
+use crate::audit::{Entry, Outcome, Unrecorded};
+use crate::credentials::CredentialError;
+use crate::gate::{BadApproval, Limited};
 use crate::reply::ToolResult;
-use crate::upstream::{CredentialError, Secrets};
+use crate::secrets::Secrets;
 
 pub enum Stop {
     /// The message is for the model.

@@ -3,7 +3,7 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::media_type::{self, BYTES, FORM, JSON, MULTIPART, is_json};
+use crate::net::media_type::{self, BYTES, FORM, JSON, MULTIPART, is_json};
 use crate::openapi::{Additional, Body, Content, Encoding, Schema, Shape, Types};
 
 const JSON_PATCH: &str = "application/json-patch+json";

@@ -33,8 +33,8 @@ pub use self::mapped::{MappingError, Mappings, Readable, Resource, Routine, Stat
 pub use self::tool::{Action, Definition, SELECT, Tool};
 pub use self::values::{Payload, Values};
 use crate::config::{self, Config, Effect, Selector, Traits, UnmatchedSelector};
-use crate::cores;
 use crate::openapi::{Description, Expansion, Finding, Location, Multiplied, Operation, Parameter};
+use crate::system::cores;
 
 /// The place of a finding that is about the operator's own selectors.
 pub const CONFIGURATION: &str = "configuration";

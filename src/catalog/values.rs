@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::body::{FILE_FIELDS, Format, Variant, essence};
 use super::{Endpoint, Problems, Slot};
-use crate::content::json::Screen;
+use crate::json::Screen;
 use crate::openapi::{Content, Parameter, Types};
 
 /// What a request is built from. Each value fits its schema.

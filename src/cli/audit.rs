@@ -9,9 +9,9 @@ use wildmatch::WildMatch;
 
 use super::Failure;
 use super::terminal::counted;
+use crate::audit::{Outcome, Record, Seal, each_line, verify};
 use crate::config::{self, Secret};
-use crate::gate::audit::{Outcome, Record, Seal, each_line, verify};
-use crate::inert::Inert;
+use crate::text::escape::Escaped;
 
 /// Check an audit file's chain, or list its records
 #[derive(clap::Args)]
@@ -163,7 +163,7 @@ fn row(record: &Record<'_>) -> String {
         record.arguments.map(ToString::to_string),
     ];
     let row = details.into_iter().flatten().fold(start, |row, detail| row + "  " + &detail);
-    Inert(&row).to_string()
+    Escaped(&row).to_string()
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "clap takes a parser that may fail")]

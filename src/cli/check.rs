@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use super::terminal::{self, BAD, DOUBTFUL, FAINT, QUOTED, STRONG, counted};
 use super::{Failure, Loading};
 use crate::app::{self, Inspection};
-use crate::inert::Inert;
 use crate::openapi::{Finding, Severity};
+use crate::text::escape::Escaped;
 
 /// How many findings of one kind are shown. Errors always are.
 const MOST_ALIKE: usize = 5;
@@ -59,7 +59,7 @@ fn report(findings: &[&Finding], most_alike: usize) -> String {
             Severity::Advice => (QUOTED, most_alike),
         };
         for Finding { place, message, .. } in alike.iter().take(most) {
-            let (severity, place, message) = (severity.as_str(), Inert(place), Inert(message));
+            let (severity, place, message) = (severity.as_str(), Escaped(place), Escaped(message));
             _ = writeln!(report, "{colour}{severity}:{colour:#} {STRONG}{place}{STRONG:#}: {message}");
         }
         if alike.len() > most {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anstyle::AnsiColor;
 
 use super::log::{self, Format};
-use crate::inert::Inert;
+use crate::text::escape::Escaped;
 
 pub enum Failure {
     Error(String),
@@ -32,7 +32,7 @@ impl Failure {
         // There is nowhere left to report a failure of standard error.
         _ = match format {
             Format::Text => {
-                let lines: Vec<_> = message.lines().map(|line| Inert(line).to_string()).collect();
+                let lines: Vec<_> = message.lines().map(|line| Escaped(line).to_string()).collect();
                 writeln!(anstream::stderr(), "{red}error:{red:#} {}", lines.join("\n  "))
             }
             Format::Json => writeln!(std::io::stderr(), "{}", log::json_line(tracing::Level::ERROR, &message, None)),

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use crate::inert;
+use crate::text::escape;
 
 pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
@@ -20,7 +20,7 @@ pub fn show(text: &str) -> io::Result<()> {
 
 /// Prints someone else's text, with a line break at its end. A pipe gets it as it is.
 pub fn pass_on(text: &str) -> io::Result<()> {
-    let mut text = if io::stdout().is_terminal() { inert::lines(text) } else { text.to_owned() };
+    let mut text = if io::stdout().is_terminal() { escape::lines(text) } else { text.to_owned() };
     if !text.ends_with('\n') {
         text.push('\n');
     }

@@ -8,9 +8,9 @@ use crate::app;
 use crate::call::Service;
 use crate::catalog::{CONFIGURATION, Definition, Tool, prose};
 use crate::config::Effect;
-use crate::inert::Inert;
 use crate::mcp::{ListedTool, Revision};
 use crate::openapi::Severity;
+use crate::text::escape::Escaped;
 
 /// The usual rule of thumb. Each model's tokeniser differs.
 const BYTES_PER_TOKEN: usize = 4;
@@ -59,7 +59,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         return Ok(terminal::pass_on(&format!("{:#}", serde_json::to_value(listed.collect::<Vec<_>>())?))?);
     }
     let last_line = match &options.search {
-        Some(words) => format!("{} for \"{}\"", counted(tools.len(), "hit"), Inert(words)),
+        Some(words) => format!("{} for \"{}\"", counted(tools.len(), "hit"), Escaped(words)),
         None => cost(&service),
     };
     Ok(terminal::show(&format!("{}{last_line}\n", table(&tools)))?)
@@ -83,7 +83,7 @@ fn table(tools: &[&Tool]) -> String {
         _ = writeln!(
             table,
             "{STRONG}{name:width$}{STRONG:#}  {colour}{effect:11}{colour:#}  {tokens:6}  {}",
-            Inert(&summary)
+            Escaped(&summary)
         );
     }
     table + "\n"

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use wildmatch::WildMatch;
 
 use super::value::{Setting, written_as_text};
-use crate::nearest::did_you_mean;
+use crate::text::nearest::did_you_mean;
 
 /// What a call does to the service.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]

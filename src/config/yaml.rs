@@ -7,7 +7,7 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 
 use super::FileError;
-use crate::nearest::unknown;
+use crate::text::nearest::unknown;
 
 const DEEPEST: usize = 64;
 const MOST_FROM_ALIASES: usize = 250_000;

@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 use super::redis::Redis;
 use super::{Caller, GateError, fingerprint};
 use crate::config::Secret;
-use crate::random;
+use crate::system::random;
 
 const VERSION: u8 = 1;
 const LIFETIME: Duration = Duration::from_secs(600);

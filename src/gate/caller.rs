@@ -24,7 +24,7 @@ struct Known {
 
 /// How a caller showed who it is. Callers of one name and different proofs are different callers.
 #[derive(Debug)]
-pub(super) enum Proof {
+pub enum Proof {
     /// It started the process, sits at the console, or was not asked.
     Position,
     /// `TOLLBRIDGE_TOKEN`.
@@ -56,7 +56,7 @@ impl Owner {
 }
 
 impl Caller {
-    pub(super) fn new(name: &str, proof: Proof, policy: Arc<Policy>) -> Self {
+    pub fn new(name: &str, proof: Proof, policy: Arc<Policy>) -> Self {
         let issuer = if let Proof::Jwt { issuer, .. } = &proof { issuer } else { "" };
         let owner = Owner::of([proof.kind(), issuer, name]);
         Self(Arc::new(Known { name: name.to_owned(), proof, owner, policy }))
@@ -84,7 +84,7 @@ impl Caller {
         }
     }
 
-    pub(super) fn has_expired(&self) -> bool {
+    pub fn has_expired(&self) -> bool {
         matches!(self.0.proof, Proof::Jwt { expires, .. } if expires <= SystemTime::now())
     }
 
@@ -103,11 +103,11 @@ impl Caller {
         self.0.policy.id
     }
 
-    pub(super) fn rate(&self) -> Option<Rate> {
+    pub fn rate(&self) -> Option<Rate> {
         self.0.policy.rate
     }
 
-    pub(super) fn proof(&self) -> &Proof {
+    pub fn proof(&self) -> &Proof {
         &self.0.proof
     }
 }

@@ -4,11 +4,9 @@
 //! keys, the audit file, counters) it shares with the gate before it. Whatever is in doubt is refused.
 
 mod approval;
-pub mod audit;
-mod caller;
-mod identity;
+pub mod caller;
 mod limits;
-mod policy;
+pub mod policy;
 mod redis;
 
 use std::path::PathBuf;
@@ -19,16 +17,14 @@ use serde_json::value::RawValue;
 
 use self::approval::Approvals;
 pub use self::approval::{BadApproval, Subject};
-use self::audit::Audit;
-pub use self::audit::{Attempt, Entry, Outcome, Totals, Unrecorded};
 pub use self::caller::Caller;
-use self::identity::Identity;
-pub use self::identity::{Metadata, Unidentified, WELL_KNOWN};
 use self::limits::Limits;
 pub use self::limits::{Limited, Slot};
 use self::redis::Redis;
+use crate::audit::{Attempt, Audit, Entry, Totals};
 use crate::config::{Config, Selector, Traits, UnmatchedSelector};
-use crate::upstream::Secrets;
+use crate::identity::{Identity, Metadata, Unidentified};
+use crate::secrets::Secrets;
 
 pub struct Gate {
     identity: Identity,
@@ -164,7 +160,7 @@ fn keep_secrets(config: &Config, secrets: &Secrets) {
 }
 
 /// A SHA-256 of several parts, in which no part can pass for the start of the next.
-fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> [u8; 32] {
+pub fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> [u8; 32] {
     let mut digest = ring::digest::Context::new(&ring::digest::SHA256);
     for part in parts {
         digest.update(&(part.len() as u64).to_be_bytes());

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::GateError;
 use crate::config::{Rate, Secret};
-use crate::upstream::Secrets;
+use crate::secrets::Secrets;
 
 const PREFIX: &str = "tollbridge:1:";
 const PATIENCE: Duration = Duration::from_secs(1);

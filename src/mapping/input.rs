@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::nearest::unknown;
+use crate::text::nearest::unknown;
 
 /// The JSON Schema of an object, and the values for arguments that are left out.
 #[derive(Clone, Default)]

@@ -3,6 +3,7 @@
 //! Every name in a file is checked here, so that a mistake is found before serving. Nothing here sends a request.
 
 mod arazzo;
+mod block;
 mod condition;
 mod file;
 mod fill;
@@ -25,6 +26,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 pub use self::arazzo::described_at;
+pub use self::block::Block;
 pub use self::condition::Condition;
 pub use self::file::File;
 pub use self::fill::Fill;

@@ -9,7 +9,7 @@ use super::condition::Condition;
 use super::template::Template;
 use super::{Fill, Reference, Scope};
 use crate::config::Effect;
-use crate::content::Selection;
+use crate::json::Selection;
 use crate::openapi::{Content, Operation, Parameter};
 
 #[derive(Debug)]

@@ -4,8 +4,8 @@ use serde_json::{Map, Value};
 
 use super::template::Template;
 use super::{Plan, Scope, Uri, uri};
-use crate::content::Block;
-use crate::nearest::unknown;
+use crate::mapping::Block;
+use crate::text::nearest::unknown;
 
 #[derive(Debug)]
 pub struct Prompt {

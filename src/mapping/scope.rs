@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::{Map, Value, json};
 
-use crate::nearest::unknown;
+use crate::text::nearest::unknown;
 
 /// A tree of values. Its roots are `args`, `steps`, the latest reply, and a loop's variables.
 #[derive(Debug)]

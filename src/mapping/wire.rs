@@ -3,8 +3,8 @@
 use http::HeaderName;
 
 use crate::config::Setting;
-use crate::header::belongs_to_the_connection;
-use crate::media_type;
+use crate::net::header::belongs_to_the_connection;
+use crate::net::media_type;
 
 /// The name of a header that a step may set.
 pub fn own_header(name: &str) -> Result<HeaderName, String> {

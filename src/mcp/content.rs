@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::stamp::Stamped;
 use super::{Reply, Revision};
 use crate::mapping::{Message, Said};
-use crate::media_type;
+use crate::net::media_type;
 use crate::reply::{Block, ToolResult};
 
 /// Names a sound for a client that takes it only as a resource.

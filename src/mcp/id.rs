@@ -7,7 +7,7 @@ use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::params::text;
-use crate::utf8;
+use crate::text::utf8;
 
 /// What an id or a progress token may be.
 pub(super) fn is_string_or_integer(value: &RawValue) -> bool {

@@ -10,7 +10,7 @@ use super::Error;
 use super::id::{self, is_string_or_integer};
 use super::params::{Params, text};
 use crate::config::Limits;
-use crate::content::json::Screen;
+use crate::json::Screen;
 use crate::upstream::Trace;
 
 /// Each message of a batch may start a call, and all their replies are held until the last is there.

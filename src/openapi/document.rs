@@ -13,7 +13,7 @@ use serde_json::{Number, Value};
 use super::json::{self, Slot};
 use super::{SyntaxError, effort, yaml};
 use crate::config::Limits;
-use crate::content::json::RESERVED_KEY;
+use crate::json::RESERVED_KEY;
 
 pub struct Document {
     text: String,

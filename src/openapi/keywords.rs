@@ -11,7 +11,7 @@ use super::document::{Node, Place};
 use super::files::Files;
 use super::pattern;
 use super::schema::{Additional, SchemaRef, Shape, Types};
-use crate::content::json::{RESERVED_KEY, Screen};
+use crate::json::{RESERVED_KEY, Screen};
 
 /// Bounds the references and `allOf` parts that make up one shape.
 const MOST_PARTS: usize = 200;

@@ -11,7 +11,8 @@ use super::json::Json;
 use super::media::{self, Class, MediaType};
 use super::{Block, LARGE, Selection, SelectionError, aside, charset};
 use crate::config::Limits;
-use crate::upstream::{Response, Secrets};
+use crate::secrets::Secrets;
+use crate::upstream::Response;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Body {

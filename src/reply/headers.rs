@@ -4,9 +4,10 @@ use http::header::{ETAG, LINK};
 use http::{HeaderMap, Method, StatusCode};
 
 use super::{Body, Notes};
-use crate::header::capitalised;
-use crate::upstream::{Response, Secrets};
-use crate::utf8::prefix;
+use crate::net::header::capitalised;
+use crate::secrets::Secrets;
+use crate::text::utf8::prefix;
+use crate::upstream::Response;
 
 /// Long enough for a signed URL.
 const LONGEST_LINE: usize = 3000;

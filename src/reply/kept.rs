@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::Body;
 use crate::config::Limits;
-use crate::random;
+use crate::system::random;
 
 /// Each entry is charged at least this share of the room, which keeps a search of all of them cheap.
 const MOST_ENTRIES: usize = 4096;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use http::HeaderValue;
 
-use crate::media_type;
+use crate::net::media_type;
 
 pub struct MediaType<'a> {
     /// In lower case, without parameters.

@@ -23,9 +23,11 @@ use url::Url;
 pub use self::body::Body;
 pub use self::result::ToolResult;
 pub use self::shape::{Oversize, Shaped, Shaper};
-use crate::content::json;
-pub use crate::content::{Block, Selection, SelectionError};
-use crate::upstream::{Response, Secrets};
+use crate::json;
+pub use crate::json::{Selection, SelectionError};
+pub use crate::mapping::Block;
+use crate::secrets::Secrets;
+use crate::upstream::Response;
 
 /// Work on more bytes than this would hold up the other calls of its thread.
 const LARGE: usize = 128 << 10;

@@ -2,7 +2,7 @@
 
 use super::json::{Kind, Node};
 use super::trim::field_name;
-use crate::utf8::prefix;
+use crate::text::utf8::prefix;
 
 const DEEPEST: usize = 4;
 

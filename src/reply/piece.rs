@@ -6,7 +6,7 @@ use super::Body;
 use super::body::File;
 use super::json::{Json, Kind, Node, quote};
 use super::trim::{self, Trimmed};
-use crate::utf8::prefix;
+use crate::text::utf8::prefix;
 
 /// An object with more fields than this is read field by field, even where one of them is most of it.
 const WRAPPER_FIELDS: usize = 32;

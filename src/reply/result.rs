@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use crate::content::Block;
+use crate::mapping::Block;
 
 /// The outcome of a call as the model sees it.
 #[derive(Clone, Debug)]

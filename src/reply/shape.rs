@@ -9,7 +9,7 @@ use super::outline::{is_hollow, outline};
 use super::piece::Piece;
 use super::{Block, Body, Notes, Reply, Selection, SelectionError, ToolResult, aside, structured};
 use crate::config::Config;
-use crate::utf8::prefix;
+use crate::text::utf8::prefix;
 
 /// The most that a note on trimming, or on a selection's miss, takes of the budget.
 const NOTE_ROOM: usize = 1000;

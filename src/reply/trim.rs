@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 
 use super::json::{Kind, Node, Writer, quote};
-use crate::utf8::prefix;
+use crate::text::utf8::prefix;
 
 /// Each level reads its part of the text again. Containers below this one are kept whole or emptied.
 const DEEPEST: usize = 32;
@@ -236,7 +236,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::content::json::arbitrary;
+    use crate::json::arbitrary;
     use crate::reply::{Body, Selection};
 
     fn trimmed(value: &Value, start: usize, room: usize) -> (Value, Vec<(String, usize, usize)>) {

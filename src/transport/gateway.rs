@@ -10,7 +10,7 @@ use super::sessions::Sessions;
 use super::tasks::Tasks;
 use super::{identity, sse, streamable, websocket};
 use crate::call::Service;
-use crate::gate::WELL_KNOWN;
+use crate::identity::WELL_KNOWN;
 use crate::mcp::Dispatcher;
 
 /// Clones share their sessions.

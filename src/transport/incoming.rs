@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use super::entrance::Visit;
 use super::{Refusal, events};
 use crate::mcp::Error;
-use crate::media_type::{JSON, essence};
+use crate::net::media_type::{JSON, essence};
 
 #[derive(Clone, Copy)]
 pub struct Accepts {

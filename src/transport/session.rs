@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::channel::Channel;
 use crate::gate::Caller;
 use crate::mcp::Revision;
-use crate::random;
+use crate::system::random;
 
 pub struct Session {
     pub id: SessionId,

@@ -18,7 +18,7 @@ use super::entrance::Visit;
 use super::session::{Connected, Kind, Session};
 use super::{Gateway, Refusal};
 use crate::mcp::Outbox;
-use crate::utf8::prefix;
+use crate::text::utf8::prefix;
 
 /// The library's default is made for few connections.
 const READ_BUFFER_SIZE: usize = 8 << 10;

@@ -6,9 +6,9 @@ use std::fmt::Write;
 use http::header::{AUTHORIZATION, COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
-use super::secrets::suggests_secret;
 use super::{Authorization, Request, Upstream, send};
-use crate::header::capitalised;
+use crate::net::header::capitalised;
+use crate::secrets::suggests_secret;
 
 /// It needs no escaping in a URL, a cookie or a shell.
 const MASK: &str = "REDACTED";

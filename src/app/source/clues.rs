@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use url::Url;
 
 use crate::openapi::Fetched;
-use crate::utf8;
+use crate::text::utf8;
 
 type Pattern = LazyLock<Option<regex::bytes::Regex>>;
 

@@ -16,9 +16,9 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::config::{Api, Source, file};
-use crate::folders;
 use crate::openapi::{Fetched, Fetcher};
-use crate::replace::Replacement;
+use crate::system::folders;
+use crate::system::replace::Replacement;
 
 const VERSION: u32 = 1;
 const LONGEST_INDEX: u64 = 16 << 20;

@@ -13,8 +13,10 @@ use url::Url;
 
 use super::progress::Progress;
 use crate::config::{Api, Source};
+use crate::credentials::Credentials;
 use crate::openapi::Fetched;
-use crate::upstream::{self, Authorization, ClientError, Credentials, Secrets, SendError};
+use crate::secrets::Secrets;
+use crate::upstream::{self, Authorization, ClientError, SendError};
 
 const ACCEPTED: &str = "application/json, application/yaml, */*;q=0.8";
 /// A download may be slow, but not endless.

@@ -16,7 +16,7 @@ use self::copy::{LastCopy, Snapshot};
 use self::download::{Downloader, Purpose};
 use crate::config::{Api, Limits, Source};
 use crate::openapi::{self, Description, Fault, Fetched, Fetcher, LoadError};
-use crate::upstream::Secrets;
+use crate::secrets::Secrets;
 
 /// Desktop clients give up on a slow start, so a silent URL is not waited for long where a copy can stand in.
 const PATIENCE_WITH_A_COPY: Duration = Duration::from_secs(10);

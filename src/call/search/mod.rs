@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 pub use self::coverage::instructions;
 pub use self::definitions::SearchTool;
 use super::{Call, Ending, Service};
-use crate::gate::Outcome;
+use crate::audit::Outcome;
 use crate::reply::ToolResult;
 
 impl Service {

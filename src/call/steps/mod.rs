@@ -14,9 +14,10 @@ use tokio::time::{Instant, sleep};
 
 use self::failure::{Cause, Failure};
 use super::{Approval, Context, Service, Stop, confirm};
+use crate::audit::Entry;
 use crate::catalog::Routine;
 use crate::config::Traits;
-use crate::gate::{Entry, Subject};
+use crate::gate::Subject;
 use crate::mapping::{Output, Scope};
 use crate::reply::{Body, Reply};
 

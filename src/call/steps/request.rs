@@ -4,9 +4,9 @@ use http::HeaderMap;
 use serde_json::{Map, Value, json};
 
 use super::{Cause, Failure, Run};
+use crate::audit::Outcome;
 use crate::call::{Service, Stop};
 use crate::catalog::{Station, Values};
-use crate::gate::Outcome;
 use crate::mapping::{self, Fill, Output, Scope, Step, Success};
 use crate::openapi::Location;
 use crate::reply::Reply;

@@ -5,7 +5,7 @@
 
 use serde_json::{Number, Value};
 
-use crate::content::json::{Excess, Screen};
+use crate::json::{Excess, Screen};
 
 /// Exact arithmetic on anything beyond this would let one argument hold up the server.
 const MOST_DIGITS: usize = 1000;

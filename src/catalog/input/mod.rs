@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 pub use self::problems::Problems;
 use self::unique::UniqueItems;
-use crate::content::json::Screen;
+use crate::json::Screen;
 
 /// The schema of an object of arguments, compiled.
 pub struct Input {

@@ -10,8 +10,8 @@ use serde_json::{Map, Value};
 
 use super::coerce;
 use crate::catalog::prose::shorten;
-use crate::content::json::Excess;
-use crate::nearest::nearest;
+use crate::json::Excess;
+use crate::text::nearest::nearest;
 
 pub const MOST: usize = 20;
 const LONGEST_NAME: usize = 100;

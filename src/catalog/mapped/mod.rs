@@ -13,7 +13,7 @@ pub use self::routine::{Routine, Station};
 use self::site::Site;
 use super::{Action, Definition, Endpoint, Tool, is_served, names, output, schema};
 use crate::config::{Config, Effect, FileError, Traits};
-use crate::content::Block;
+use crate::mapping::Block;
 use crate::mapping::{self, Output, Prompt, ResourceContent, Surroundings, Uri};
 use crate::openapi::{Description, Finding, Severity};
 

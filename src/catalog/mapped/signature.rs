@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::Site;
 use crate::catalog::{Endpoint, Input, SELECT, Tool};
 use crate::mapping::Signature;
-use crate::nearest::unknown;
+use crate::text::nearest::unknown;
 
 /// An operation of the file's own API by any of its names, or one of another API by its tool's full name.
 pub fn find(site: Site<'_>, name: &str) -> Result<Signature, String> {

@@ -11,8 +11,9 @@ use super::{Failure, Loading, terminal};
 use crate::call::{Answer, Call, Client, Context, Ending, Service};
 use crate::config::{Config, Flags, Setting, Source};
 use crate::reply::{Block, ToolResult};
+use crate::text::escape;
 use crate::upstream::Trace;
-use crate::{app, inert, transport};
+use crate::{app, transport};
 
 /// Make one call, through the same gate as a model's
 #[derive(clap::Args)]
@@ -105,7 +106,7 @@ fn refuse(problem: &str) -> Failure {
 }
 
 fn tell(text: &str) {
-    _ = terminal::write(io::stderr().lock(), format!("{}\n", inert::lines(text)).as_bytes());
+    _ = terminal::write(io::stderr().lock(), format!("{}\n", escape::lines(text)).as_bytes());
 }
 
 /// Whoever sits at the terminal. An answer from a pipe would be a script's, so there nobody can be asked.
@@ -120,7 +121,7 @@ impl Client for Person {
             }
             _ = terminal::write(
                 io::stderr().lock(),
-                format!("{}\n\nSend it? [y/N] ", inert::lines(question)).as_bytes(),
+                format!("{}\n\nSend it? [y/N] ", escape::lines(question)).as_bytes(),
             );
             match tokio::task::spawn_blocking(|| io::stdin().lines().next()).await {
                 Ok(Some(Ok(line))) if matches!(&*line.trim().to_lowercase(), "y" | "yes") => Answer::Accepted,

@@ -9,8 +9,8 @@ use tracing::subscriber::{NoSubscriber, set_default};
 
 use crate::call::Current;
 use crate::cli::terminal::{self, BAD, FAINT, GOOD, QUOTED, STRONG};
-use crate::inert;
 use crate::mcp::{Dispatcher, Revision};
+use crate::text::escape;
 use crate::transport::stdio;
 
 pub async fn show(current: &Current, origin: &str) -> io::Result<()> {
@@ -28,7 +28,7 @@ pub async fn show(current: &Current, origin: &str) -> io::Result<()> {
     let mut lines =
         heading(5, "Each call left an audit line. The key is in none of them, and the client never saw it.");
     for record in current.get().gate.recent().iter().rev() {
-        _ = writeln!(lines, "   {FAINT}{}{FAINT:#}", inert::lines(record.get()));
+        _ = writeln!(lines, "   {FAINT}{}{FAINT:#}", escape::lines(record.get()));
     }
     terminal::show(&(lines + "\n"))
 }
@@ -72,7 +72,7 @@ impl Client {
         let result = self.request("tools/call", json!({"name": tool, "arguments": arguments})).await?;
         let colour = if result["isError"] == true { BAD } else { GOOD };
         let blocks = result["content"].as_array().into_iter().flatten();
-        let answer = blocks.map(|block| inert::lines(text(&block["text"]))).collect::<Vec<_>>().join("\n");
+        let answer = blocks.map(|block| escape::lines(text(&block["text"]))).collect::<Vec<_>>().join("\n");
         _ = writeln!(lines, "   {colour}← {}{colour:#}\n", answer.replace('\n', "\n     "));
         terminal::show(&lines)
     }

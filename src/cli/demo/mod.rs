@@ -15,7 +15,7 @@ use super::{Failure, serve};
 use crate::call::Current;
 use crate::config::{Api, Config, Credential, Flags, HttpFlags, Secret, Selector, Setting, Source};
 use crate::openapi::{self, Fetched, Fetcher};
-use crate::upstream::Secrets;
+use crate::secrets::Secrets;
 use crate::{app, transport};
 
 /// Start a sample REST service, show an MCP conversation with it, and go on serving it

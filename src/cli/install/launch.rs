@@ -10,9 +10,9 @@ use indexmap::IndexMap;
 use super::vault::Vault;
 use crate::cli::Loading;
 use crate::config::{Config, Flags, Grant, Secret, Source};
-use crate::folders;
 use crate::ops::entry::Launch;
-use crate::upstream::suggests_secret;
+use crate::secrets::suggests_secret;
+use crate::system::folders;
 
 /// What a configuration reads from the environment without naming it.
 const OWN_VARIABLES: [&str; 4] =

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::folders;
 use crate::ops::entry::DesktopClient;
+use crate::system::folders;
 
 #[derive(clap::Args)]
 pub struct Target {

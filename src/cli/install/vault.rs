@@ -9,8 +9,8 @@ use indexmap::IndexMap;
 use ring::digest::{SHA256, digest};
 
 use crate::config::Secret;
-use crate::folders;
-use crate::replace::Replacement;
+use crate::system::folders;
+use crate::system::replace::Replacement;
 
 pub struct Vault {
     /// `None` for a user without a home, who can still install an entry that has no secrets.

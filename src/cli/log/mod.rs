@@ -15,8 +15,8 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
 pub use self::queue::Queue;
-use crate::clock;
-use crate::inert::Inert;
+use crate::system::clock;
+use crate::text::escape::Escaped;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Log")]
@@ -86,7 +86,7 @@ impl<S: Subscriber> Layer<S> for Lines {
             Format::Text if is_audit && message.is_empty() => self.queue.push(&["audit ", &record], false),
             Format::Text => {
                 let style = if self.has_colour { style_of(level) } else { Style::new() };
-                let line = format!("{} {style}{level:>5}{style:#} {} {record}", now(), Inert(&message));
+                let line = format!("{} {style}{level:>5}{style:#} {} {record}", now(), Escaped(&message));
                 self.queue.push(&[line.trim_end()], level <= Level::WARN && !is_audit);
             }
             Format::Json => {

@@ -12,8 +12,9 @@ use self::redirect::Redirect;
 use super::{Failure, Loading, terminal};
 use crate::app;
 use crate::config::{Config, Setting};
+use crate::credentials::{CredentialError, Credentials, Login};
 use crate::openapi::Description;
-use crate::upstream::{CredentialError, Credentials, Login, Secrets};
+use crate::secrets::Secrets;
 
 const PATIENCE: Duration = Duration::from_secs(300);
 

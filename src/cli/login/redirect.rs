@@ -13,7 +13,7 @@ use tokio::sync::{Mutex, watch};
 use url::{Host, Url, form_urlencoded};
 
 use crate::config::Secret;
-use crate::upstream::{Login, LoginAttempt};
+use crate::credentials::{Login, LoginAttempt};
 
 /// Whether the login can be renewed, or why it failed.
 type Outcome = Result<bool, String>;

@@ -7,7 +7,7 @@ use super::library::Book;
 use super::{Compiled, Compiler, expression};
 use crate::mapping::condition::{Case, Condition};
 use crate::mapping::{Action, Jump, Next};
-use crate::nearest::unknown;
+use crate::text::nearest::unknown;
 
 impl Book {
     /// The action itself, or the component that it refers to.

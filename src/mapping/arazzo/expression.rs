@@ -8,7 +8,7 @@ use crate::mapping::input::Input;
 use crate::mapping::node::{At, Named, Node};
 use crate::mapping::template::Usage;
 use crate::mapping::{Fill, Reference, scope};
-use crate::nearest::unknown;
+use crate::text::nearest::unknown;
 
 const ROOTS: [&str; 11] = [
     "$url",

@@ -7,7 +7,7 @@ use super::Compiled;
 use super::format::{Document, Open, SourceDescription, SourceKind, Workflow};
 use crate::config::{self, Setting, yaml};
 use crate::mapping::node::Source;
-use crate::nearest::unknown;
+use crate::text::nearest::unknown;
 
 const MOST_DOCUMENTS: usize = 64;
 

@@ -12,8 +12,8 @@ use crate::config::Source;
 use crate::mapping::node::At;
 use crate::mapping::wire::own_header;
 use crate::mapping::{Request, Values};
-use crate::nearest::unknown;
 use crate::openapi::{Description, Location, Operation, Parameter};
+use crate::text::nearest::unknown;
 
 /// An API's index, and one of its operations.
 type Found<'a> = (usize, &'a Arc<Operation>);

@@ -2,7 +2,7 @@
 
 use super::{Compiled, Compiler};
 use crate::mapping::node::{At, Node};
-use crate::nearest::unknown;
+use crate::text::nearest::unknown;
 
 /// Those whose value is a schema or a list of them.
 const OF_SCHEMAS: &str = "items prefixItems contains additionalProperties propertyNames unevaluatedItems \

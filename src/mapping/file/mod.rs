@@ -19,7 +19,7 @@ use super::scope::{Names, Scope};
 use super::template::{Template, Usage};
 use super::{Fill, Flow, Mapping, Output, Plan, Signature, Step, Surroundings, Tool};
 use crate::config::{FileError, Setting, yaml};
-use crate::content::Selection;
+use crate::json::Selection;
 
 type Compiled<T> = Result<T, FileError>;
 

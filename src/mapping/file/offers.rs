@@ -6,12 +6,12 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Compiled, Compiler, format};
 use crate::config::file;
-use crate::content::Block;
+use crate::mapping::Block;
 use crate::mapping::node::{At, Node};
 use crate::mapping::scope::Names;
 use crate::mapping::template::Template;
 use crate::mapping::{Flow, Message, Output, Plan, Prompt, Resource, ResourceContent, Said, Uri};
-use crate::media_type::is_well_formed;
+use crate::net::media_type::is_well_formed;
 
 const LARGEST_ATTACHMENT: u64 = 8 << 20;
 

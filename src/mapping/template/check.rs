@@ -10,7 +10,7 @@ use handlebars::{Path, PathSeg, Template};
 use super::Usage;
 use super::functions::{ARITIES, writer};
 use crate::mapping::scope::Names;
-use crate::nearest::unknown;
+use crate::text::nearest::unknown;
 
 const DEEPEST_BRACKETS: usize = 24;
 const MOST_BLOCKS: usize = 100;

@@ -8,7 +8,7 @@ use handlebars::{
 use serde_json::Value;
 
 use super::Usage;
-use crate::{clock, random};
+use crate::system::{clock, random};
 
 /// Each helper with the number of values that it takes. `None` is for two or more.
 pub const ARITIES: [(&str, Option<usize>); 19] = [

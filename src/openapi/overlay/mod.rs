@@ -13,7 +13,7 @@ use serde_saphyr::Spanned;
 pub use self::room::Room;
 use super::json_path;
 use crate::config::yaml;
-use crate::nearest::unknown;
+use crate::text::nearest::unknown;
 
 const DOCUMENT_KEYS: [&str; 4] = ["overlay", "info", "extends", "actions"];
 const ACTION_KEYS: [&str; 5] = ["target", "description", "update", "copy", "remove"];

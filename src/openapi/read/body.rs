@@ -2,7 +2,7 @@
 
 use super::Reader;
 use super::parameters::Declared;
-use crate::media_type::{FORM, JSON, MULTIPART};
+use crate::net::media_type::{FORM, JSON, MULTIPART};
 use crate::openapi::document::{Member, Node};
 use crate::openapi::{Body, Content, Encoding, Location, Schema};
 

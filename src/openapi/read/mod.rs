@@ -14,7 +14,7 @@ use indexmap::IndexMap;
 use super::document::{Member, Node, Place};
 use super::files::Files;
 use super::{Description, Expansion, Finding, Multiplied, Operation, Parameter, Requirement, Schema, Severity, Tag};
-use crate::cores;
+use crate::system::cores;
 
 /// Says what a document is, if it is no description.
 pub fn recognise(root: Node<'_>) -> Result<(), &'static str> {

@@ -8,7 +8,7 @@ use http::HeaderName;
 use indexmap::IndexMap;
 
 use super::Reader;
-use crate::header::belongs_to_the_connection;
+use crate::net::header::belongs_to_the_connection;
 use crate::openapi::document::{Member, Node};
 use crate::openapi::{Encoding, Location, Parameter, Style, Styling, Template};
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::call::{Answer, Approval, Call, Client, Context, Ending};
-use crate::content::json::Screen;
+use crate::json::Screen;
 use crate::ops::json;
 use crate::reply::Block;
 use crate::transport::{Gateway, Refusal, Visit};

@@ -10,7 +10,7 @@ use super::file::File;
 use super::style::{self, Emit, Escape};
 use super::{BuildError, Fault, headers, multipart};
 use crate::catalog::{Format, Payload};
-use crate::media_type;
+use crate::net::media_type;
 use crate::openapi::{Content, Encoding};
 
 /// What a fault in the body as a whole is reported under.

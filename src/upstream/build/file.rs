@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Fault;
 use crate::catalog::FILE_FIELDS;
-use crate::media_type;
+use crate::net::media_type;
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::style::{self, Escape};
 use super::{BuildError, Fault, media};
-use crate::header::belongs_to_the_connection;
-use crate::media_type;
+use crate::net::header::belongs_to_the_connection;
+use crate::net::media_type;
 use crate::openapi::{Encoding, Location, Parameter, Style};
 
 pub fn write(headers: &mut HeaderMap, values: &[(&Parameter, Value)]) -> Result<(), BuildError> {

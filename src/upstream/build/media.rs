@@ -6,7 +6,7 @@ use http::HeaderValue;
 use serde_json::Value;
 
 use super::style;
-use crate::media_type::{JSON, essence, is_json};
+use crate::net::media_type::{JSON, essence, is_json};
 
 /// A value as a document of this type.
 pub fn document<'a>(media_type: &str, value: &'a Value) -> Cow<'a, str> {

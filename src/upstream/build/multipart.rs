@@ -10,7 +10,7 @@ use super::file::File;
 use super::style::{self, Escape};
 use super::{BuildError, Fault, body, headers};
 use crate::catalog::Payload;
-use crate::media_type;
+use crate::net::media_type;
 use crate::openapi::Encoding;
 
 /// The body, and its media type with the boundary.

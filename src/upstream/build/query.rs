@@ -5,7 +5,7 @@ use url::form_urlencoded;
 
 use super::style::{self, Escape};
 use super::{BuildError, Fault, body, media};
-use crate::media_type;
+use crate::net::media_type;
 use crate::openapi::{Encoding, Location, Parameter, Template};
 
 pub fn write(

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::catalog::Payload;
-use crate::media_type;
+use crate::net::media_type;
 use crate::openapi::{Content, Encoding, Location, Parameter, Style, Styling, Template};
 
 const FORM: &str = "application/x-www-form-urlencoded";

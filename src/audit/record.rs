@@ -1,0 +1,93 @@
+//! What a record says.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::text::escape::misleads;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    /// A write is about to be sent
+    Started,
+    /// The service answered with a status below 400
+    Ok,
+    /// The service answered with an error, or not at all
+    Failed,
+    /// The arguments were refused
+    Invalid,
+    /// The caller may not make this call
+    Denied,
+    /// A rate limit, or the cap on calls in flight
+    Limited,
+    /// A person did not approve
+    Declined,
+    /// The client cancelled the call, or went away
+    Cancelled,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Started => "started",
+            Self::Ok => "ok",
+            Self::Failed => "failed",
+            Self::Invalid => "invalid",
+            Self::Denied => "denied",
+            Self::Limited => "limited",
+            Self::Declined => "declined",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+/// One record, without the fields that chain it. docs/audit.md describes each field.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Record<'a> {
+    pub v: u32,
+    pub time: &'a str,
+    pub caller: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via: Option<&'a str>,
+    pub tool: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<Cow<'a, str>>,
+    pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub approved: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<Cow<'a, str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+    pub duration_ms: u64,
+    pub trace_id: &'a str,
+    pub id: u64,
+}
+
+impl Record<'_> {
+    /// One line of JSON that is safe to show on a terminal.
+    pub fn line(&self) -> String {
+        let mut line = Vec::with_capacity(384 + self.arguments.map_or(0, |arguments| arguments.get().len()));
+        // Nothing in a record can fail to serialise.
+        _ = serde_json::to_writer(&mut line, self);
+        let line = String::from_utf8(line).unwrap_or_default();
+        if line.is_ascii() || !line.contains(misleads) {
+            return line;
+        }
+        line.chars().fold(String::new(), |mut safe, character| {
+            if misleads(character) {
+                _ = write!(safe, "\\u{:04x}", u32::from(character));
+            } else {
+                safe.push(character);
+            }
+            safe
+        })
+    }
+}

@@ -1,0 +1,242 @@
+//! What of a call's arguments and URL may be recorded: no secret, and only so much.
+
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use percent_encoding::percent_decode_str;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+use url::{Position, Url};
+
+use crate::secrets::Secrets;
+use crate::text::utf8::prefix;
+
+const MARK: &str = "[redacted]";
+const SHORTEST_SECRET: usize = 6;
+const LONGEST_TEXT: usize = 2 << 10;
+const LONGEST_URL: usize = 8 << 10;
+/// Of a path, and of a query.
+const MOST_PIECES: usize = 256;
+/// Each argument has a share of its own, so that a large one does not push the others out of the record.
+const LARGEST_ARGUMENT: usize = 8 << 10;
+const LARGEST_ARGUMENTS: usize = 64 << 10;
+/// Past this many hidden values, looking for each in a URL costs too much, and all of the URL is hidden.
+const MOST_HIDDEN: usize = 256;
+/// A longer value is known by its start.
+const LONGEST_HIDDEN: usize = 256;
+
+/// Names are compared in lower case, by their letters and digits alone.
+const NAMES: [&str; 10] = ["auth", "cvc", "cvv", "jwt", "otp", "pass", "pin", "pwd", "sig", "ssn"];
+const ENDINGS: [&str; 3] = ["token", "cookie", "signature"];
+const PARTS: [&str; 10] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "secret",
+    "credential",
+    "authorization",
+    "apikey",
+    "accesskey",
+    "privatekey",
+    "cardnumber",
+];
+
+#[derive(Clone)]
+pub struct Redactor<'a> {
+    secrets: &'a Secrets,
+    /// The caller's own token and credentials, which are not among `secrets`.
+    own: Vec<Cow<'a, str>>,
+    /// Sensitive names beyond the usual ones.
+    names: [&'a [String]; 2],
+    /// The values of sensitive arguments, which may turn up again in the URL.
+    hidden: Vec<String>,
+}
+
+impl<'a> Redactor<'a> {
+    pub fn new(secrets: &'a Secrets, names: [&'a [String]; 2]) -> Self {
+        Self { secrets, own: Vec::new(), names, hidden: Vec::new() }
+    }
+
+    /// Adds a secret that only this call knows.
+    pub fn conceal(&mut self, secret: Cow<'a, str>) {
+        // A caller could blank out its own record with a secret of one letter.
+        self.own.extend((secret.len() >= SHORTEST_SECRET).then_some(secret));
+    }
+
+    pub fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        self.own.iter().fold(self.secrets.scrub(text), |text, secret| {
+            if text.contains(&**secret) { text.replace(&**secret, MARK).into() } else { text }
+        })
+    }
+
+    pub fn arguments(&mut self, arguments: &Map<String, Value>) -> Option<Box<RawValue>> {
+        let mut hidden = Vec::new();
+        self.find_hidden(arguments, false, &mut hidden);
+        self.hidden = hidden;
+        let mut json = Vec::with_capacity(128);
+        self.write_object(arguments, &mut json, LARGEST_ARGUMENTS);
+        RawValue::from_string(String::from_utf8(json).ok()?).ok()
+    }
+
+    pub fn url(&self, url: &Url) -> String {
+        let mut kept = String::with_capacity(url.as_str().len());
+        kept.extend([url.scheme(), "://", &url[Position::BeforeHost..Position::AfterPort]]);
+        let (mut segments, mut pairs) =
+            (url.path().split('/').skip(1), url.query().into_iter().flat_map(|query| query.split('&')));
+        for segment in segments.by_ref().take(MOST_PIECES) {
+            kept.extend(["/", if self.shows_hidden(segment) { MARK } else { segment }]);
+        }
+        for (index, pair) in pairs.by_ref().take(MOST_PIECES).enumerate() {
+            kept.push(if index == 0 { '?' } else { '&' });
+            let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+            let decoded = percent_decode_str(name).decode_utf8_lossy();
+            if self.shows_hidden(value) || decoded.split(['[', ']', '.']).any(|part| self.is_sensitive(part)) {
+                kept.extend([name, "=", MARK]);
+            } else {
+                kept.push_str(pair);
+            }
+        }
+        if let more @ 1.. = segments.count() + pairs.count() {
+            _ = write!(kept, "… ({more} more parts)");
+        }
+        match shortened(self.scrub(&kept), LONGEST_URL) {
+            Cow::Owned(changed) => changed,
+            Cow::Borrowed(_) => kept,
+        }
+    }
+
+    /// Whether a piece of a URL holds a hidden value, or a segment of one that spans several.
+    fn shows_hidden(&self, piece: &str) -> bool {
+        if self.hidden.is_empty() && self.own.is_empty() {
+            return false;
+        }
+        let decoded = percent_decode_str(piece).decode_utf8_lossy();
+        let spaced = decoded.replace('+', " ");
+        let shows = |value: &str| {
+            decoded.contains(value)
+                || spaced.contains(&value.replace('+', " "))
+                || value.split('/').any(|part| part == decoded)
+        };
+        self.hidden.len() > MOST_HIDDEN
+            || self.hidden.iter().any(|value| shows(value))
+            || self.own.iter().any(|own| decoded.contains(&**own))
+    }
+
+    fn is_sensitive(&self, name: &str) -> bool {
+        let mut buffer = [0; 64];
+        let length = buffer.iter_mut().zip(letters(name)).map(|(place, letter)| *place = letter).count();
+        let plain = std::str::from_utf8(&buffer[..length]).unwrap_or_default();
+        let is_named = |other: &String| other == name || (length > 0 && letters(other).eq(letters(name)));
+        self.names.iter().copied().flatten().any(is_named)
+            || NAMES.contains(&plain)
+            || ENDINGS.iter().any(|ending| plain.ends_with(ending))
+            || PARTS.iter().any(|part| plain.len() >= part.len() && plain.contains(part))
+    }
+
+    /// Where a secret starts in text such as `user=a&password=b`, or in JSON that a client sent as a string.
+    fn secret_within(&self, text: &str) -> Option<usize> {
+        let mut from = 0;
+        memchr::memchr2_iter(b':', b'=', text.as_bytes()).map(|at| at + 1).find(|&after| {
+            let before = text[std::mem::replace(&mut from, after)..after - 1].trim_end_matches(['"', '\'', '\\', ' ']);
+            let name = before.rsplit(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '-')).next();
+            name.is_some_and(|name| self.is_sensitive(name))
+        })
+    }
+
+    fn find_hidden(&self, fields: &Map<String, Value>, within: bool, hidden: &mut Vec<String>) {
+        for (name, value) in fields {
+            self.find_hidden_in(value, within || self.is_sensitive(name), hidden);
+        }
+    }
+
+    fn find_hidden_in(&self, value: &Value, sensitive: bool, hidden: &mut Vec<String>) {
+        match value {
+            _ if hidden.len() > MOST_HIDDEN => {}
+            Value::Object(fields) => self.find_hidden(fields, sensitive, hidden),
+            Value::Array(items) => items.iter().for_each(|item| self.find_hidden_in(item, sensitive, hidden)),
+            Value::Number(number) if sensitive => hidden.push(number.as_str().chars().take(LONGEST_HIDDEN).collect()),
+            Value::String(text) => {
+                let start = if sensitive { Some(0) } else { self.secret_within(text) };
+                let secret = start.map(|start| text[start..].trim()).filter(|secret| !secret.is_empty());
+                hidden.extend(secret.map(|secret| secret.chars().take(LONGEST_HIDDEN).collect()));
+            }
+            _ => {}
+        }
+    }
+
+    /// Each of these stops adding members once `json` has reached `limit`.
+    fn write_object(&self, fields: &Map<String, Value>, json: &mut Vec<u8>, limit: usize) {
+        json.push(b'{');
+        for (index, (name, value)) in fields.iter().enumerate() {
+            json.extend((index > 0).then_some(b','));
+            if json.len() >= limit {
+                json.extend(format!(r#""…":"{} more""#, fields.len() - index).bytes());
+                break;
+            }
+            self.write_text(name, json);
+            json.push(b':');
+            if self.is_sensitive(name) {
+                self.write_text(MARK, json);
+            } else {
+                self.write(value, json, limit.min(json.len() + LARGEST_ARGUMENT));
+            }
+        }
+        json.push(b'}');
+    }
+
+    fn write_array(&self, items: &[Value], json: &mut Vec<u8>, limit: usize) {
+        json.push(b'[');
+        for (index, item) in items.iter().enumerate() {
+            json.extend((index > 0).then_some(b','));
+            if json.len() >= limit {
+                json.extend(format!(r#""… {} more""#, items.len() - index).bytes());
+                break;
+            }
+            self.write(item, json, limit);
+        }
+        json.push(b']');
+    }
+
+    fn write(&self, value: &Value, json: &mut Vec<u8>, limit: usize) {
+        match value {
+            Value::Object(fields) => self.write_object(fields, json, limit),
+            Value::Array(items) => self.write_array(items, json, limit),
+            Value::String(text) => match self.secret_within(text) {
+                // Known secrets go first, since the cut may fall inside one.
+                Some(_) => {
+                    let text = self.scrub(text);
+                    let kept = self.secret_within(&text).map(|start| [&text[..start], MARK].concat());
+                    self.write_text(kept.as_deref().unwrap_or(&text), json);
+                }
+                None => self.write_text(text, json),
+            },
+            Value::Number(number) if !self.is_plain(number.as_str()) => self.write_text(number.as_str(), json),
+            _ => _ = serde_json::to_writer(json, value),
+        }
+    }
+
+    fn is_plain(&self, digits: &str) -> bool {
+        digits.len() <= LONGEST_TEXT && matches!(self.scrub(digits), Cow::Borrowed(_))
+    }
+
+    /// Scrubs before it cuts, or the start of a secret could be left.
+    fn write_text(&self, text: &str, json: &mut Vec<u8>) {
+        _ = serde_json::to_writer(json, &*shortened(self.scrub(text), LONGEST_TEXT));
+    }
+}
+
+fn letters(name: &str) -> impl Iterator<Item = u8> {
+    name.bytes().filter(u8::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase())
+}
+
+/// The text's first `longest` bytes, and how many there were.
+pub fn shortened(text: Cow<'_, str>, longest: usize) -> Cow<'_, str> {
+    if text.len() <= longest {
+        return text;
+    }
+
+    format!("{}… ({} bytes)", prefix(&text, longest), text.len()).into()
+}

@@ -1,0 +1,209 @@
+//! Which security scheme each configured credential is for.
+
+use indexmap::IndexMap;
+
+use super::placement::Placement;
+use crate::config::{Api, Config, Credential, Grant};
+use crate::openapi::{Description, Operation, SchemeKind, SecurityScheme};
+use crate::text::nearest::did_you_mean;
+
+const DEFAULT: &str = "default";
+
+/// A credential as it was configured.
+#[derive(Clone)]
+pub struct Given<'a> {
+    pub credential: &'a Credential,
+    /// `None` for the default credential.
+    pub scheme: Option<&'a str>,
+    /// The variable or key that set it.
+    pub origin: String,
+}
+
+pub struct Assigned<'a> {
+    pub given: Given<'a>,
+    /// `None` where no declared scheme suits it, so that it goes to every operation as a bearer token.
+    pub scheme: Option<&'a SecurityScheme>,
+    pub placement: Placement,
+}
+
+impl<'a> Given<'a> {
+    /// The API's credentials, the stronger first: those that keep callers apart, then variables, then the file's.
+    pub fn of_api(api: &'a Api) -> Vec<Self> {
+        let variables = api.auth_variables.iter().map(|(suffix, credential)| {
+            let file = if matches!(credential, Credential::File { .. }) { "_FILE" } else { "" };
+            let scheme = Some(suffix.as_str()).filter(|suffix| !suffix.is_empty());
+            Self { credential, scheme, origin: format!("{}{file}", variable(scheme)) }
+        });
+        let keys = api.auth.iter().map(|(key, credential)| Self {
+            credential,
+            scheme: Some(key.as_str()).filter(|key| *key != DEFAULT),
+            origin: format!("apis.{}.auth.{key}", api.name),
+        });
+        let mut given: Vec<_> = variables.chain(keys).collect();
+        given.sort_by_key(|given| !given.is_personal());
+        given
+    }
+
+    /// What a caller's `auth` holds for this API. Its keys are `SCHEME`, `API` or `API.SCHEME`.
+    pub fn of_caller(
+        config: &Config,
+        api: &Api,
+        caller: &str,
+        auth: &'a IndexMap<String, Credential>,
+    ) -> Result<Vec<Self>, String> {
+        let mut given = Vec::new();
+        for (key, credential) in auth {
+            let origin = format!("callers.{caller}.auth.{key}");
+            let (name, scheme) = key.split_once('.').unwrap_or((key, DEFAULT));
+            let scheme = match config.apis.len() {
+                _ if name == api.name => scheme,
+                _ if config.apis.contains_key(name) => continue,
+                1 => key,
+                _ => {
+                    let nearest = did_you_mean(name, config.apis.keys().map(String::as_str));
+                    return Err(format!("{origin}: with several APIs, the key is API or API.SCHEME{nearest}"));
+                }
+            };
+            given.push(Self { credential, scheme: Some(scheme).filter(|scheme| *scheme != DEFAULT), origin });
+        }
+        Ok(given)
+    }
+
+    pub fn is_default(&self) -> bool {
+        self.scheme.is_none()
+    }
+
+    /// Whether each caller brings its own.
+    pub fn is_personal(&self) -> bool {
+        match self.credential {
+            Credential::FromHeader { .. } => true,
+            Credential::OAuth(oauth) => oauth.grant == Grant::Exchange,
+            Credential::Value { .. } | Credential::File { .. } => false,
+        }
+    }
+
+    pub fn placed(self, scheme: Option<&'a SecurityScheme>, placement: Placement) -> Assigned<'a> {
+        let placement = match self.credential {
+            Credential::Value { prefix, .. }
+            | Credential::File { prefix, .. }
+            | Credential::FromHeader { prefix, .. } => placement.with_prefix(prefix.as_deref()),
+            Credential::OAuth(_) => placement.for_tokens(),
+        };
+        Assigned { given: self, scheme, placement }
+    }
+}
+
+/// The variable that sets a scheme's credential, or the default one.
+pub fn variable(scheme: Option<&str>) -> String {
+    scheme.map_or_else(|| "TOLLBRIDGE_AUTH".to_owned(), |scheme| format!("TOLLBRIDGE_AUTH_{}", suffix(scheme)))
+}
+
+fn suffix(scheme: &str) -> String {
+    scheme.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' }).collect()
+}
+
+/// Gives each credential its scheme. The second list has the origins of those whose scheme a stronger one took.
+pub fn assign<'a>(
+    mut given: Vec<Given<'a>>,
+    description: &'a Description,
+) -> Result<(Vec<Assigned<'a>>, Vec<String>), String> {
+    // One that names its scheme beats a default, but nothing may put a shared credential in a personal one's place.
+    given.sort_by_key(|given| (!given.is_personal(), given.is_default()));
+    let named: Vec<_> = given.iter().filter_map(|given| named_scheme(given.scheme?, given, description).ok()).collect();
+    let (mut assigned, mut unused) = (Vec::<Assigned>::new(), Vec::new());
+    for given in given {
+        let scheme = match given.scheme {
+            Some(name) => Some(named_scheme(name, &given, description)?),
+            None => default_scheme(&given, description, &named)?,
+        };
+        let placement = scheme.map_or(Some(Placement::bearer()), Placement::of).ok_or_else(|| {
+            format!("{}: that scheme has no place in a request; a client certificate is set under `tls`", given.origin)
+        })?;
+        let name = scheme.map(|scheme| &scheme.name);
+        if assigned.iter().any(|taken| taken.scheme.map(|scheme| &scheme.name) == name) {
+            unused.push(given.origin);
+        } else {
+            assigned.push(given.placed(scheme, placement));
+        }
+    }
+    Ok((assigned, unused))
+}
+
+fn named_scheme<'a>(name: &str, given: &Given, description: &'a Description) -> Result<&'a SecurityScheme, String> {
+    let (schemes, origin) = (&description.schemes, &given.origin);
+    let alike: Vec<_> = schemes.iter().filter(|scheme| suffix(&scheme.name) == suffix(name)).collect();
+    match alike.as_slice() {
+        [scheme] => Ok(scheme),
+        [] if schemes.is_empty() => Err(format!(
+            "{origin} names a security scheme, and the description declares none; \
+             use TOLLBRIDGE_AUTH or `auth.default` for a bearer token, or a fixed header (-H)"
+        )),
+        [] => {
+            let nearest = did_you_mean(name, schemes.iter().map(|scheme| scheme.name.as_str()).chain([DEFAULT]));
+            Err(format!("{origin} names no security scheme{nearest}; there are: {}", listed(schemes)))
+        }
+        // A variable's name cannot tell `api-key` from `api_key`, but a key in the file can.
+        several => {
+            several.iter().copied().find(|scheme| scheme.name == name && !origin.starts_with("TOLLBRIDGE")).ok_or_else(
+                || format!("{origin} fits several security schemes; name one under `auth`: {}", listed(alike.clone())),
+            )
+        }
+    }
+}
+
+/// The scheme that most operations accept. `named` have credentials of their own, and so do not make a tie.
+fn default_scheme<'a>(
+    given: &Given,
+    description: &'a Description,
+    named: &[&SecurityScheme],
+) -> Result<Option<&'a SecurityScheme>, String> {
+    let is_oauth = matches!(given.credential, Credential::OAuth(_));
+    let takes_tokens = |scheme: &SecurityScheme| matches!(scheme.kind, SchemeKind::Bearer | SchemeKind::OAuth { .. });
+    let accepted = |scheme: &SecurityScheme| -> Vec<bool> {
+        description.operations.iter().map(|operation| accepts(operation, &scheme.name)).collect()
+    };
+    let mut best: Vec<_> = description.schemes.iter().filter(|scheme| Placement::of(scheme).is_some()).collect();
+    best.retain(|scheme| !is_oauth || takes_tokens(scheme));
+    keep_best(&mut best, |scheme| accepted(scheme).into_iter().filter(|accepted| *accepted).count());
+    keep_best(&mut best, |scheme| !named.iter().any(|named| named.name == scheme.name));
+    keep_best(&mut best, takes_tokens);
+    keep_best(&mut best, |scheme| Placement::of(scheme) == Some(Placement::bearer()));
+    let Some(&first) = best.first() else { return Ok(None) };
+    // It is no tie where each choice leads to the same requests.
+    let same =
+        |other: &&SecurityScheme| Placement::of(other) == Placement::of(first) && accepted(other) == accepted(first);
+    if best.iter().all(same) {
+        let issues_tokens =
+            |scheme: &&SecurityScheme| matches!(scheme.kind, SchemeKind::OAuth { token_url: Some(_), .. });
+        return Ok(Some(best.iter().copied().find(issues_tokens).unwrap_or(first)));
+    }
+    Err(format!(
+        "{} could be meant for any of several security schemes; set it by its variable, or its name under `auth`: {}",
+        given.origin,
+        listed(best)
+    ))
+}
+
+fn keep_best<S: Ord>(schemes: &mut Vec<&SecurityScheme>, score: impl Fn(&SecurityScheme) -> S) {
+    let best = schemes.iter().map(|scheme| score(scheme)).max();
+    schemes.retain(|scheme| Some(score(scheme)) == best);
+}
+
+pub fn accepts(operation: &Operation, scheme: &str) -> bool {
+    let requirements = operation.security.as_deref().unwrap_or_default();
+    requirements.iter().any(|requirement| requirement.schemes.iter().any(|name| name == scheme))
+}
+
+fn listed<'a>(schemes: impl IntoIterator<Item = &'a SecurityScheme>) -> String {
+    let line = |scheme: &SecurityScheme| {
+        let kind = match &scheme.kind {
+            SchemeKind::ApiKey { location, name } => format!("{} {name}", location.as_str()),
+            SchemeKind::Basic => "user:password".to_owned(),
+            SchemeKind::Bearer | SchemeKind::OAuth { .. } => "bearer token".to_owned(),
+            SchemeKind::Http(name) => name.clone(),
+            SchemeKind::MutualTls => "client certificate".to_owned(),
+        };
+        format!("{} ({}: {kind})", variable(Some(&scheme.name)), scheme.name)
+    };
+    schemes.into_iter().map(line).collect::<Vec<_>>().join(", ")
+}

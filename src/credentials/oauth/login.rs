@@ -1,0 +1,81 @@
+//! The authorization-code flow with PKCE (RFC 7636). The command supplies the browser and the redirect.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use ring::digest::{SHA256, digest};
+use url::Url;
+
+use super::endpoint::Endpoint;
+use super::saved::SavedLogin;
+use crate::config::Secret;
+use crate::system::random;
+
+pub struct Login {
+    pub(super) saved: SavedLogin,
+    pub(super) endpoint: Arc<Endpoint>,
+    pub(super) authorization_url: Option<Url>,
+}
+
+pub struct LoginAttempt {
+    /// Where the person goes.
+    pub url: Url,
+    /// What the redirect must bring back.
+    pub state: Secret,
+    verifier: Secret,
+    redirect: String,
+}
+
+impl Login {
+    pub fn name(&self) -> &str {
+        &self.saved.name
+    }
+
+    pub fn file(&self) -> &Path {
+        &self.saved.path
+    }
+
+    /// What to say where there is no saved login.
+    pub fn lack(&self) -> Option<String> {
+        (!self.file().exists()).then(|| self.saved.again("nobody has logged in"))
+    }
+
+    pub fn begin(&self, redirect: &str) -> Result<LoginAttempt, String> {
+        let mut url = self
+            .authorization_url
+            .clone()
+            .ok_or("the description names no authorization endpoint; set `authorization_url`")?;
+        let (state, verifier) = (unguessable()?, unguessable()?);
+        url.query_pairs_mut().extend_pairs(self.endpoint.wishes()).extend_pairs([
+            ("response_type", "code"),
+            ("client_id", &self.endpoint.oauth.client_id),
+            ("redirect_uri", redirect),
+            ("state", state.expose()),
+            ("code_challenge", &URL_SAFE_NO_PAD.encode(digest(&SHA256, verifier.expose().as_bytes()))),
+            ("code_challenge_method", "S256"),
+        ]);
+        Ok(LoginAttempt { url, state, verifier, redirect: redirect.to_owned() })
+    }
+
+    /// Trades the code for tokens and saves them. Returns whether the login can be renewed.
+    pub async fn finish(&self, attempt: &LoginAttempt, code: &str) -> Result<bool, String> {
+        let grant = [
+            ("grant_type", "authorization_code".to_owned()),
+            ("code", code.to_owned()),
+            ("redirect_uri", attempt.redirect.clone()),
+            ("code_verifier", attempt.verifier.expose().to_owned()),
+        ];
+        let asked_at = SystemTime::now();
+        let issued = self.endpoint.request(&grant, &self.endpoint.secrets).await.map_err(|error| error.to_string())?;
+        self.saved.save(&issued, asked_at, self.endpoint.timeout).await?;
+        Ok(issued.refresh.is_some() || issued.lifetime.is_none())
+    }
+}
+
+fn unguessable() -> Result<Secret, &'static str> {
+    let bytes = random::bytes::<32>().ok_or("the system has no source of random numbers")?;
+    Ok(Secret::new(&URL_SAFE_NO_PAD.encode(bytes)))
+}

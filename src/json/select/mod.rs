@@ -1,0 +1,58 @@
+//! Selection with JMESPath.
+//!
+//! The jmespath crate parses; the evaluation is ours. The crate's interpreter needs the reply as a tree, sorts keys,
+//! compares numbers as floats and cannot be stopped. This one works on the reply's text, under a meter.
+
+mod evaluate;
+mod expression;
+mod functions;
+mod meter;
+mod number;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use self::expression::Expression;
+use self::meter::Meter;
+use super::{Json, Kind};
+
+/// A JMESPath expression that is known to be well formed. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    source: Arc<str>,
+    expression: Arc<Expression>,
+}
+
+/// Each message goes on from the name of the argument or key that held the expression.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SelectionError {
+    #[error("is not valid JMESPath: {0}")]
+    Syntax(String),
+    #[error("is past the limit of {0} {1}; use a simpler expression")]
+    TooComplex(usize, &'static str),
+    #[error("needs JSON, which this reply is not")]
+    NotJson,
+    #[error("failed: {function}() takes {expected}, and was given {found}")]
+    Type { function: &'static str, expected: &'static str, found: Kind },
+    #[error("was stopped at the limit on its {0}; use a simpler expression")]
+    Limit(&'static str),
+}
+
+impl Selection {
+    /// Finds every fault that does not depend on the data, unknown functions included.
+    pub fn parse(source: &str) -> Result<Self, SelectionError> {
+        Ok(Self { expression: Arc::new(Expression::parse(source)?), source: source.into() })
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// Even a small value may take long, so this belongs on a thread of its own.
+    pub fn pick(&self, json: &Json) -> Result<Json, SelectionError> {
+        let meter = Meter::for_input(json.as_str().len());
+        let picked = evaluate::evaluate(&self.expression, json.root(), &meter)?;
+        Ok(Json::assembled(picked.into_owned()))
+    }
+}

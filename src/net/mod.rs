@@ -1,0 +1,4 @@
+//! HTTP as such, whoever is at the other end.
+
+pub mod header;
+pub mod media_type;

@@ -1,0 +1,5 @@
+//! Small tools for text.
+
+pub mod escape;
+pub mod nearest;
+pub mod utf8;
