@@ -12,7 +12,7 @@ use tokio::io::AsyncReadExt;
 use crate::audit::verify;
 use crate::call::{Answer, Call, Client, Context, Current, Service};
 use crate::catalog::Input;
-use crate::config::{Config, Effect, Flags, Selector, Setting, Source, Traits};
+use crate::config::{Config, Effect, Flags, Selector, Setting, Source, ToolAttributes};
 use crate::mcp::Dispatcher;
 use crate::reply::{Body, Selection};
 use crate::upstream::Trace;
@@ -62,7 +62,13 @@ pub fn selector(bytes: &[u8]) {
     let (expression, rest) = text.split_once('\n').unwrap_or((&text, ""));
     if let Ok(selector) = Selector::parse(expression) {
         let names = vec![rest.to_owned()];
-        selector.matches(&Traits { tags: names.clone(), names, method: None, path: None, effect: Effect::Read });
+        selector.matches(&ToolAttributes {
+            tags: names.clone(),
+            names,
+            method: None,
+            path: None,
+            effect: Effect::Read,
+        });
     }
     let Ok(selection) = Selection::parse(expression) else { return };
     if let Ok(Body::Json(picked)) = run(Body::Text(rest.to_owned()).selected(&selection)) {

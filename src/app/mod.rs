@@ -80,7 +80,7 @@ pub fn assemble(
             .is_some_and(|link| link.credentials.fills(operation, parameter) || link.upstream.fills(parameter))
     };
     let catalog = Catalog::new(&config, descriptions, &fills)?;
-    let gate = Gate::new(&config, &catalog.traits(), &secrets, previous.map(|service| &service.gate))?;
+    let gate = Gate::new(&config, &catalog.attributes(), &secrets, previous.map(|service| &service.gate))?;
     let shaper = Shaper::new(&config, previous.map(|service| &service.shaper));
     let summaries = previous.map(|service| Arc::clone(&service.summaries)).unwrap_or_default();
     let generation = previous.map_or(0, |service| service.generation + 1);

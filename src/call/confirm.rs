@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::{Answer, Approval, Context, Service, Stop, excerpt};
 use crate::audit::{Entry, Outcome};
 use crate::catalog::Routine;
-use crate::config::Traits;
+use crate::config::ToolAttributes;
 use crate::gate::{Caller, Subject};
 use crate::text::escape::misleads;
 use crate::upstream::Request;
@@ -18,13 +18,14 @@ impl Service {
     pub(super) fn to_approve(
         &self,
         name: &str,
-        traits: &Traits,
+        attributes: &ToolAttributes,
         routine: Option<&Routine>,
         caller: &Caller,
         arguments: &Map<String, Value>,
     ) -> Option<Subject> {
-        let steps = routine.into_iter().flat_map(Routine::endpoints).map(|endpoint| &endpoint.traits);
-        let is_needed = [traits].into_iter().chain(steps).any(|traits| self.gate.needs_confirmation(traits));
+        let steps = routine.into_iter().flat_map(Routine::endpoints).map(|endpoint| &endpoint.attributes);
+        let is_needed =
+            [attributes].into_iter().chain(steps).any(|attributes| self.gate.needs_confirmation(attributes));
         is_needed.then(|| Subject::of(caller, name, arguments))
     }
 

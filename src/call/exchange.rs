@@ -8,7 +8,7 @@ use super::retry::Retries;
 use super::{Context, Link, LogLevel, Service, Stop};
 use crate::audit::Entry;
 use crate::catalog::Endpoint;
-use crate::config::{self, Traits};
+use crate::config::{self, ToolAttributes};
 use crate::reply::Reply;
 use crate::system::random;
 use crate::upstream::{Request, Response, SendError};
@@ -26,15 +26,15 @@ impl Service {
     /// was called, which for a step is not the endpoint's own.
     pub(super) async fn exchange(
         &self,
-        tool: &Traits,
+        tool: &ToolAttributes,
         endpoint: &Endpoint,
         mut request: Request,
         context: Context<'_>,
         entry: &mut Entry<'_>,
     ) -> Result<Reply, Stop> {
         let (api, Link { upstream, credentials, takes_etags }) = self.api_of(endpoint)?;
-        let (operation, who, is_write) = (&*endpoint.operation, context.who(), !endpoint.traits.effect.is_read());
-        let spend = || self.gate.spend(context.caller, tool, &endpoint.traits, endpoint.api);
+        let (operation, who, is_write) = (&*endpoint.operation, context.who(), !endpoint.attributes.effect.is_read());
+        let spend = || self.gate.spend(context.caller, tool, &endpoint.attributes, endpoint.api);
 
         self.refuse_detour(context.caller, tool, endpoint, upstream.path_within(operation, &request))?;
         // The limit comes before the credentials, since getting those may itself take a request.

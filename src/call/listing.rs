@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Service, Stop, results};
 use crate::audit::Outcome;
 use crate::catalog::{Action, Definition, Routine, Tool};
-use crate::config::Traits;
+use crate::config::ToolAttributes;
 use crate::gate::Caller;
 use crate::text::nearest::did_you_mean;
 
@@ -70,11 +70,11 @@ impl Service {
 }
 
 pub fn may_use(caller: &Caller, tool: &Tool) -> bool {
-    may_run(caller, &tool.traits, tool.routine())
+    may_run(caller, &tool.attributes, tool.routine())
 }
 
 /// One forbidden step forbids the whole, whether or not a call would come to it.
-pub fn may_run(caller: &Caller, traits: &Traits, routine: Option<&Routine>) -> bool {
-    caller.may_call(traits)
-        && routine.into_iter().flat_map(Routine::endpoints).all(|step| caller.may_step(&step.traits))
+pub fn may_run(caller: &Caller, attributes: &ToolAttributes, routine: Option<&Routine>) -> bool {
+    caller.may_call(attributes)
+        && routine.into_iter().flat_map(Routine::endpoints).all(|step| caller.may_step(&step.attributes))
 }

@@ -80,11 +80,11 @@ impl Service {
             return Box::pin(self.read_result(arguments, context.caller)).await;
         }
         let tool = self.permit(name, tool, context.caller)?;
-        let to_approve = self.to_approve(name, &tool.traits, tool.routine(), context.caller, &arguments);
+        let to_approve = self.to_approve(name, &tool.attributes, tool.routine(), context.caller, &arguments);
         let selection = take_selection(&mut arguments, SELECT)?;
         let reply = match &tool.action {
             Action::Mapped(routine) => {
-                let job = Job { routine, traits: &tool.traits, api: tool.api, arguments, to_approve, approval };
+                let job = Job { routine, attributes: &tool.attributes, api: tool.api, arguments, to_approve, approval };
                 Box::pin(self.perform(job, context, entry)).await?
             }
             Action::Operation(endpoint) => {
@@ -96,7 +96,7 @@ impl Service {
                     Box::pin(self.confirm(&subject, &question, approval, context, entry)).await?;
                 }
                 let _slot = self.gate.slot()?;
-                self.exchange(&tool.traits, endpoint, request, context, entry).await?
+                self.exchange(&tool.attributes, endpoint, request, context, entry).await?
             }
         };
         self.deliver(reply, selection.as_ref(), context).await

@@ -56,7 +56,7 @@ impl Service {
     }
 
     fn may_read(&self, caller: &Caller, resource: &catalog::Resource) -> bool {
-        resource.is_served(&self.config) && may_run(caller, &resource.traits, resource.routine())
+        resource.is_served(&self.config) && may_run(caller, &resource.attributes, resource.routine())
     }
 
     pub async fn read_resource(
@@ -112,19 +112,20 @@ impl Service {
         context: Context<'_>,
         entry: &mut Entry<'_>,
     ) -> Result<Reply, Stop> {
-        let catalog::Resource { name, traits, api, .. } = resource;
+        let catalog::Resource { name, attributes, api, .. } = resource;
         if !self.may_read(context.caller, resource) {
             return Err(Stop::Unknown(Outcome::Denied, String::new()));
         }
         // A tool may have the same name, and must not be called on this approval.
-        let to_approve = self.to_approve(&resource.uri.text, traits, resource.routine(), context.caller, &arguments);
+        let to_approve =
+            self.to_approve(&resource.uri.text, attributes, resource.routine(), context.caller, &arguments);
         let Some(routine) = resource.routine() else {
             if let Some(subject) = to_approve {
                 self.confirm(&subject, &format!("Allow {name} to be read?"), approval, context, entry).await?;
             }
             return Ok(Reply::made(Body::Empty, &self.secrets));
         };
-        self.perform(Job { routine, traits, api: *api, arguments, to_approve, approval }, context, entry).await
+        self.perform(Job { routine, attributes, api: *api, arguments, to_approve, approval }, context, entry).await
     }
 
     pub fn prompts(&self) -> &[Prompt] {

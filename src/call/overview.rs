@@ -44,7 +44,7 @@ impl Service {
         let (mut areas, mut count) = (IndexMap::<&str, usize>::new(), 0);
         for tool in self.visible(caller).filter(|tool| tool.api == place) {
             count += 1;
-            tool.traits.tags.iter().for_each(|tag| *areas.entry(tag).or_default() += 1);
+            tool.attributes.tags.iter().for_each(|tag| *areas.entry(tag).or_default() += 1);
         }
         let about = shorten(&description.about, LONGEST_ABOUT);
         let mut text = format!("# {}\n\n{about}\n\nTools: {count}\n", title(name, description));

@@ -79,7 +79,7 @@ fn undescribed(tool: &Tool) -> Option<Finding> {
 
 /// A GET is retried and passes `--read-only`, which is wrong for one that changes something.
 fn may_write(tool: &Tool) -> Option<Finding> {
-    let operation = operation(tool).filter(|it| it.method == Method::GET && tool.traits.effect.is_read())?;
+    let operation = operation(tool).filter(|it| it.method == Method::GET && tool.attributes.effect.is_read())?;
     let action = operation.path.rsplit('/').find(|segment| !segment.is_empty() && !segment.contains('{'));
     let verb = operation.id.as_deref().into_iter().chain(action).find(|name| opens_with_a_write(name))?;
     let message = format!("is a GET, yet `{verb}` suggests a write; if it is one, list it under `writes`");

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::body::{self, Format, Variant};
 use super::schema::{Outline, Rendered, Role};
 use super::{Argument, Input, SELECT, Slot, arguments, sensitive};
-use crate::config::{Tools, Traits};
+use crate::config::{ToolAttributes, Tools};
 use crate::openapi::{Location, Operation, Parameter, Schema, SchemaRef, Shape, Types};
 
 pub(super) const SELECT_HELP: &str = "JMESPath that picks from the JSON reply";
@@ -16,7 +16,7 @@ pub(super) const SELECT_HELP: &str = "JMESPath that picks from the JSON reply";
 pub struct Endpoint {
     pub api: usize,
     pub operation: Arc<Operation>,
-    pub traits: Traits,
+    pub attributes: ToolAttributes,
     pub arguments: Vec<Argument>,
     pub(super) variants: Vec<Variant>,
     schema_budget: usize,
@@ -29,7 +29,7 @@ impl Endpoint {
     pub fn new(
         api: usize,
         operation: Arc<Operation>,
-        traits: Traits,
+        attributes: ToolAttributes,
         offered: impl Fn(&Parameter) -> bool,
         settings: &Tools,
     ) -> Self {
@@ -39,7 +39,7 @@ impl Endpoint {
             arguments: arguments::lay_out(&parameters, &variants),
             api,
             operation,
-            traits,
+            attributes,
             variants,
             schema_budget: settings.schema_budget,
             input: OnceLock::new(),
@@ -48,7 +48,7 @@ impl Endpoint {
     }
 
     pub fn name(&self) -> &str {
-        self.traits.names.first().map_or("", String::as_str)
+        self.attributes.names.first().map_or("", String::as_str)
     }
 
     /// The schema of the arguments, in the standard dialect.

@@ -32,7 +32,7 @@ pub use self::input::{Input, Problems};
 pub use self::mapped::{MappingError, Mappings, Readable, Resource, Routine, Station};
 pub use self::tool::{Action, Definition, SELECT, Tool};
 pub use self::values::{Payload, Values};
-use crate::config::{self, Config, Effect, Selector, Traits, UnmatchedSelector};
+use crate::config::{self, Config, Effect, Selector, ToolAttributes, UnmatchedSelector};
 use crate::openapi::{Description, Expansion, Finding, Location, Multiplied, Operation, Parameter};
 use crate::system::cores;
 
@@ -73,11 +73,11 @@ impl Catalog {
         let endpoints = endpoints(config, &apis, fills, &expansion)?;
         let mut findings = Vec::new();
         let mappings = Mappings::load(config, &apis, &endpoints, &mut findings)?;
-        let known = endpoints.iter().map(|endpoint| (endpoint.api, &endpoint.traits)).chain(mappings.traits());
+        let known = endpoints.iter().map(|endpoint| (endpoint.api, &endpoint.attributes)).chain(mappings.attributes());
         check_selectors(config, &known, &mut findings)?;
         drop(known);
         let mut tools = mappings.served_tools(config, &mut findings);
-        let served = endpoints.iter().filter(|endpoint| is_served(config, endpoint.api, &endpoint.traits));
+        let served = endpoints.iter().filter(|endpoint| is_served(config, endpoint.api, &endpoint.attributes));
         let generated: Vec<_> = served.filter(|endpoint| !mappings.replaces(endpoint)).collect();
         let size = |(tool, faults): &(Tool, Vec<Finding>)| {
             tool.definition.size() + faults.iter().map(Finding::size).sum::<usize>()
@@ -113,8 +113,11 @@ impl Catalog {
     }
 
     /// All that a selector may name.
-    pub fn traits(&self) -> impl Iterator<Item = &Traits> + Clone {
-        self.endpoints.iter().map(|endpoint| &endpoint.traits).chain(self.mappings.traits().map(|(_, traits)| traits))
+    pub fn attributes(&self) -> impl Iterator<Item = &ToolAttributes> + Clone {
+        self.endpoints
+            .iter()
+            .map(|endpoint| &endpoint.attributes)
+            .chain(self.mappings.attributes().map(|(_, attributes)| attributes))
     }
 }
 
@@ -137,9 +140,9 @@ fn endpoints(
     let entries: Vec<_> = operations.zip(names).collect();
     let made = cores::map(&entries, |&((place, api, operation), ref names)| {
         let offered = |parameter: &Parameter| !is_fixed(api, parameter) && !fills(place, operation, parameter);
-        let traits = traits(api, operation, names.clone(), Effect::implied_by(&operation.method));
+        let attributes = attributes(api, operation, names.clone(), Effect::implied_by(&operation.method));
         expansion
-            .make(|| Endpoint::new(place, Arc::clone(operation), traits, offered, &config.tools), Endpoint::size)
+            .make(|| Endpoint::new(place, Arc::clone(operation), attributes, offered, &config.tools), Endpoint::size)
             .map(Arc::new)
     });
     made.into_iter().collect()
@@ -150,8 +153,8 @@ fn is_fixed(api: &config::Api, parameter: &Parameter) -> bool {
     parameter.location == Location::Header && fixed.any(|name| name.as_str().eq_ignore_ascii_case(&parameter.name))
 }
 
-fn traits(api: &config::Api, operation: &Operation, names: Vec<String>, effect: Effect) -> Traits {
-    let mut traits = Traits {
+fn attributes(api: &config::Api, operation: &Operation, names: Vec<String>, effect: Effect) -> ToolAttributes {
+    let mut attributes = ToolAttributes {
         names,
         tags: operation.tags.clone(),
         method: Some(operation.method.clone()),
@@ -160,41 +163,41 @@ fn traits(api: &config::Api, operation: &Operation, names: Vec<String>, effect: 
     };
     // Where overrides disagree, the more careful one wins.
     let overrides = [(&api.writes, Effect::Destructive), (&api.additive, Effect::Additive), (&api.reads, Effect::Read)];
-    if let Some((_, effect)) = overrides.iter().find(|(selectors, _)| Selector::any_matches(selectors, &traits)) {
-        traits.effect = *effect;
+    if let Some((_, effect)) = overrides.iter().find(|(selectors, _)| Selector::any_matches(selectors, &attributes)) {
+        attributes.effect = *effect;
     }
-    traits
+    attributes
 }
 
-fn is_served(config: &Config, api: usize, traits: &Traits) -> bool {
-    let is_included = |include: &[Selector]| include.is_empty() || Selector::any_matches(include, traits);
+fn is_served(config: &Config, api: usize, attributes: &ToolAttributes) -> bool {
+    let is_included = |include: &[Selector]| include.is_empty() || Selector::any_matches(include, attributes);
     is_included(&config.include)
         && config.apis.get_index(api).is_some_and(|(_, api)| is_included(&api.include))
-        && !is_barred(config, api, traits)
+        && !is_barred(config, api, attributes)
 }
 
 /// Unlike `include`, these guards hold for the steps of a tool too.
-pub fn is_barred(config: &Config, api: usize, traits: &Traits) -> bool {
-    Selector::any_matches(&config.exclude, traits)
+pub fn is_barred(config: &Config, api: usize, attributes: &ToolAttributes) -> bool {
+    Selector::any_matches(&config.exclude, attributes)
         || config.apis.get_index(api).is_none_or(|(_, api)| {
-            Selector::any_matches(&api.exclude, traits) || (api.read_only && !traits.effect.is_read())
+            Selector::any_matches(&api.exclude, attributes) || (api.read_only && !attributes.effect.is_read())
         })
 }
 
 /// A guard that matches nothing stops the start. Any other selector that does only serves less, so it is reported.
 fn check_selectors<'a>(
     config: &Config,
-    known: &(impl Iterator<Item = (usize, &'a Traits)> + Clone),
+    known: &(impl Iterator<Item = (usize, &'a ToolAttributes)> + Clone),
     findings: &mut Vec<Finding>,
 ) -> Result<(), UnmatchedSelector> {
     let mut report = |outcome: Result<(), UnmatchedSelector>| {
         findings.extend(outcome.err().map(|unmatched| Finding::warning(CONFIGURATION, unmatched.to_string())));
     };
-    let all = known.clone().map(|(_, traits)| traits);
+    let all = known.clone().map(|(_, attributes)| attributes);
     Selector::require_matches(&config.exclude, "--exclude", &all)?;
     report(Selector::require_matches(&config.include, "--include", &all));
     for (place, (name, api)) in config.apis.iter().enumerate() {
-        let own = known.clone().filter(|(api, _)| *api == place).map(|(_, traits)| traits);
+        let own = known.clone().filter(|(api, _)| *api == place).map(|(_, attributes)| attributes);
         let check = |key: &str, selectors| Selector::require_matches(selectors, &format!("apis.{name}.{key}"), &own);
         check("exclude", &api.exclude)?;
         check("writes", &api.writes)?;

@@ -20,8 +20,8 @@ impl Tool {
     /// The part of its API that it belongs to: its first tag, or else the start of its path.
     pub fn area(&self) -> Option<&str> {
         let start =
-            || search::segments(self.traits.path.as_deref()?).into_iter().find(|segment| !segment.contains('{'));
-        self.traits.tags.first().map(String::as_str).or_else(start)
+            || search::segments(self.attributes.path.as_deref()?).into_iter().find(|segment| !segment.contains('{'));
+        self.attributes.tags.first().map(String::as_str).or_else(start)
     }
 
     /// Such as `id: integer, state?: "open"|"closed", … 3 more`. Every required argument is there.

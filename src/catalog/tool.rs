@@ -6,7 +6,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Endpoint, Routine, output, prose};
-use crate::config::{Config, Effect, Traits};
+use crate::config::{Config, Effect, ToolAttributes};
 use crate::openapi::{Finding, Operation};
 
 /// The argument that picks from a reply.
@@ -18,7 +18,7 @@ const LONGEST_SUMMARY: usize = 300;
 pub struct Tool {
     pub definition: Arc<Definition>,
     pub api: usize,
-    pub traits: Traits,
+    pub attributes: ToolAttributes,
     pub action: Action,
 }
 
@@ -55,12 +55,17 @@ impl Tool {
             output_schema: config
                 .structured
                 .then(|| output::schema(operation.reply.as_ref(), config.tools.schema_budget)),
-            effect: endpoint.traits.effect,
+            effect: endpoint.attributes.effect,
             idempotent: operation.method.is_idempotent(),
         };
         let action = Action::Operation(Arc::clone(endpoint));
         (
-            Self { definition: Arc::new(definition), api: endpoint.api, traits: endpoint.traits.clone(), action },
+            Self {
+                definition: Arc::new(definition),
+                api: endpoint.api,
+                attributes: endpoint.attributes.clone(),
+                action,
+            },
             findings,
         )
     }

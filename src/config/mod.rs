@@ -35,7 +35,7 @@ pub use self::limits::Limits;
 pub use self::load::ConfigError;
 pub use self::rate::Rate;
 pub use self::secret::Secret;
-pub use self::selector::{Effect, Selector, Traits, UnmatchedSelector};
+pub use self::selector::{Effect, Selector, ToolAttributes, UnmatchedSelector};
 pub use self::source::Source;
 pub use self::value::Setting;
 pub use self::variables::variable;

@@ -40,7 +40,7 @@ impl Effect {
 
 /// What a selector sees of a tool or a step.
 #[derive(Clone, Debug)]
-pub struct Traits {
+pub struct ToolAttributes {
     /// The listed name first; then the name without its API's prefix, and before shortening.
     pub names: Vec<String>,
     pub tags: Vec<String>,
@@ -69,31 +69,31 @@ pub struct UnmatchedSelector {
 }
 
 impl Selector {
-    pub fn matches(&self, traits: &Traits) -> bool {
+    pub fn matches(&self, attributes: &ToolAttributes) -> bool {
         match self {
             Self::Name(glob) | Self::Tag(glob) | Self::Path(glob) => {
-                self.texts(traits).iter().any(|text| glob.matches(text))
+                self.texts(attributes).iter().any(|text| glob.matches(text))
             }
-            Self::Method(method) => traits.method.as_ref() == Some(method),
-            Self::Writes => !traits.effect.is_read(),
-            Self::Destructive => traits.effect == Effect::Destructive,
+            Self::Method(method) => attributes.method.as_ref() == Some(method),
+            Self::Writes => !attributes.effect.is_read(),
+            Self::Destructive => attributes.effect == Effect::Destructive,
         }
     }
 
-    pub fn any_matches(selectors: &[Self], traits: &Traits) -> bool {
-        selectors.iter().any(|selector| selector.matches(traits))
+    pub fn any_matches(selectors: &[Self], attributes: &ToolAttributes) -> bool {
+        selectors.iter().any(|selector| selector.matches(attributes))
     }
 
     /// A name, tag or path that matches nothing is a typo, and would guard nothing.
     pub fn require_matches<'a>(
         selectors: &[Self],
         setting: &str,
-        known: &(impl Iterator<Item = &'a Traits> + Clone),
+        known: &(impl Iterator<Item = &'a ToolAttributes> + Clone),
     ) -> Result<(), UnmatchedSelector> {
         for selector in selectors {
             let (Self::Name(glob) | Self::Tag(glob) | Self::Path(glob)) = selector else { continue };
-            if !known.clone().any(|traits| selector.matches(traits)) {
-                let texts = known.clone().flat_map(|traits| selector.texts(traits)).map(String::as_str);
+            if !known.clone().any(|attributes| selector.matches(attributes)) {
+                let texts = known.clone().flat_map(|attributes| selector.texts(attributes)).map(String::as_str);
                 let hint = did_you_mean(&glob.to_string(), texts);
                 return Err(UnmatchedSelector { setting: setting.to_owned(), selector: selector.to_string(), hint });
             }
@@ -101,11 +101,11 @@ impl Selector {
         Ok(())
     }
 
-    fn texts<'a>(&self, traits: &'a Traits) -> &'a [String] {
+    fn texts<'a>(&self, attributes: &'a ToolAttributes) -> &'a [String] {
         match self {
-            Self::Name(_) => &traits.names,
-            Self::Tag(_) => &traits.tags,
-            Self::Path(_) => traits.path.as_slice(),
+            Self::Name(_) => &attributes.names,
+            Self::Tag(_) => &attributes.tags,
+            Self::Path(_) => attributes.path.as_slice(),
             Self::Method(_) | Self::Writes | Self::Destructive => &[],
         }
     }

@@ -8,7 +8,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 use super::fingerprint;
 use super::policy::Policy;
-use crate::config::{Rate, Secret, Traits};
+use crate::config::{Rate, Secret, ToolAttributes};
 
 /// Cheap to clone.
 #[derive(Clone, Debug)]
@@ -89,12 +89,12 @@ impl Caller {
     }
 
     /// Whether it may see and call this tool.
-    pub fn may_call(&self, tool: &Traits) -> bool {
+    pub fn may_call(&self, tool: &ToolAttributes) -> bool {
         self.0.policy.may_call(tool)
     }
 
     /// Whether a tool that it may call may take this step.
-    pub fn may_step(&self, step: &Traits) -> bool {
+    pub fn may_step(&self, step: &ToolAttributes) -> bool {
         self.0.policy.may_step(step)
     }
 

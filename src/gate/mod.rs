@@ -22,7 +22,7 @@ use self::limits::Limits;
 pub use self::limits::{Limited, Slot};
 use self::redis::Redis;
 use crate::audit::{Attempt, Audit, Entry, Totals};
-use crate::config::{Config, Selector, Traits, UnmatchedSelector};
+use crate::config::{Config, Selector, ToolAttributes, UnmatchedSelector};
 use crate::identity::{Identity, Metadata, Unidentified};
 use crate::secrets::Secrets;
 
@@ -53,7 +53,7 @@ impl Gate {
     /// `known` holds every tool and step, served or not, so that a selector with a typo can be told.
     pub fn new<'a>(
         config: &Config,
-        known: &(impl Iterator<Item = &'a Traits> + Clone),
+        known: &(impl Iterator<Item = &'a ToolAttributes> + Clone),
         secrets: &Secrets,
         previous: Option<&Self>,
     ) -> Result<Self, GateError> {
@@ -96,12 +96,12 @@ impl Gate {
     }
 
     /// Whether a person has to approve this tool or step.
-    pub fn needs_confirmation(&self, traits: &Traits) -> bool {
-        Selector::any_matches(&self.confirm, traits)
+    pub fn needs_confirmation(&self, attributes: &ToolAttributes) -> bool {
+        Selector::any_matches(&self.confirm, attributes)
     }
 
     /// Whether a confirmation or a rate limit holds for `other` and not for `own`.
-    pub fn guards_more(&self, other: &Traits, own: &Traits) -> bool {
+    pub fn guards_more(&self, other: &ToolAttributes, own: &ToolAttributes) -> bool {
         (self.needs_confirmation(other) && !self.needs_confirmation(own))
             || self.limits.tool_selectors().any(|selector| selector.matches(other) && !selector.matches(own))
     }
@@ -127,7 +127,13 @@ impl Gate {
 
     /// Counts one request against every limit that holds for it, or against none. For a plain operation, `step`
     /// is `tool`. `api` is an index into `Config::apis`.
-    pub async fn spend(&self, caller: &Caller, tool: &Traits, step: &Traits, api: usize) -> Result<(), Limited> {
+    pub async fn spend(
+        &self,
+        caller: &Caller,
+        tool: &ToolAttributes,
+        step: &ToolAttributes,
+        api: usize,
+    ) -> Result<(), Limited> {
         self.limits.spend(caller, [tool, step], api, self.redis.as_deref()).await
     }
 

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::config::{self, Config, Rate, Selector, Traits, UnmatchedSelector};
+use crate::config::{self, Config, Rate, Selector, ToolAttributes, UnmatchedSelector};
 
 /// The default allows everything, at any rate.
 #[derive(Debug, Default)]
@@ -34,12 +34,12 @@ impl Policy {
         Self { allow: allow.map(<[_]>::to_vec), deny: deny.to_vec(), read_only, rate, id: hasher.finish() }
     }
 
-    pub fn may_call(&self, tool: &Traits) -> bool {
+    pub fn may_call(&self, tool: &ToolAttributes) -> bool {
         self.may_step(tool) && self.allow.as_ref().is_none_or(|allow| Selector::any_matches(allow, tool))
     }
 
     /// `allow` is about the tool that was called, so that a workflow can be allowed without its parts.
-    pub fn may_step(&self, step: &Traits) -> bool {
+    pub fn may_step(&self, step: &ToolAttributes) -> bool {
         (!self.read_only || step.effect.is_read()) && !Selector::any_matches(&self.deny, step)
     }
 }
@@ -47,7 +47,7 @@ impl Policy {
 /// A guard that matches nothing is an error. An `allow` that matches nothing opens nothing, so it is only reported.
 pub fn check_selectors<'a>(
     config: &Config,
-    known: &(impl Iterator<Item = &'a Traits> + Clone),
+    known: &(impl Iterator<Item = &'a ToolAttributes> + Clone),
 ) -> Result<(), UnmatchedSelector> {
     Selector::require_matches(&config.confirm, "confirm", known)?;
     for (selector, _) in &config.limits.tools {

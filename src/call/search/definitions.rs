@@ -88,7 +88,7 @@ impl SearchTool {
 impl Service {
     /// The four tools, less `call_write_tool` for a caller who has no write to call.
     pub(in crate::call) fn search_definitions(&self, caller: &Caller) -> Vec<Arc<Definition>> {
-        let gravest = self.visible(caller).map(|tool| tool.traits.effect).max().unwrap_or(Effect::Read);
+        let gravest = self.visible(caller).map(|tool| tool.attributes.effect).max().unwrap_or(Effect::Read);
         let offered = SearchTool::ALL.into_iter().filter(|&tool| tool != SearchTool::Write || !gravest.is_read());
         let definitions = offered.map(|tool| {
             let (title, description) = tool.title_and_description();

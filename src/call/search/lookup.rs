@@ -51,9 +51,9 @@ impl<'a> Heading<'a> {
     fn of(tool: &'a Tool) -> Self {
         Self {
             name: &tool.definition.name,
-            method: tool.traits.method.as_ref().map(http::Method::as_str),
-            path: tool.traits.path.as_deref(),
-            call: SearchTool::for_effect(tool.traits.effect).name(),
+            method: tool.attributes.method.as_ref().map(http::Method::as_str),
+            path: tool.attributes.path.as_deref(),
+            call: SearchTool::for_effect(tool.attributes.effect).name(),
         }
     }
 }

@@ -46,7 +46,7 @@ impl Service {
         let name = outer.arguments.get("name").and_then(Value::as_str).unwrap_or_default();
         let call = Call { tool: name, arguments, approval: outer.approval, context: outer.context };
         // A client may have approved `call_read_tool` for good.
-        let writes = self.find_visible(name, call.context.caller).is_some_and(|tool| !tool.traits.effect.is_read());
+        let writes = self.find_visible(name, call.context.caller).is_some_and(|tool| !tool.attributes.effect.is_read());
         if writes && through == SearchTool::Read {
             return self.refuse_write(&call);
         }

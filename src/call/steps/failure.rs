@@ -78,7 +78,7 @@ impl Run<'_, '_> {
         };
         if !self.writes.is_empty() {
             text.push_str("\nThese writes had been made, and are not undone:");
-        } else if step.is_some() && !self.traits.effect.is_read() {
+        } else if step.is_some() && !self.attributes.effect.is_read() {
             text.push_str("\nNo write had been made before it.");
         }
         for made in self.writes.iter().take(MOST_WRITES_LISTED) {

@@ -16,7 +16,7 @@ use self::failure::{Cause, Failure};
 use super::{Approval, Context, Service, Stop, confirm};
 use crate::audit::Entry;
 use crate::catalog::Routine;
-use crate::config::Traits;
+use crate::config::ToolAttributes;
 use crate::gate::Subject;
 use crate::mapping::{Output, Scope};
 use crate::reply::{Body, Reply};
@@ -25,7 +25,7 @@ use crate::reply::{Body, Reply};
 pub struct Job<'a> {
     pub routine: &'a Routine,
     /// Those of the tool or the resource.
-    pub traits: &'a Traits,
+    pub attributes: &'a ToolAttributes,
     pub api: usize,
     pub arguments: Map<String, Value>,
     /// What a person has to approve, if anything, and the answer that the client has brought.
@@ -37,7 +37,7 @@ pub struct Job<'a> {
 struct Run<'a, 'e> {
     service: &'a Service,
     routine: &'a Routine,
-    traits: &'a Traits,
+    attributes: &'a ToolAttributes,
     context: Context<'a>,
     entry: &'a mut Entry<'e>,
     began: Instant,
@@ -60,7 +60,7 @@ impl Service {
         context: Context<'_>,
         entry: &mut Entry<'_>,
     ) -> Result<Reply, Stop> {
-        let Job { routine, traits, api, arguments, to_approve, approval } = job;
+        let Job { routine, attributes, api, arguments, to_approve, approval } = job;
         for step in routine.endpoints() {
             self.api_of(step)?.1.credentials.admit(&step.operation, context.who())?;
         }
@@ -68,7 +68,7 @@ impl Service {
         let mut scope = routine.plan.scope(routine.plan.entry, arguments);
         self.rehearse(routine, &scope)?;
         if let Some(subject) = to_approve {
-            let name = traits.names.first().map_or("", String::as_str);
+            let name = attributes.names.first().map_or("", String::as_str);
             let question = confirm::question(name, &self.preview_steps(routine, &scope));
             self.confirm(&subject, &question, approval, context, entry).await?;
         }
@@ -76,7 +76,7 @@ impl Service {
         let mut run = Run {
             service: self,
             routine,
-            traits,
+            attributes,
             context,
             entry,
             began: Instant::now(),

@@ -34,8 +34,8 @@ impl Service {
     /// as its template.
     pub(super) fn preview_steps(&self, routine: &Routine, scope: &Scope) -> String {
         let matters = |sender: &Sender<'_>| {
-            let traits = &sender.station.endpoint.traits;
-            !traits.effect.is_read() || self.gate.needs_confirmation(traits)
+            let attributes = &sender.station.endpoint.attributes;
+            !attributes.effect.is_read() || self.gate.needs_confirmation(attributes)
         };
         let shows_all = !senders(routine).any(|(_, sender)| matters(&sender));
         let (mut parts, mut is_exact) = (Vec::new(), true);

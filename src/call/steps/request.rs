@@ -62,10 +62,10 @@ impl<'a> Run<'a, '_> {
         let mut own = (!is_alone).then(|| self.entry.step(&name));
         let answer = if let Some(entry) = &mut own {
             entry.request(&request);
-            self.service.exchange(self.traits, endpoint, request, self.context, entry).await
+            self.service.exchange(self.attributes, endpoint, request, self.context, entry).await
         } else {
             self.entry.request(&request);
-            self.service.exchange(self.traits, endpoint, request, self.context, self.entry).await
+            self.service.exchange(self.attributes, endpoint, request, self.context, self.entry).await
         };
         let verdict = match answer {
             Err(stop) => Err(Cause::Stopped(stop)),
@@ -75,7 +75,8 @@ impl<'a> Run<'a, '_> {
                     .await
                     .map_err(Cause::Stopped)
                     .and_then(|()| judge(step, &reply, scope));
-                if !endpoint.traits.effect.is_read() && !reply.is_error() && !matches!(verdict, Err(Cause::Rule(_))) {
+                if !endpoint.attributes.effect.is_read() && !reply.is_error() && !matches!(verdict, Err(Cause::Rule(_)))
+                {
                     self.writes.push(format!("`{name}`: {place}, answered {}", reply.status.as_str()));
                 }
                 self.last = Some(reply);

@@ -12,7 +12,7 @@ use foldhash::HashSet;
 pub use self::routine::{Routine, Station};
 use self::site::Site;
 use super::{Action, Definition, Endpoint, Tool, is_served, names, output, schema};
-use crate::config::{Config, Effect, FileError, Traits};
+use crate::config::{Config, Effect, FileError, ToolAttributes};
 use crate::mapping::Block;
 use crate::mapping::{self, Output, Prompt, ResourceContent, Surroundings, Uri};
 use crate::openapi::{Description, Finding, Severity};
@@ -35,7 +35,7 @@ pub struct Resource {
     pub description: Option<String>,
     pub media_type: Option<String>,
     pub api: usize,
-    pub traits: Traits,
+    pub attributes: ToolAttributes,
     pub content: Readable,
 }
 
@@ -108,7 +108,7 @@ impl Mappings {
             .filter(|known| routine.endpoints().any(|used| std::ptr::eq(used, Arc::as_ptr(known))));
         let replaced = used.map(|endpoint| endpoint.name()).filter(|used| tool.replaces || *used == name);
         self.replaced.extend(replaced.map(str::to_owned));
-        let traits = site.traits(&routine, names, tool.tags);
+        let attributes = site.attributes(&routine, names, tool.tags);
         let only = routine.only_endpoint().map(|endpoint| &endpoint.operation);
         let mut description = tool.description;
         if description.is_empty() {
@@ -124,11 +124,11 @@ impl Mappings {
             description,
             input_schema: schema::listed(&routine.listed_input(gives_reply), config.tools.dialect),
             output_schema: config.structured.then(|| output::schema(reply, config.tools.schema_budget)),
-            effect: traits.effect,
+            effect: attributes.effect,
             idempotent: routine.endpoints().all(|endpoint| endpoint.operation.method.is_idempotent()),
         };
         let action = Action::Mapped(Arc::new(routine));
-        self.tools.push(Tool { definition: Arc::new(definition), api: site.api, traits, action });
+        self.tools.push(Tool { definition: Arc::new(definition), api: site.api, attributes, action });
         Ok(())
     }
 
@@ -148,21 +148,21 @@ impl Mappings {
         }
         let names = site.names(&name);
         let name = names.first().cloned().unwrap_or_default();
-        let (traits, content) = match content {
+        let (attributes, content) = match content {
             ResourceContent::File(file) => (
-                Traits { names, tags: Vec::new(), method: None, path: None, effect: Effect::Read },
+                ToolAttributes { names, tags: Vec::new(), method: None, path: None, effect: Effect::Read },
                 Readable::File(file),
             ),
             ResourceContent::Plan(plan) => {
                 let routine = Routine::new(site, plan, &uri.schema(), &names, place.clone())?;
-                (site.traits(&routine, names, Vec::new()), Readable::Routine(Box::new(routine)))
+                (site.attributes(&routine, names, Vec::new()), Readable::Routine(Box::new(routine)))
             }
         };
-        if !traits.effect.is_read() {
+        if !attributes.effect.is_read() {
             let message = format!("clients read a resource unasked, so `{name}` may not write; make it a tool");
             return Err(MappingError::At(place, message));
         }
-        self.resources.push(Resource { name, uri, description, media_type, api: site.api, traits, content });
+        self.resources.push(Resource { name, uri, description, media_type, api: site.api, attributes, content });
         Ok(())
     }
 
@@ -177,7 +177,7 @@ impl Mappings {
 
     /// The tools that are served, with a finding for each that only a step keeps out.
     pub(super) fn served_tools(&self, config: &Config, findings: &mut Vec<Finding>) -> Vec<Tool> {
-        let served = self.tools.iter().filter(|tool| is_served(config, tool.api, &tool.traits)).filter(|tool| {
+        let served = self.tools.iter().filter(|tool| is_served(config, tool.api, &tool.attributes)).filter(|tool| {
             let Some(barred) = tool.routine().and_then(|routine| routine.barred_endpoint(config)) else { return true };
             let message = format!("is not served, since it needs {}, which is left out", barred.operation.place());
             findings.push(Finding::warning(&tool.definition.name, message));
@@ -186,13 +186,13 @@ impl Mappings {
         served.cloned().collect()
     }
 
-    /// The traits of each tool, resource and step, with its API.
-    pub(super) fn traits(&self) -> impl Iterator<Item = (usize, &Traits)> + Clone {
+    /// The attributes of each tool, resource and step, with its API.
+    pub(super) fn attributes(&self) -> impl Iterator<Item = (usize, &ToolAttributes)> + Clone {
         let routines =
             self.tools.iter().filter_map(Tool::routine).chain(self.resources.iter().filter_map(Resource::routine));
-        let steps = routines.flat_map(Routine::endpoints).map(|endpoint| (endpoint.api, &endpoint.traits));
-        let resources = self.resources.iter().map(|resource| (resource.api, &resource.traits));
-        self.tools.iter().map(|tool| (tool.api, &tool.traits)).chain(resources).chain(steps)
+        let steps = routines.flat_map(Routine::endpoints).map(|endpoint| (endpoint.api, &endpoint.attributes));
+        let resources = self.resources.iter().map(|resource| (resource.api, &resource.attributes));
+        self.tools.iter().map(|tool| (tool.api, &tool.attributes)).chain(resources).chain(steps)
     }
 }
 
@@ -205,7 +205,7 @@ impl Resource {
     }
 
     pub fn is_served(&self, config: &Config) -> bool {
-        is_served(config, self.api, &self.traits)
+        is_served(config, self.api, &self.attributes)
             && self.routine().is_none_or(|routine| routine.barred_endpoint(config).is_none())
     }
 }

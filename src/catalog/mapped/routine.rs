@@ -9,7 +9,8 @@ use super::{MappingError, Site};
 use crate::catalog::body::{self, Variant};
 use crate::catalog::schema::{Outline, Role};
 use crate::catalog::{
-    Endpoint, Format, Input, Payload, Problems, SELECT, Slot, Values, arguments, endpoint, is_barred, sensitive, traits,
+    Endpoint, Format, Input, Payload, Problems, SELECT, Slot, Values, arguments, attributes, endpoint, is_barred,
+    sensitive,
 };
 use crate::config::{Config, Effect};
 use crate::mapping::{self, Fill, Plan, Position, Request};
@@ -101,7 +102,7 @@ impl Routine {
 
     /// One that its API excludes, or a write to an API that is read-only.
     pub(super) fn barred_endpoint(&self, config: &Config) -> Option<&Endpoint> {
-        self.endpoints().find(|endpoint| is_barred(config, endpoint.api, &endpoint.traits))
+        self.endpoints().find(|endpoint| is_barred(config, endpoint.api, &endpoint.attributes))
     }
 
     pub(super) fn repeats(&self) -> bool {
@@ -132,8 +133,8 @@ impl Station {
         let endpoint = described.cloned().unwrap_or_else(|| {
             let effect = effect.unwrap_or(Effect::implied_by(&operation.method));
             let settings = site.settings().cloned().unwrap_or_default();
-            let traits = traits(&settings, operation, names.to_vec(), effect);
-            Arc::new(Endpoint::new(*api, Arc::clone(operation), traits, |_| true, &site.config.tools))
+            let attributes = attributes(&settings, operation, names.to_vec(), effect);
+            Arc::new(Endpoint::new(*api, Arc::clone(operation), attributes, |_| true, &site.config.tools))
         });
         let body = match values {
             mapping::Values::Placed { body: Some(body), .. } => {

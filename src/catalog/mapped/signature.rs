@@ -12,7 +12,7 @@ use crate::text::nearest::unknown;
 /// An operation of the file's own API by any of its names, or one of another API by its tool's full name.
 pub fn find(site: Site<'_>, name: &str) -> Result<Signature, String> {
     let own = || site.endpoints.iter().filter(|endpoint| endpoint.api == site.api);
-    let mut named = own().filter(|endpoint| endpoint.traits.names.iter().any(|known| known == name));
+    let mut named = own().filter(|endpoint| endpoint.attributes.names.iter().any(|known| known == name));
     let endpoint = match (named.next(), named.next()) {
         (Some(only), None) => only,
         (Some(one), Some(other)) => {
@@ -23,7 +23,7 @@ pub fn find(site: Site<'_>, name: &str) -> Result<Signature, String> {
                 return format!("`{name}` needs the API's description, and none is given");
             }
             let others = site.endpoints.iter().filter(|endpoint| endpoint.api != site.api);
-            let own = own().filter_map(|endpoint| endpoint.traits.names.get(usize::from(site.prefix().is_some())));
+            let own = own().filter_map(|endpoint| endpoint.attributes.names.get(usize::from(site.prefix().is_some())));
             unknown("operation", name, own.map(String::as_str).chain(others.map(|endpoint| endpoint.name())))
         })?,
     };

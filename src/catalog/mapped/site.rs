@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Routine;
 use crate::catalog::{Endpoint, names};
-use crate::config::{Api, Config, Effect, Selector, Traits};
+use crate::config::{Api, Config, Effect, Selector, ToolAttributes};
 use crate::openapi::Operation;
 
 /// What one API's mappings are read against.
@@ -36,19 +36,19 @@ impl Site<'_> {
     }
 
     /// A tool does what the gravest of its steps does. With one request, it has that request's tags, method and path.
-    pub fn traits(&self, routine: &Routine, names: Vec<String>, mut tags: Vec<String>) -> Traits {
-        let only = routine.only_endpoint().map(|endpoint| &endpoint.traits);
-        tags.extend(only.into_iter().flat_map(|traits| traits.tags.clone()));
-        let mut traits = Traits {
+    pub fn attributes(&self, routine: &Routine, names: Vec<String>, mut tags: Vec<String>) -> ToolAttributes {
+        let only = routine.only_endpoint().map(|endpoint| &endpoint.attributes);
+        tags.extend(only.into_iter().flat_map(|attributes| attributes.tags.clone()));
+        let mut attributes = ToolAttributes {
             names,
             tags,
-            method: only.and_then(|traits| traits.method.clone()),
-            path: only.and_then(|traits| traits.path.clone()),
-            effect: routine.endpoints().map(|endpoint| endpoint.traits.effect).max().unwrap_or(Effect::Read),
+            method: only.and_then(|attributes| attributes.method.clone()),
+            path: only.and_then(|attributes| attributes.path.clone()),
+            effect: routine.endpoints().map(|endpoint| endpoint.attributes.effect).max().unwrap_or(Effect::Read),
         };
-        if self.settings().is_some_and(|api| Selector::any_matches(&api.writes, &traits)) {
-            traits.effect = Effect::Destructive;
+        if self.settings().is_some_and(|api| Selector::any_matches(&api.writes, &attributes)) {
+            attributes.effect = Effect::Destructive;
         }
-        traits
+        attributes
     }
 }

@@ -54,14 +54,14 @@ pub struct ReplyObject {
 impl Profile {
     /// Past a limit of the `expansion`, it has only the tool's own words.
     pub fn of(tool: &Tool, expansion: &Expansion) -> Self {
-        let Tool { definition, api, traits, .. } = tool;
+        let Tool { definition, api, attributes, .. } = tool;
         let named = || Self {
             api: *api,
             name: definition.name.clone(),
-            method: traits.method.clone(),
-            path: traits.path.clone().unwrap_or_default(),
-            tags: traits.tags.clone(),
-            reads: traits.effect.is_read(),
+            method: attributes.method.clone(),
+            path: attributes.path.clone().unwrap_or_default(),
+            tags: attributes.tags.clone(),
+            reads: attributes.effect.is_read(),
             ..Self::default()
         };
         let described =

@@ -11,7 +11,7 @@ use std::time::Duration;
 use self::ledger::Ledger;
 use super::Caller;
 use super::redis::{Redis, Verdict};
-use crate::config::{Config, Rate, Selector, Traits};
+use crate::config::{Config, Rate, Selector, ToolAttributes};
 
 pub struct Limits {
     tools: Vec<(Selector, Rate)>,
@@ -102,7 +102,7 @@ impl Limits {
     pub async fn spend(
         &self,
         caller: &Caller,
-        tool_and_step: [&Traits; 2],
+        tool_and_step: [&ToolAttributes; 2],
         api: usize,
         redis: Option<&Redis>,
     ) -> Result<(), Limited> {
@@ -124,12 +124,19 @@ impl Limits {
     }
 
     /// The limits that hold for a request, in the order in which they are checked.
-    fn holders<'a>(&'a self, caller: &'a Caller, [tool, step]: [&'a Traits; 2], api: usize) -> Vec<(Holder<'a>, Rate)> {
+    fn holders<'a>(
+        &'a self,
+        caller: &'a Caller,
+        [tool, step]: [&'a ToolAttributes; 2],
+        api: usize,
+    ) -> Vec<(Holder<'a>, Rate)> {
         let mut holders = Vec::from_iter(caller.rate().map(|rate| (Holder::Caller(caller), rate)));
         for (selector, rate) in &self.tools {
             // A step that is no operation has no name, and counts as its tool.
-            let name = |traits: &'a Traits| traits.names.first().or(tool.names.first()).map_or("", String::as_str);
-            let [own, of_step] = [tool, step].map(|traits| selector.matches(traits).then(|| name(traits)));
+            let name = |attributes: &'a ToolAttributes| {
+                attributes.names.first().or(tool.names.first()).map_or("", String::as_str)
+            };
+            let [own, of_step] = [tool, step].map(|attributes| selector.matches(attributes).then(|| name(attributes)));
             let names = own.into_iter().chain(of_step.filter(|_| of_step != own));
             holders.extend(names.map(|name| (Holder::Tool(name, selector), *rate)));
         }

@@ -48,8 +48,8 @@ impl<'a> Row<'a> {
         Self {
             name: &definition.name,
             summary: definition.description.lines().next().unwrap_or_default(),
-            method: tool.and_then(|tool| tool.traits.method.as_ref()).map(Method::as_str),
-            path: tool.and_then(|tool| tool.traits.path.as_deref()),
+            method: tool.and_then(|tool| tool.attributes.method.as_ref()).map(Method::as_str),
+            path: tool.and_then(|tool| tool.attributes.path.as_deref()),
             effect: definition.effect.name(),
             bytes: definition.size(),
         }
