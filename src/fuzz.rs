@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 
 use crate::audit::verify;
-use crate::call::{Answer, Call, Client, Context, Current, Service};
+use crate::call::{Answer, Call, Client, Context, Current, Generation};
 use crate::catalog::Input;
 use crate::config::{Config, Effect, Flags, Selector, Setting, Source, ToolAttributes};
 use crate::mcp::Dispatcher;
@@ -82,25 +82,25 @@ pub fn audit(bytes: &[u8]) {
     let path = files.add("audit.jsonl", bytes);
     let before = verify(&path, None, None);
     run(async {
-        let Ok(service) = load(&Flags { audit: Some(path.clone()), ..offline(&files) }).await else { return };
-        service.call(call("echo", Map::new(), &service.gate.local())).await;
-        service.gate.close().await;
+        let Ok(generation) = load(&Flags { audit: Some(path.clone()), ..offline(&files) }).await else { return };
+        generation.call(call("echo", Map::new(), &generation.gate().local())).await;
+        generation.gate().close().await;
     });
     if let Ok(before) = before {
         assert!(verify(&path, None, None).unwrap().records >= before.records);
     }
 }
 
-async fn load(flags: &Flags) -> Result<Service, app::StartError> {
+async fn load(flags: &Flags) -> Result<Generation, app::StartError> {
     app::load(Config::load(flags)?).await
 }
 
-fn try_tools(service: &Service) {
-    for tool in &service.catalog.tools {
+fn try_tools(generation: &Generation) {
+    for tool in &generation.catalog().tools {
         let input = Input::new(serde_json::from_str(tool.definition.input_schema.get()).unwrap());
         assert_eq!(input.fault(), None);
         let Value::Object(arguments) = sample(input.schema()) else { continue };
-        _ = service.preview(call(&tool.definition.name, arguments, &service.gate.local()));
+        _ = generation.preview(call(&tool.definition.name, arguments, &generation.gate().local()));
     }
 }
 

@@ -65,7 +65,7 @@ impl Bridge {
     /// Lets calls in flight finish, ends open streams, and waits until the audit file has every record.
     pub async fn close(self) {
         self.gateway.close().await;
-        self.gateway.service().gate.close().await;
+        self.gateway.generation().gate().close().await;
     }
 }
 

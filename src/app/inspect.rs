@@ -1,28 +1,30 @@
 //! Loads tools to be looked at, not called.
 
-use super::{StartError, assemble, describe_all, link};
-use crate::call::Service;
+use std::sync::Arc;
+
+use super::{StartError, describe_all};
+use crate::call::{Api, Generation, GenerationError, State};
 use crate::config::{Config, Flags};
 use crate::openapi::{Finding, Severity};
-use crate::secrets::Secrets;
 use crate::upstream::{ServerError, UpstreamError};
 
 /// Stands in for a server that is not known. RFC 6761 keeps the name from ever resolving.
 const NOWHERE: &str = "http://unknown.invalid/nowhere";
 
 pub struct Inspection {
-    pub service: Service,
+    pub generation: Generation,
     /// What would keep `serve` from starting.
     pub obstacles: Vec<Finding>,
 }
 
 /// Like a start, but it needs no server and touches no audit file.
 pub async fn inspect(flags: &Flags) -> Result<Inspection, StartError> {
-    let (mut config, secrets) = (Config { audit: None, ..Config::load(flags)? }, Secrets::default());
-    let descriptions = describe_all(&config, &secrets).await?;
+    let (mut config, state) = (Config { audit: None, ..Config::load(flags)? }, Arc::<State>::default());
+    let descriptions = describe_all(&config, &state.secrets).await?;
     let mut obstacles = Vec::new();
     for (api, description) in config.apis.clone().into_values().zip(&descriptions) {
-        let Err(StartError::Upstream(UpstreamError::Server(error))) = link(&config, &api, description, &secrets, None)
+        let Err(GenerationError::Upstream(UpstreamError::Server(error))) =
+            Api::new(&config, &api, description, &state, None)
         else {
             continue;
         };
@@ -33,5 +35,5 @@ pub async fn inspect(flags: &Flags) -> Result<Inspection, StartError> {
         obstacles.push(Finding::new(severity, place, error.to_string()));
         config.apis.entry(api.name).and_modify(|api| api.base_url = NOWHERE.parse().ok());
     }
-    Ok(Inspection { service: assemble(config, descriptions, secrets, None)?, obstacles })
+    Ok(Inspection { generation: Generation::new(config, descriptions, &state, None)?, obstacles })
 }

@@ -8,8 +8,8 @@ use foldhash::{HashMap, HashSet};
 use tokio::runtime::Handle;
 
 use super::stamps::Stamps;
-use super::{StartError, assemble, describe, describe_all};
-use crate::call::{Current, Link, Service};
+use super::{StartError, describe, describe_all};
+use crate::call::{Current, Generation, State};
 use crate::config::{Api, Config, Flags, Source};
 use crate::openapi::{Description, Finding, Severity};
 use crate::secrets::Secrets;
@@ -41,15 +41,15 @@ struct Failure {
 impl Reloader {
     /// Loads the first generation.
     pub async fn start(flags: Flags) -> Result<Self, StartError> {
-        let (mut stamps, secrets) = (Stamps::default(), Secrets::default());
+        let (mut stamps, state) = (Stamps::default(), Arc::<State>::default());
         let config = read_config(&flags, &mut stamps)?;
-        let descriptions = describe_all(&config, &secrets).await?;
+        let descriptions = describe_all(&config, &state.secrets).await?;
         stamps.watch(descriptions.iter().flat_map(|description| &description.files));
         let fetched = config.apis.keys().map(|name| (name.clone(), Instant::now())).collect();
-        let service = assemble(config, descriptions, secrets, None)?;
-        stamps.watch(&service.catalog.mappings.files);
-        announce(&service);
-        Ok(Self { flags, current: Current::new(service), stamps, stale: HashSet::default(), fetched, failure: None })
+        let generation = Generation::new(config, descriptions, &state, None)?;
+        stamps.watch(&generation.catalog().mappings.files);
+        announce(&generation);
+        Ok(Self { flags, current: Current::new(generation), stamps, stale: HashSet::default(), fetched, failure: None })
     }
 
     pub fn current(&self) -> Current {
@@ -77,25 +77,25 @@ impl Reloader {
             std::thread::sleep(SETTLE);
             self.stale.extend(changed.into_iter().chain(self.stamps.changed()));
             self.failure = None;
-        } else if !self.is_retry_due() && !serving.config.apis.values().any(|api| self.is_due(api)) {
+        } else if !self.is_retry_due() && !serving.config().apis.values().any(|api| self.is_due(api)) {
             return;
         }
         let earlier = self.failure.take();
         match runtime.block_on(self.next(&serving)) {
             Ok(None) => {}
-            Ok(Some(service)) => {
+            Ok(Some(generation)) => {
                 self.stale.clear();
-                service.secrets.age();
-                self.stamps.watch(&service.catalog.mappings.files);
-                announce(&service);
-                if needs_restart(&serving.config, &service.config) {
+                generation.secrets().age();
+                self.stamps.watch(&generation.catalog().mappings.files);
+                announce(&generation);
+                if needs_restart(serving.config(), generation.config()) {
                     tracing::warn!("`http.listen` and `http.prefix` take effect at the next start");
                 }
-                self.current.replace(service);
+                self.current.replace(generation);
                 tracing::info!("reloaded");
             }
             Err(error) => {
-                let cause = serving.secrets.scrub(&error.to_string()).into_owned();
+                let cause = serving.secrets().scrub(&error.to_string()).into_owned();
                 if earlier.as_ref().is_none_or(|earlier| earlier.cause != cause) {
                     tracing::error!("not reloaded, so the earlier tools stay: {cause}");
                 }
@@ -114,33 +114,33 @@ impl Reloader {
     }
 
     /// `None` where all is as it was.
-    async fn next(&mut self, serving: &Service) -> Result<Option<Service>, StartError> {
-        let due: Vec<_> = serving.config.apis.values().filter(|api| self.is_due(api)).map(|api| &api.name).collect();
+    async fn next(&mut self, serving: &Generation) -> Result<Option<Generation>, StartError> {
+        let due: Vec<_> = serving.config().apis.values().filter(|api| self.is_due(api)).map(|api| &api.name).collect();
         self.fetched.extend(due.iter().map(|name| ((*name).clone(), Instant::now())));
         let config = read_config(&self.flags, &mut self.stamps)?;
         let mut descriptions = Vec::new();
         for api in config.apis.values() {
             self.fetched.entry(api.name.clone()).or_insert_with(Instant::now);
             let description = match self.still_good(api, serving) {
-                Some(known) if due.contains(&&api.name) => refreshed(known, &config, api, &serving.secrets).await,
+                Some(known) if due.contains(&&api.name) => refreshed(known, &config, api, serving.secrets()).await,
                 Some(known) => known,
-                None => describe(&config, api, &serving.secrets).await?,
+                None => describe(&config, api, serving.secrets()).await?,
             };
             self.stamps.watch(&description.files);
             descriptions.push(description);
         }
         if self.stale.is_empty()
-            && descriptions.iter().map(Arc::as_ptr).eq(serving.catalog.apis.iter().map(Arc::as_ptr))
+            && descriptions.iter().map(Arc::as_ptr).eq(serving.catalog().apis.iter().map(Arc::as_ptr))
         {
             return Ok(None);
         }
-        assemble(config, descriptions, serving.secrets.clone(), Some(serving)).map(Some)
+        Ok(Some(Generation::new(config, descriptions, serving.state(), Some(serving))?))
     }
 
     /// A change of policy must not wait for a description's server, so what has not changed is not read again.
-    fn still_good(&self, api: &Api, serving: &Service) -> Option<Arc<Description>> {
-        let (place, _, earlier) = serving.config.apis.get_full(&api.name)?;
-        let description = serving.catalog.apis.get(place)?;
+    fn still_good(&self, api: &Api, serving: &Generation) -> Option<Arc<Description>> {
+        let (place, _, earlier) = serving.config().apis.get_full(&api.name)?;
+        let description = serving.catalog().apis.get(place)?;
         let is_same = (&api.spec, &api.overlays, &api.reference_origins)
             == (&earlier.spec, &earlier.overlays, &earlier.reference_origins);
         // Without a `spec`, it is a workflow that says where the description is.
@@ -184,21 +184,22 @@ fn needs_restart(before: &Config, after: &Config) -> bool {
 }
 
 /// Logs what is served, and the gravest of what is amiss. A real description can have thousands of findings.
-fn announce(service: &Service) {
+fn announce(generation: &Generation) {
     const MOST_LOGGED: usize = 8;
     let mut findings: Vec<&Finding> =
-        service.findings().filter(|finding| finding.severity <= Severity::Warning).collect();
+        generation.findings().filter(|finding| finding.severity <= Severity::Warning).collect();
     findings.sort_by_key(|finding| finding.severity);
     for finding in findings.iter().take(MOST_LOGGED) {
-        tracing::warn!("{}", service.secrets.scrub(&finding.to_string()));
+        tracing::warn!("{}", generation.secrets().scrub(&finding.to_string()));
     }
     if findings.len() > MOST_LOGGED {
         tracing::warn!("`tollbridge check` lists {} more findings", findings.len() - MOST_LOGGED);
     }
-    for (place, (name, Link { upstream, .. })) in service.config.apis.keys().zip(&service.links).enumerate() {
-        let tools = service.catalog.tools.iter().filter(|tool| tool.api == place).count();
+    for (place, api) in generation.apis().iter().enumerate() {
+        let (name, upstream) = (&api.settings.name, &api.upstream);
+        let tools = generation.catalog().tools.iter().filter(|tool| tool.api == place).count();
         let address =
             upstream.base_url().map(|url| format!(" at {}{}", url.origin().ascii_serialization(), url.path()));
-        tracing::info!("{name}: serving {tools} tools{}", service.secrets.scrub(&address.unwrap_or_default()));
+        tracing::info!("{name}: serving {tools} tools{}", generation.secrets().scrub(&address.unwrap_or_default()));
     }
 }

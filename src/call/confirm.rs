@@ -5,7 +5,7 @@ use std::fmt::Write;
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
 use serde_json::{Map, Value};
 
-use super::{Answer, Approval, Context, Service, Stop, excerpt};
+use super::{Answer, Approval, Context, Generation, Stop, excerpt};
 use crate::audit::{Entry, Outcome};
 use crate::catalog::Routine;
 use crate::config::ToolAttributes;
@@ -13,7 +13,7 @@ use crate::gate::{Caller, Subject};
 use crate::text::escape::misleads;
 use crate::upstream::Request;
 
-impl Service {
+impl Generation {
     /// What a person has to approve, where the tool or any of its steps calls for it.
     pub(super) fn to_approve(
         &self,
@@ -25,7 +25,7 @@ impl Service {
     ) -> Option<Subject> {
         let steps = routine.into_iter().flat_map(Routine::endpoints).map(|endpoint| &endpoint.attributes);
         let is_needed =
-            [attributes].into_iter().chain(steps).any(|attributes| self.gate.needs_confirmation(attributes));
+            [attributes].into_iter().chain(steps).any(|attributes| self.gate().needs_confirmation(attributes));
         is_needed.then(|| Subject::of(caller, name, arguments))
     }
 
@@ -37,9 +37,9 @@ impl Service {
         context: Context<'_>,
         entry: &mut Entry<'_>,
     ) -> Result<(), Stop> {
-        let question = self.secrets.scrub(question);
+        let question = self.secrets().scrub(question);
         let answer = if let Some(Approval { state, accepted }) = approval {
-            self.gate.redeem_approval(subject, &state).await.map_err(Stop::BadApproval)?;
+            self.gate().redeem_approval(subject, &state).await.map_err(Stop::BadApproval)?;
             if accepted { Answer::Accepted } else { Answer::Declined }
         } else {
             context.client.progress("Waiting for approval");
@@ -53,7 +53,7 @@ impl Service {
             Answer::AskInResult => {
                 return Err(Stop::Question {
                     question: question.into_owned(),
-                    state: self.gate.issue_approval(subject),
+                    state: self.gate().issue_approval(subject),
                 });
             }
             Answer::Declined => {

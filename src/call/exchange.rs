@@ -5,21 +5,21 @@ use serde_json::{Map, Value};
 use tokio::time::{Instant, sleep};
 
 use super::retry::Retries;
-use super::{Context, Link, LogLevel, Service, Stop};
+use super::{Api, Context, Generation, LogLevel, Stop};
 use crate::audit::Entry;
 use crate::catalog::Endpoint;
-use crate::config::{self, ToolAttributes};
+use crate::config::ToolAttributes;
 use crate::reply::Reply;
 use crate::system::random;
 use crate::upstream::{Request, Response, SendError};
 
 const UNCERTAIN: &str = "The write may have been carried out: check before you repeat it.";
 
-impl Service {
+impl Generation {
     /// Checks the arguments, and makes the request that they come to.
     pub(super) fn build(&self, endpoint: &Endpoint, arguments: Map<String, Value>) -> Result<Request, Stop> {
         let values = endpoint.bind(arguments).map_err(Stop::invalid)?;
-        self.api_of(endpoint)?.1.upstream.build(&endpoint.operation, &values).map_err(Stop::invalid)
+        self.api(endpoint.api).upstream.build(&endpoint.operation, &values).map_err(Stop::invalid)
     }
 
     /// Limits, authorises, records and sends a request, and repeats it where that is safe. `tool` is the tool that
@@ -32,9 +32,9 @@ impl Service {
         context: Context<'_>,
         entry: &mut Entry<'_>,
     ) -> Result<Reply, Stop> {
-        let (api, Link { upstream, credentials, takes_etags }) = self.api_of(endpoint)?;
+        let Api { settings: api, upstream, credentials, takes_etags, .. } = self.api(endpoint.api);
         let (operation, who, is_write) = (&*endpoint.operation, context.who(), !endpoint.attributes.effect.is_read());
-        let spend = || self.gate.spend(context.caller, tool, &endpoint.attributes, endpoint.api);
+        let spend = || self.gate().spend(context.caller, tool, &endpoint.attributes, endpoint.api);
 
         self.refuse_detour(context.caller, tool, endpoint, upstream.path_within(operation, &request))?;
         // The limit comes before the credentials, since getting those may itself take a request.
@@ -93,10 +93,6 @@ impl Service {
             advice.into_iter().chain(is_in_doubt.then(|| UNCERTAIN.to_owned())).for_each(|line| reply.note(line));
         }
         Ok(reply)
-    }
-
-    pub(super) fn api_of(&self, endpoint: &Endpoint) -> Result<(&config::Api, &Link), Stop> {
-        self.api(endpoint.api).ok_or_else(|| Stop::failed("This tool belongs to no API."))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use super::{Service, Stop, results};
+use super::{Generation, Stop, results};
 use crate::audit::Outcome;
 use crate::catalog::{Action, Definition, Routine, Tool};
 use crate::config::ToolAttributes;
@@ -18,9 +18,9 @@ pub struct Listing {
     pub definitions: Vec<Arc<Definition>>,
 }
 
-impl Service {
+impl Generation {
     pub fn listing(&self, caller: &Caller) -> Listing {
-        let id = foldhash::quality::FixedState::default().hash_one((self.generation, caller.policy_id()));
+        let id = foldhash::quality::FixedState::default().hash_one(caller.policy_id());
         let is_searched = self.is_searched();
         let mut definitions = if is_searched { self.search_definitions(caller) } else { Vec::new() };
         let listed = self.visible(caller).filter(|tool| !is_searched || tool.routine().is_some());
@@ -32,18 +32,18 @@ impl Service {
     }
 
     pub fn visible(&self, caller: &Caller) -> impl Iterator<Item = &Tool> + Clone {
-        self.catalog.tools.iter().filter(|tool| may_use(caller, tool))
+        self.catalog().tools.iter().filter(|tool| may_use(caller, tool))
     }
 
     pub(super) fn find_visible(&self, name: &str, caller: &Caller) -> Option<&Tool> {
-        self.catalog.find(name).filter(|tool| may_use(caller, tool))
+        self.catalog().find(name).filter(|tool| may_use(caller, tool))
     }
 
     /// `found` is the tool of this name, if one is served.
     pub(super) fn permit<'a>(&self, name: &str, found: Option<&'a Tool>, caller: &Caller) -> Result<&'a Tool, Stop> {
         found.filter(|tool| may_use(caller, tool)).ok_or_else(|| {
-            let exists = self.catalog.mappings.tool(name).is_some()
-                || self.catalog.endpoints.iter().any(|endpoint| endpoint.name() == name);
+            let exists = self.catalog().mappings.tool(name).is_some()
+                || self.catalog().endpoints.iter().any(|endpoint| endpoint.name() == name);
             Stop::Unknown(if exists { Outcome::Denied } else { Outcome::Invalid }, self.no_such_tool(name, caller))
         })
     }
@@ -56,11 +56,11 @@ impl Service {
 
     /// The arguments to leave out of the record, also for an operation that is not served.
     pub(super) fn sensitive<'a>(&'a self, name: &str, found: Option<&'a Tool>) -> &'a [String] {
-        match found.or_else(|| self.catalog.mappings.tool(name)).map(|tool| &tool.action) {
+        match found.or_else(|| self.catalog().mappings.tool(name)).map(|tool| &tool.action) {
             Some(Action::Operation(endpoint)) => endpoint.sensitive(),
             Some(Action::Mapped(routine)) => &routine.sensitive,
             None => self
-                .catalog
+                .catalog()
                 .endpoints
                 .iter()
                 .find(|endpoint| endpoint.name() == name)

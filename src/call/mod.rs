@@ -5,6 +5,7 @@ mod confirm;
 mod detour;
 mod excerpt;
 mod exchange;
+mod generation;
 mod listing;
 mod offers;
 mod overview;
@@ -12,7 +13,7 @@ mod preview;
 mod results;
 mod retry;
 mod search;
-mod service;
+mod state;
 mod steps;
 mod stop;
 mod summary;
@@ -20,10 +21,11 @@ mod summary;
 use serde_json::{Map, Value};
 
 pub use self::client::{Answer, Approval, Client, Context, LogLevel};
+pub use self::generation::{Api, Current, Generation, GenerationError};
 pub use self::offers::{Contents, Resource, ResourceError};
 use self::results::{READ_RESULT, take_selection};
 use self::search::SearchTool;
-pub use self::service::{Current, Link, Service};
+pub use self::state::State;
 use self::steps::Job;
 use self::stop::Stop;
 pub use self::summary::{Summaries, SummaryCounts};
@@ -50,7 +52,7 @@ pub enum Ending {
     BadApproval(String),
 }
 
-impl Service {
+impl Generation {
     pub async fn call(&self, call: Call<'_>) -> Ending {
         if let Some(tool) = SearchTool::named(call.tool).filter(|_| self.is_searched()) {
             return Box::pin(self.call_search_tool(tool, call)).await;
@@ -60,15 +62,15 @@ impl Service {
 
     /// However the call ends, and also where it is dropped half way, it leaves its record.
     async fn recorded(&self, call: Call<'_>) -> Ending {
-        let tool = self.catalog.find(call.tool);
+        let tool = self.catalog().find(call.tool);
         let mut entry =
-            self.gate.entry(&call.context.attempt(call.tool, &call.arguments, self.sensitive(call.tool, tool)));
+            self.gate().entry(&call.context.attempt(call.tool, &call.arguments, self.sensitive(call.tool, tool)));
         match self.run(tool, call, &mut entry).await {
             Ok(result) => {
                 entry.finish(if result.is_error { Outcome::Failed } else { Outcome::Ok });
                 Ending::Done(result)
             }
-            Err(stop) => stop.end(entry, &self.secrets),
+            Err(stop) => stop.end(entry, self.secrets()),
         }
     }
 
@@ -88,14 +90,14 @@ impl Service {
                 Box::pin(self.perform(job, context, entry)).await?
             }
             Action::Operation(endpoint) => {
-                self.api_of(endpoint)?.1.credentials.admit(&endpoint.operation, context.who())?;
+                self.api(endpoint.api).credentials.admit(&endpoint.operation, context.who())?;
                 let request = self.build(endpoint, arguments)?;
                 entry.request(&request);
                 if let Some(subject) = to_approve {
                     let question = confirm::question(name, &confirm::show(&request));
                     Box::pin(self.confirm(&subject, &question, approval, context, entry)).await?;
                 }
-                let _slot = self.gate.slot()?;
+                let _slot = self.gate().slot()?;
                 self.exchange(&tool.attributes, endpoint, request, context, entry).await?
             }
         };

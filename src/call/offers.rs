@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::listing::may_run;
 use super::steps::Job;
-use super::{Approval, Context, Ending, Service, Stop};
+use super::{Approval, Context, Ending, Generation, Stop};
 use crate::audit::{Entry, Outcome};
 use crate::catalog::{self, Readable, prose};
 use crate::gate::Caller;
@@ -41,7 +41,7 @@ pub enum ResourceError {
     },
 }
 
-impl Service {
+impl Generation {
     pub fn resources(&self, caller: &Caller) -> Vec<Resource> {
         let fixed = self.readable(caller).filter(|resource| resource.uri.variables.is_empty());
         fixed.map(listed).chain(self.overviews(caller)).collect()
@@ -52,11 +52,11 @@ impl Service {
     }
 
     fn readable(&self, caller: &Caller) -> impl Iterator<Item = &catalog::Resource> {
-        self.catalog.mappings.resources.iter().filter(|resource| self.may_read(caller, resource))
+        self.catalog().mappings.resources.iter().filter(|resource| self.may_read(caller, resource))
     }
 
     fn may_read(&self, caller: &Caller, resource: &catalog::Resource) -> bool {
-        resource.is_served(&self.config) && may_run(caller, &resource.attributes, resource.routine())
+        resource.is_served(self.config()) && may_run(caller, &resource.attributes, resource.routine())
     }
 
     pub async fn read_resource(
@@ -69,17 +69,17 @@ impl Service {
             return Ok(Contents { block: Block::Text(text), media_type: Some("text/markdown".to_owned()) });
         }
         // The closest template wins whoever asks, so that a wider one is no way round a denial.
-        let matching = self.catalog.mappings.resources.iter().filter_map(|one| Some((one, one.uri.capture(uri)?)));
+        let matching = self.catalog().mappings.resources.iter().filter_map(|one| Some((one, one.uri.capture(uri)?)));
         let (resource, arguments) =
             matching.min_by_key(|(one, _)| one.uri.looseness()).ok_or(ResourceError::Unknown)?;
 
         let sensitive = resource.routine().map_or(&[][..], |routine| &routine.sensitive);
-        let mut entry = self.gate.entry(&context.attempt(&resource.name, &arguments, sensitive));
+        let mut entry = self.gate().entry(&context.attempt(&resource.name, &arguments, sensitive));
         let reply = match self.read(resource, arguments, approval, context, &mut entry).await {
             Ok(reply) => reply,
             Err(stop) => {
                 let is_invalid = matches!(stop, Stop::Refused(Outcome::Invalid, _));
-                return Err(match stop.end(entry, &self.secrets) {
+                return Err(match stop.end(entry, self.secrets()) {
                     Ending::Done(result) if is_invalid => ResourceError::Invalid(result.into_text()),
                     Ending::Done(result) => ResourceError::Failed(result.into_text()),
                     Ending::NeedsApproval { question, state } => ResourceError::NeedsApproval { question, state },
@@ -123,13 +123,13 @@ impl Service {
             if let Some(subject) = to_approve {
                 self.confirm(&subject, &format!("Allow {name} to be read?"), approval, context, entry).await?;
             }
-            return Ok(Reply::made(Body::Empty, &self.secrets));
+            return Ok(Reply::made(Body::Empty, self.secrets()));
         };
         self.perform(Job { routine, attributes, api: *api, arguments, to_approve, approval }, context, entry).await
     }
 
     pub fn prompts(&self) -> &[Prompt] {
-        &self.catalog.mappings.prompts
+        &self.catalog().mappings.prompts
     }
 
     /// The prompt of this name, and its messages.

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use indexmap::IndexMap;
 
-use super::{Resource, Service, search};
+use super::{Generation, Resource, search};
 use crate::catalog::prose::shorten;
 use crate::gate::Caller;
 use crate::openapi::Description;
@@ -15,12 +15,12 @@ const ROOM: usize = 600;
 const LONGEST_ABOUT: usize = 4000;
 const MOST_AREAS: usize = 100;
 
-impl Service {
+impl Generation {
     pub fn instructions(&self, caller: &Caller) -> String {
         let apis: Vec<_> = self.visible_apis(caller).collect();
         let mut text = String::new();
         for (_, name, description) in &apis {
-            let prefix = if self.links.len() > 1 { format!(" ({name}_*)") } else { String::new() };
+            let prefix = if self.apis().len() > 1 { format!(" ({name}_*)") } else { String::new() };
             let about = shorten(description.about.trim().split("\n\n").next().unwrap_or_default(), ROOM / apis.len());
             _ = writeln!(text, "{}", format!("Tools for {}{prefix}. {about}", title(name, description)).trim_end());
         }
@@ -61,7 +61,7 @@ impl Service {
 
     /// An API of which the caller may use nothing is not its business.
     pub(super) fn visible_apis(&self, caller: &Caller) -> impl Iterator<Item = (usize, &str, &Description)> {
-        let apis = self.config.apis.keys().zip(&self.catalog.apis).enumerate();
+        let apis = self.config().apis.keys().zip(&self.catalog().apis).enumerate();
         let apis = apis.map(|(place, (name, description))| (place, name.as_str(), &**description));
         apis.filter(|(place, ..)| self.visible(caller).any(|tool| tool.api == *place))
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use serde_json::value::to_raw_value;
 use serde_json::{Map, Value, json};
 
-use super::{Context, Service, Stop};
+use super::{Context, Generation, Stop};
 use crate::audit::Outcome;
 use crate::catalog::{Definition, Input};
 use crate::config::Effect;
@@ -40,7 +40,7 @@ fn schema() -> Value {
     })
 }
 
-impl Service {
+impl Generation {
     pub(super) async fn deliver(
         &self,
         reply: Reply,
@@ -49,7 +49,7 @@ impl Service {
     ) -> Result<ToolResult, Stop> {
         let succeeded = !reply.is_error();
         let Shaped { mut result, oversize } =
-            self.shaper.shape(reply, selection, context.caller.owner().as_str()).await;
+            self.shaper().shape(reply, selection, context.caller.owner().as_str()).await;
         if let Some(oversize) = oversize {
             result = Box::pin(self.summarize(oversize, context.client)).await.unwrap_or(result);
         }
@@ -69,8 +69,8 @@ impl Service {
         let offset = arguments.get("offset").filter(|offset| !offset.is_null());
         let offset =
             offset.map(|offset| offset.as_u64().and_then(|offset| offset.try_into().ok()).unwrap_or(usize::MAX));
-        let _slot = self.gate.slot()?;
-        Ok(self.shaper.read(caller.owner().as_str(), handle, selection, offset).await)
+        let _slot = self.gate().slot()?;
+        Ok(self.shaper().read(caller.owner().as_str(), handle, selection, offset).await)
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::Serialize;
 
-use super::{Client, LogLevel, Service};
+use super::{Client, Generation, LogLevel};
 use crate::config::WithoutSampling;
 use crate::reply::{Oversize, ToolResult};
 
@@ -44,24 +44,24 @@ impl Summaries {
     }
 }
 
-impl Service {
+impl Generation {
     /// What takes the place of the trimmed result, if anything does.
     pub(super) async fn summarize(&self, oversize: Oversize, client: &dyn Client) -> Option<ToolResult> {
-        let policy = self.config.summarize.as_ref()?.without_sampling;
+        let policy = self.config().summarize.as_ref()?.without_sampling;
         if !client.can_summarize() {
             return self.without_sampling(policy, &oversize, client);
         }
-        let budget = self.config.result_budget;
+        let budget = self.config().result_budget;
         let excerpt = oversize.excerpt(budget.saturating_mul(BUDGETS_IN_A_PROMPT)).await?;
         let tokens = u32::try_from(budget / 2 / BYTES_IN_A_TOKEN).map_or(MOST_TOKENS, |tokens| tokens.min(MOST_TOKENS));
-        self.summaries.count(|counts| &mut counts.requested);
+        self.state().summaries.count(|counts| &mut counts.requested);
         client.progress("Waiting for a summary of the result");
         let Some(summary) = client.summarize(&format!("{TASK}\n\n{excerpt}"), tokens).await else {
-            self.summaries.count(|counts| &mut counts.failed);
+            self.state().summaries.count(|counts| &mut counts.failed);
             return None;
         };
-        self.summaries.count(|counts| &mut counts.completed);
-        Some(oversize.summarized(&summary, &self.shaper))
+        self.state().summaries.count(|counts| &mut counts.completed);
+        Some(oversize.summarized(&summary, self.shaper()))
     }
 
     fn without_sampling(
@@ -76,17 +76,17 @@ impl Service {
         );
         match policy {
             WithoutSampling::Warn => {
-                self.summaries.count(|counts| &mut counts.warned);
+                self.state().summaries.count(|counts| &mut counts.warned);
                 tracing::warn!("{problem} It was trimmed.");
                 client.log(LogLevel::Warning, &format_args!("{problem} It was trimmed."));
                 None
             }
             WithoutSampling::Drop => {
-                self.summaries.count(|counts| &mut counts.dropped);
+                self.state().summaries.count(|counts| &mut counts.dropped);
                 None
             }
             WithoutSampling::Error => {
-                self.summaries.count(|counts| &mut counts.refused);
+                self.state().summaries.count(|counts| &mut counts.refused);
                 Some(ToolResult::error(format!("{problem} The call itself succeeded.{}", oversize.way_to_the_whole())))
             }
         }

@@ -28,21 +28,21 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> Result<(), Failure> {
-    let Inspection { service, obstacles } = app::inspect(&options.loading.into_flags()?).await?;
-    let coaching = service.catalog.coach();
-    let mut findings: Vec<_> = obstacles.iter().chain(service.findings()).chain(&coaching).collect();
+    let Inspection { generation, obstacles } = app::inspect(&options.loading.into_flags()?).await?;
+    let coaching = generation.catalog().coach();
+    let mut findings: Vec<_> = obstacles.iter().chain(generation.findings()).chain(&coaching).collect();
     findings.sort_by_key(|finding| finding.severity);
 
     let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
     let totals = format!(
         "{}, {}, {}, {} of advice",
-        counted(service.catalog.tools.len(), "tool"),
+        counted(generation.catalog().tools.len(), "tool"),
         counted(count(Severity::Error), "error"),
         counted(count(Severity::Warning), "warning"),
         counted(count(Severity::Advice), "piece"),
     );
     let report = report(&findings, if options.all { usize::MAX } else { MOST_ALIKE });
-    terminal::show(&format!("{}{STRONG}{totals}{STRONG:#}\n", service.secrets.scrub(&report)))?;
+    terminal::show(&format!("{}{STRONG}{totals}{STRONG:#}\n", generation.secrets().scrub(&report)))?;
     if count(Severity::Error) > 0 { Err(Failure::Reported) } else { Ok(()) }
 }
 

@@ -37,7 +37,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     let current = reloader.current();
     tokio::spawn(reloader.run());
     if is_http {
-        let listener = listen(&current.get().config).await?;
+        let listener = listen(current.get().config()).await?;
         over_http(current, listener).await
     } else {
         over_stdio(current).await
@@ -50,7 +50,7 @@ pub async fn over_stdio(current: Current) -> Result<(), Failure> {
         tracing::info!("waiting for an MCP client on standard input; --http serves over HTTP instead");
     }
     let outcome = transport::stdio::serve_process(Dispatcher::new(current.clone()), stop).await;
-    current.get().gate.close().await;
+    current.get().gate().close().await;
     Ok(outcome?)
 }
 
@@ -59,7 +59,7 @@ pub async fn over_http(current: Current, listener: TcpListener) -> Result<(), Fa
     let gateway = Gateway::new(Dispatcher::new(current.clone()), Exposure::of(address));
     tracing::info!("listening on http://{address}{}", gateway.path("/mcp"));
     transport::serve(listener, ops::router(&gateway), &gateway, stop).await;
-    current.get().gate.close().await;
+    current.get().gate().close().await;
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::terminal::{self, BAD, DOUBTFUL, FAINT, GOOD, STRONG, counted};
 use super::{Failure, Loading};
 use crate::app;
-use crate::call::Service;
+use crate::call::Generation;
 use crate::catalog::{CONFIGURATION, Definition, Tool, prose};
 use crate::config::Effect;
 use crate::mcp::{ListedTool, Revision};
@@ -37,19 +37,19 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> Result<(), Failure> {
-    let service = app::inspect(&options.loading.into_flags()?).await?.service;
+    let generation = app::inspect(&options.loading.into_flags()?).await?.generation;
     let tools = match &options.search {
-        Some(words) => service.catalog.search(words, options.limit, |_| true),
-        None => service.catalog.tools.iter().collect(),
+        Some(words) => generation.catalog().search(words, options.limit, |_| true),
+        None => generation.catalog().tools.iter().collect(),
     };
-    for unmatched in service.findings().filter(|finding| finding.place == CONFIGURATION) {
+    for unmatched in generation.findings().filter(|finding| finding.place == CONFIGURATION) {
         tracing::warn!("{}", unmatched.message);
     }
-    let lost = service.findings().filter(|finding| finding.severity == Severity::Error).count();
+    let lost = generation.findings().filter(|finding| finding.severity == Severity::Error).count();
     if lost > 0 {
         tracing::warn!("something is not served: `tollbridge check` lists {}", counted(lost, "error"));
     }
-    let of_descriptions = service.catalog.apis.iter().flat_map(|description| &description.findings);
+    let of_descriptions = generation.catalog().apis.iter().flat_map(|description| &description.findings);
     let repaired = of_descriptions.filter(|finding| finding.severity == Severity::Warning).count();
     if repaired > 0 {
         tracing::warn!("something was left out or repaired: `tollbridge check` lists {}", counted(repaired, "warning"));
@@ -60,7 +60,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     }
     let last_line = match &options.search {
         Some(words) => format!("{} for \"{}\"", counted(tools.len(), "hit"), Escaped(words)),
-        None => cost(&service),
+        None => cost(&generation),
     };
     Ok(terminal::show(&format!("{}{last_line}\n", table(&tools)))?)
 }
@@ -89,15 +89,15 @@ fn table(tools: &[&Tool]) -> String {
     table + "\n"
 }
 
-fn cost(service: &Service) -> String {
+fn cost(generation: &Generation) -> String {
     let of = |sizes: Vec<usize>| {
         let bytes: usize = sizes.iter().sum();
         format!("{}: {bytes} bytes, about {} tokens", counted(sizes.len(), "tool"), bytes.div_ceil(BYTES_PER_TOKEN))
     };
-    let all = of(service.catalog.tools.iter().map(|tool| tool.definition.size()).collect());
-    if !service.catalog.is_searched(service.config.mode) {
+    let all = of(generation.catalog().tools.iter().map(|tool| tool.definition.size()).collect());
+    if !generation.catalog().is_searched(generation.config().mode) {
         return all;
     }
-    let listed = service.listing(&service.gate.local()).definitions;
+    let listed = generation.listing(&generation.gate().local()).definitions;
     format!("{all}\nA client searches them, and is shown only {}", of(listed.iter().map(|tool| tool.size()).collect()))
 }

@@ -22,7 +22,7 @@ pub fn tool(request: &Request<'_>, terms: Terms, origin: Origin) -> Result<Handl
     let requester = Requester::new(request, terms, origin);
     Ok(Handling::start(request.id, peer, async move {
         let call = Call { tool: &tool, arguments, approval, context: requester.context() };
-        let error = match requester.reporting(pin!(requester.origin.service.call(call))).await {
+        let error = match requester.reporting(pin!(requester.origin.generation.call(call))).await {
             Ending::Done(_) if requester.lacked_elicitation() => Error::needs_elicitation(),
             Ending::Done(result) => return content::tool_result(&id, &result, revision),
             Ending::NeedsApproval { question, state } => return ask(&id, &question, &state, revision),
@@ -39,8 +39,9 @@ pub fn resource(request: &Request<'_>, terms: Terms, origin: Origin) -> Result<H
     let (id, peer) = (request.id.to_owned(), origin.peer.clone());
     let requester = Requester::new(request, terms, origin);
     Ok(Handling::start(request.id, peer, async move {
-        let service = &requester.origin.service;
-        let error = match requester.reporting(pin!(service.read_resource(&uri, approval, requester.context()))).await {
+        let generation = &requester.origin.generation;
+        let error = match requester.reporting(pin!(generation.read_resource(&uri, approval, requester.context()))).await
+        {
             Ok(Contents { block, media_type }) => {
                 return content::resource(&id, &uri, &block, media_type.as_deref(), revision);
             }

@@ -9,7 +9,7 @@ use super::greeting::{SERVER, Server};
 use super::message::Request;
 use super::params::object;
 use super::{Dispatcher, Error, Frame, Handling, Origin, Reply, Revision, offers};
-use crate::call::Service;
+use crate::call::Generation;
 use crate::gate::Caller;
 
 /// What a client wants to be told.
@@ -51,7 +51,7 @@ struct Watch {
 
 /// What a client could list before a reload.
 struct Before {
-    service: Arc<Service>,
+    generation: Arc<Generation>,
     caller: Caller,
     /// Whether it is known who the client is now. One whose token has run out may have a new one by now.
     comparable: bool,
@@ -59,33 +59,36 @@ struct Before {
 
 impl Watch {
     async fn reload(&mut self) -> Before {
-        let service = self.dispatcher.after(&self.origin.service).await;
+        let generation = self.dispatcher.current().after(&self.origin.generation).await;
         let renewed = match &self.origin.headers {
-            Some(headers) => service.gate.identify(headers).await.ok(),
-            None => Some(service.gate.local()),
+            Some(headers) => generation.gate().identify(headers).await.ok(),
+            None => Some(generation.gate().local()),
         };
         let (caller, comparable) = (self.origin.caller.clone(), renewed.is_some());
         self.origin.caller = renewed.unwrap_or_else(|| caller.clone());
-        Before { service: std::mem::replace(&mut self.origin.service, service), caller, comparable }
+        Before { generation: std::mem::replace(&mut self.origin.generation, generation), caller, comparable }
     }
 
     fn tell(&self, before: &Before, interests: &Interests, revision: Revision, meta: Option<Tag<'_>>) {
-        let Origin { service, caller, outbox, .. } = &self.origin;
+        let Origin { generation, caller, outbox, .. } = &self.origin;
         let notify =
             |method, uri| outbox.offer(Frame::notification(method, &Notice { meta, uri, notifications: None }));
-        let tools = |service, caller| self.dispatcher.pages().digest(service, caller, revision);
+        let tools = |generation, caller| self.dispatcher.pages().digest(generation, caller, revision);
         let unsure = !before.comparable;
 
-        if interests.tools_list_changed && (unsure || tools(&before.service, &before.caller) != tools(service, caller))
+        if interests.tools_list_changed
+            && (unsure || tools(&before.generation, &before.caller) != tools(generation, caller))
         {
             notify("notifications/tools/list_changed", None);
         }
-        if interests.prompts_list_changed && offers::prompt_list(&before.service) != offers::prompt_list(service) {
+        if interests.prompts_list_changed && offers::prompt_list(&before.generation) != offers::prompt_list(generation)
+        {
             notify("notifications/prompts/list_changed", None);
         }
         if interests.resources_list_changed
             && (unsure
-                || offers::resource_lists(&before.service, &before.caller) != offers::resource_lists(service, caller))
+                || offers::resource_lists(&before.generation, &before.caller)
+                    != offers::resource_lists(generation, caller))
         {
             notify("notifications/resources/list_changed", None);
         }
@@ -97,20 +100,6 @@ impl Watch {
 }
 
 impl Dispatcher {
-    /// Waits until another generation than `known` is being served, and returns that.
-    pub async fn after(&self, known: &Arc<Service>) -> Arc<Service> {
-        let mut changes = self.current().changes();
-        loop {
-            let service = self.current().get();
-            if !Arc::ptr_eq(&service, known) {
-                return service;
-            }
-            if changes.changed().await.is_err() {
-                std::future::pending::<()>().await;
-            }
-        }
-    }
-
     /// Keeps a peer informed from its `initialize` on, until its outbox drains.
     pub async fn announce(self, origin: Origin) {
         let (outbox, Some(peer)) = (origin.outbox.clone(), origin.peer.clone()) else { return };
@@ -145,7 +134,7 @@ pub fn listen(
     if !origin.outbox.is_open() {
         return Err(Error::invalid_request("A subscription needs a stream: accept text/event-stream."));
     }
-    let listed = origin.service.resources(&origin.caller).into_iter().map(|resource| resource.uri);
+    let listed = origin.generation.resources(&origin.caller).into_iter().map(|resource| resource.uri);
     interests.resource_subscriptions = listed.filter(|uri| interests.resource_subscriptions.contains(uri)).collect();
 
     let (id, peer, outbox) = (request.id.to_owned(), origin.peer.clone(), origin.outbox.clone());

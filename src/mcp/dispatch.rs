@@ -14,7 +14,7 @@ use super::message::Request;
 use super::params::required_text;
 use super::terms::{Severity, Terms};
 use super::{Error, Message, Outbox, Peer, Reply, Revision, calls, changes, greeting, offers};
-use crate::call::{Current, Service};
+use crate::call::{Current, Generation};
 use crate::gate::Caller;
 use crate::upstream::Trace;
 
@@ -32,7 +32,7 @@ struct Shared {
 #[derive(Clone)]
 pub struct Origin {
     /// The generation that admitted the caller. The request ends on it, whatever is reloaded meanwhile.
-    pub service: Arc<Service>,
+    pub generation: Arc<Generation>,
     pub caller: Caller,
     /// Those of the HTTP request. There are none on stdio.
     pub headers: Option<Arc<HeaderMap>>,
@@ -61,7 +61,7 @@ impl Origin {
 
     /// The gate bounds the calls that are at a service. This also bounds subscriptions, and calls that wait for a person.
     fn with_room(self) -> Result<Self, Error> {
-        let config = &self.service.config;
+        let config = &self.generation.config();
         let most = config.limits.in_flight.saturating_add(config.http.max_pending);
         if self.peer.as_ref().is_some_and(|peer| peer.in_flight() >= most) {
             let message = format!("This client has {most} requests open (limits.in_flight plus http.max_pending).");
@@ -84,8 +84,8 @@ impl Dispatcher {
         &self.0.current
     }
 
-    pub fn outbox(&self, service: &Service) -> Arc<Outbox> {
-        Arc::new(Outbox::new(service.config.http.max_pending, self.0.dropped.clone()))
+    pub fn outbox(&self, generation: &Generation) -> Arc<Outbox> {
+        Arc::new(Outbox::new(generation.config().http.max_pending, self.0.dropped.clone()))
     }
 
     /// How many messages have been dropped because a client did not read.
@@ -159,7 +159,7 @@ impl Dispatcher {
         let (mut replies, mut size) = (Vec::new(), 0);
         for message in messages {
             // A hundred short requests could each ask for a list of megabytes.
-            let is_full = size > origin.service.config.limits.message_size;
+            let is_full = size > origin.generation.config().limits.message_size;
             let handling = batched(message, is_full).map(|message| self.receive(message, origin.clone()));
             match handling.unwrap_or_else(|error| Handling::Ready(error.reply(revision))) {
                 Handling::Taken => {}

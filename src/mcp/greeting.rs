@@ -80,7 +80,7 @@ pub fn initialize(request: &Request<'_>, origin: &Origin) -> Result<Reply, Error
         protocol_version: revision,
         capabilities: Capabilities::new(origin.peer.is_some()),
         server_info: SERVER,
-        instructions: origin.service.instructions(&origin.caller),
+        instructions: origin.generation.instructions(&origin.caller),
     };
     Ok(Reply::result(request.id, &result))
 }
@@ -97,7 +97,7 @@ pub fn discover(request: &Request<'_>, revision: Revision, origin: &Origin) -> R
     let result = Discovered {
         supported_versions: Revision::ALL,
         capabilities: Capabilities::new(true),
-        instructions: origin.service.instructions(&origin.caller),
+        instructions: origin.generation.instructions(&origin.caller),
     };
     Reply::result(request.id, &Stamped::lasting(result, revision))
 }

@@ -12,7 +12,7 @@ use super::message::Request;
 use super::params::optional_text;
 use super::stamp::Stamped;
 use super::{Error, Origin, Reply, Revision};
-use crate::call::Service;
+use crate::call::Generation;
 use crate::catalog::Definition;
 use crate::config::Effect;
 use crate::gate::Caller;
@@ -28,7 +28,7 @@ const CACHE_BYTES: usize = 64 << 20;
 pub struct ToolPages(Mutex<Vec<Cached>>);
 
 struct Cached {
-    service: Weak<Service>,
+    generation: Weak<Generation>,
     listing: u64,
     revision: Revision,
     list: Arc<Paged>,
@@ -50,7 +50,7 @@ impl ToolPages {
             next_cursor: Option<String>,
         }
 
-        let list = self.list(&origin.service, &origin.caller, revision);
+        let list = self.list(&origin.generation, &origin.caller, revision);
         let asked = optional_text(request.params.cursor, "cursor")?.filter(|cursor| !cursor.is_empty());
         let mut pages = list.pages.iter().enumerate();
         let found = pages.find(|(number, _)| asked.as_ref().is_none_or(|asked| *asked == list.cursor(*number)));
@@ -60,17 +60,20 @@ impl ToolPages {
     }
 
     /// Changes whenever what the caller can list does.
-    pub fn digest(&self, service: &Arc<Service>, caller: &Caller, revision: Revision) -> u64 {
-        self.list(service, caller, revision).digest
+    pub fn digest(&self, generation: &Arc<Generation>, caller: &Caller, revision: Revision) -> u64 {
+        self.list(generation, caller, revision).digest
     }
 
-    fn list(&self, service: &Arc<Service>, caller: &Caller, revision: Revision) -> Arc<Paged> {
-        let listing = service.listing(caller);
+    fn list(&self, generation: &Arc<Generation>, caller: &Caller, revision: Revision) -> Arc<Paged> {
+        let listing = generation.listing(caller);
         // No later revision has a field that we fill.
         let revision = revision.min(Revision::June2025);
         let mut cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        cache.retain(|cached| cached.service.strong_count() > 0);
-        let known = cache.iter().position(|cached| (cached.listing, cached.revision) == (listing.id, revision));
+        cache.retain(|cached| cached.generation.strong_count() > 0);
+        let known = cache.iter().position(|cached| {
+            (cached.generation.as_ptr(), cached.listing, cached.revision)
+                == (Arc::as_ptr(generation), listing.id, revision)
+        });
         let list = if let Some(place) = known {
             cache.remove(place).list
         } else {
@@ -83,7 +86,12 @@ impl ToolPages {
             cache.drain(..stale.map_or(0, |last| last + 1));
             Arc::new(list)
         };
-        cache.push(Cached { service: Arc::downgrade(service), listing: listing.id, revision, list: list.clone() });
+        cache.push(Cached {
+            generation: Arc::downgrade(generation),
+            listing: listing.id,
+            revision,
+            list: list.clone(),
+        });
         list
     }
 }

@@ -11,7 +11,7 @@ use super::message::Request;
 use super::params::{optional_object, optional_text, required_text};
 use super::stamp::Stamped;
 use super::{Error, Origin, Reply, Revision};
-use crate::call::{Resource, Service};
+use crate::call::{Generation, Resource};
 use crate::gate::Caller;
 
 #[derive(Serialize)]
@@ -58,16 +58,16 @@ enum List {
 }
 
 impl List {
-    fn resources(service: &Service, caller: &Caller) -> Self {
-        Self::Resources(listed(service.resources(caller), Address::Uri))
+    fn resources(generation: &Generation, caller: &Caller) -> Self {
+        Self::Resources(listed(generation.resources(caller), Address::Uri))
     }
 
-    fn templates(service: &Service, caller: &Caller) -> Self {
-        Self::ResourceTemplates(listed(service.resource_templates(caller), Address::UriTemplate))
+    fn templates(generation: &Generation, caller: &Caller) -> Self {
+        Self::ResourceTemplates(listed(generation.resource_templates(caller), Address::UriTemplate))
     }
 
-    fn prompts(service: &Service) -> Self {
-        let prompts = service.prompts().iter().map(|prompt| {
+    fn prompts(generation: &Generation) -> Self {
+        let prompts = generation.prompts().iter().map(|prompt| {
             let arguments = prompt.arguments.iter().cloned().map(|argument| ListedArgument {
                 name: argument.name,
                 description: argument.description,
@@ -101,31 +101,31 @@ fn listed(resources: Vec<Resource>, address: fn(String) -> Address) -> Vec<Liste
 }
 
 pub fn resources(request: &Request<'_>, revision: Revision, origin: &Origin) -> Result<Reply, Error> {
-    List::resources(&origin.service, &origin.caller).reply(request, revision)
+    List::resources(&origin.generation, &origin.caller).reply(request, revision)
 }
 
 pub fn templates(request: &Request<'_>, revision: Revision, origin: &Origin) -> Result<Reply, Error> {
-    List::templates(&origin.service, &origin.caller).reply(request, revision)
+    List::templates(&origin.generation, &origin.caller).reply(request, revision)
 }
 
 pub fn prompts(request: &Request<'_>, revision: Revision, origin: &Origin) -> Result<Reply, Error> {
-    List::prompts(&origin.service).reply(request, revision)
+    List::prompts(&origin.generation).reply(request, revision)
 }
 
 /// The resources and their templates as they are listed, to compare across a reload.
-pub fn resource_lists(service: &Service, caller: &Caller) -> Vec<u8> {
-    line(&[List::resources(service, caller), List::templates(service, caller)], 0)
+pub fn resource_lists(generation: &Generation, caller: &Caller) -> Vec<u8> {
+    line(&[List::resources(generation, caller), List::templates(generation, caller)], 0)
 }
 
 /// The prompts, likewise.
-pub fn prompt_list(service: &Service) -> Vec<u8> {
-    line(&List::prompts(service), 0)
+pub fn prompt_list(generation: &Generation) -> Vec<u8> {
+    line(&List::prompts(generation), 0)
 }
 
 /// The request's `uri`, which has to be that of a listed resource.
 pub fn listed_uri<'a>(request: &Request<'a>, revision: Revision, origin: &Origin) -> Result<Cow<'a, str>, Error> {
     let uri = required_text(request.params.uri, "uri")?;
-    let listed = origin.service.resources(&origin.caller).iter().any(|resource| resource.uri == uri);
+    let listed = origin.generation.resources(&origin.caller).iter().any(|resource| resource.uri == uri);
     if listed { Ok(uri) } else { Err(Error::unknown_resource(&uri, revision)) }
 }
 
@@ -139,7 +139,7 @@ pub fn prompt(request: &Request<'_>, revision: Revision, origin: &Origin) -> Res
 
     let name = required_text(request.params.name, "name")?;
     let arguments = optional_object(request.params.arguments, "arguments")?;
-    let (prompt, messages) = origin.service.prompt(&name, arguments).map_err(Error::invalid_params)?;
+    let (prompt, messages) = origin.generation.prompt(&name, arguments).map_err(Error::invalid_params)?;
     let messages = messages.iter().map(|message| Turn::of(message, revision)).collect();
     let filled = Filled { description: prompt.description.as_deref(), messages };
     Ok(Reply::result(request.id, &Stamped::complete(filled, revision)))

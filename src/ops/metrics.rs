@@ -6,18 +6,18 @@ use axum::extract::State;
 use axum::response::IntoResponse;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 
-use crate::call::Service;
+use crate::call::Generation;
 use crate::transport::Gateway;
 
 pub async fn show(State(gateway): State<Gateway>) -> impl IntoResponse {
-    let (service, census) = (gateway.service(), gateway.census());
-    let (kept_results, kept_bytes) = service.shaper.kept();
-    let summaries = service.summaries.counts();
+    let (generation, census) = (gateway.generation(), gateway.census());
+    let (kept_results, kept_bytes) = generation.shaper().kept();
+    let summaries = generation.state().summaries.counts();
     let mut page = Page::default();
 
-    calls(&service, &mut page);
-    page.gauge("calls_in_flight", "Calls under way.", service.gate.in_flight());
-    page.gauge("tools", "Tools that are served.", service.catalog.tools.len());
+    calls(&generation, &mut page);
+    page.gauge("calls_in_flight", "Calls under way.", generation.gate().in_flight());
+    page.gauge("tools", "Tools that are served.", generation.catalog().tools.len());
     page.gauge("sessions", "Open sessions.", census.active_sessions);
     let ended = [("expired", census.sessions_expired), ("evicted", census.sessions_evicted)];
     page.counters("sessions_ended_total", "Sessions that the server ended.", "reason", &ended);
@@ -39,8 +39,8 @@ pub async fn show(State(gateway): State<Gateway>) -> impl IntoResponse {
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8"), (CACHE_CONTROL, "no-store")], page.text)
 }
 
-fn calls(service: &Service, page: &mut Page) {
-    let totals = service.gate.totals();
+fn calls(generation: &Generation, page: &mut Page) {
+    let totals = generation.gate().totals();
     page.family("calls_total", "counter", "Calls that have ended.");
     for (tool, outcome, count) in &totals.calls {
         // A tool's name has no character that would need an escape.

@@ -27,6 +27,6 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Result<Response, 
     let limit = number(&uri, "limit")?.unwrap_or(USUAL_PAGE).min(LONGEST_PAGE);
     let (census, sessions) = (gateway.census(), gateway.summaries(offset, limit));
     let next_offset = Some(offset.saturating_add(limit)).filter(|next| *next < census.active_sessions);
-    let sampling = gateway.service().summaries.counts();
+    let sampling = gateway.generation().state().summaries.counts();
     Ok(super::json(&Snapshot { census, sampling, sessions, next_offset }))
 }

@@ -33,13 +33,13 @@ impl Gateway {
 }
 
 fn admit(visit: &Visit) -> Result<(), Refusal> {
-    let config = &visit.service.config;
+    let config = &visit.generation.config();
     // A browser adds a password that it has been given to requests from any page.
     if visit.is_foreign {
         return Err(Refusal::new(StatusCode::FORBIDDEN, "Pages of other origins may not use the admin routes."));
     }
     match &config.http.admin_token {
-        Some(_) if visit.service.gate.is_admin(&visit.head.headers) => Ok(()),
+        Some(_) if visit.generation.gate().is_admin(&visit.head.headers) => Ok(()),
         Some(_) => {
             Err(Refusal::new(StatusCode::UNAUTHORIZED, "Send http.admin_token as a bearer token, or as a password.")
                 .with(WWW_AUTHENTICATE, r#"Bearer realm="tollbridge admin""#)

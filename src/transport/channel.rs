@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::HeaderMap;
 
 use super::tasks::{Tally, Tasks};
-use crate::call::Service;
+use crate::call::Generation;
 use crate::gate::Caller;
 use crate::mcp::{Dispatcher, Error, Handling, Message, Origin, Outbox, Peer, Revision};
 use crate::upstream::Trace;
@@ -22,7 +22,7 @@ pub struct Channel {
 #[derive(Clone)]
 pub struct Sender {
     /// The generation that let it in.
-    pub service: Arc<Service>,
+    pub generation: Arc<Generation>,
     pub caller: Caller,
     pub headers: Option<Arc<HeaderMap>>,
     /// The trace that those headers name.
@@ -31,22 +31,22 @@ pub struct Sender {
 
 impl Sender {
     pub fn origin(self, peer: Option<Arc<Peer>>, outbox: Arc<Outbox>, assumed: Revision) -> Origin {
-        let Self { service, caller, headers, trace } = self;
-        Origin { service, caller, headers, trace: trace.unwrap_or_else(Trace::new), peer, assumed, outbox }
+        let Self { generation, caller, headers, trace } = self;
+        Origin { generation, caller, headers, trace: trace.unwrap_or_else(Trace::new), peer, assumed, outbox }
     }
 
     pub fn parse<'a>(&mut self, bytes: &'a [u8]) -> Result<Message<'a>, Error> {
-        let message = Message::parse(bytes, &self.service.config.limits)?;
+        let message = Message::parse(bytes, &self.generation.config().limits)?;
         self.trace = self.trace.or_else(|| message.trace());
         Ok(message)
     }
 }
 
 impl Channel {
-    pub fn new(dispatcher: &Dispatcher, tasks: &Tasks, service: &Service) -> Self {
+    pub fn new(dispatcher: &Dispatcher, tasks: &Tasks, generation: &Generation) -> Self {
         Self {
             peer: Arc::default(),
-            outbox: dispatcher.outbox(service),
+            outbox: dispatcher.outbox(generation),
             dispatcher: dispatcher.clone(),
             tasks: tasks.clone(),
             unanswered: Tally::default(),

@@ -17,7 +17,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
 use super::channel::Sender;
 use super::{Gateway, Refusal, site};
-use crate::call::Service;
+use crate::call::Generation;
 use crate::gate::Caller;
 use crate::mcp::{Revision, declared_revision};
 use crate::upstream::Trace;
@@ -28,7 +28,7 @@ static TRACE_ID: HeaderName = HeaderName::from_static("x-trace-id");
 /// A request whose site has been checked.
 pub struct Visit {
     pub gateway: Gateway,
-    pub service: Arc<Service>,
+    pub generation: Arc<Generation>,
     pub head: Parts,
     pub body: Body,
     /// The trace that its headers name.
@@ -50,7 +50,7 @@ impl Visit {
         (
             self.gateway,
             headers.clone(),
-            Sender { service: self.service, caller, headers: Some(headers), trace: self.trace },
+            Sender { generation: self.generation, caller, headers: Some(headers), trace: self.trace },
         )
     }
 
@@ -71,15 +71,15 @@ pub async fn enter<F>(gateway: Gateway, request: Request, handler: impl FnOnce(V
 where
     F: Future<Output = Result<Response, Refusal>>,
 {
-    let ((head, body), service) = (request.into_parts(), gateway.service());
+    let ((head, body), generation) = (request.into_parts(), gateway.generation());
     let trace = head.headers.get(&TRACEPARENT).and_then(|value| Trace::following(value.to_str().ok()?));
     let revision = declared_revision(&head.headers).ok().flatten().unwrap_or(Revision::WITHOUT_HEADER);
 
-    let mut response = match site::check(&head, &service.config, gateway.exposure()) {
+    let mut response = match site::check(&head, generation.config(), gateway.exposure()) {
         Err(refusal) => refusal.response(revision),
         Ok(Some(origin)) if head.method == Method::OPTIONS => shared_with(origin, preflight(&head.headers)),
         Ok(origin) => {
-            let visit = Visit { gateway, service, head, body, trace, is_foreign: origin.is_some() };
+            let visit = Visit { gateway, generation, head, body, trace, is_foreign: origin.is_some() };
             let response = handler(visit).await.unwrap_or_else(|refusal| refusal.response(revision));
             match origin {
                 Some(origin) => shared_with(origin, response),

@@ -9,7 +9,7 @@ use super::entrance::route;
 use super::sessions::Sessions;
 use super::tasks::Tasks;
 use super::{identity, sse, streamable, websocket};
-use crate::call::Service;
+use crate::call::Generation;
 use crate::identity::WELL_KNOWN;
 use crate::mcp::Dispatcher;
 
@@ -43,7 +43,7 @@ impl Exposure {
 
 impl Gateway {
     pub fn new(dispatcher: Dispatcher, exposure: Exposure) -> Self {
-        let prefix = dispatcher.current().get().config.http.prefix.clone();
+        let prefix = dispatcher.current().get().config().http.prefix.clone();
         Self(Arc::new(Shared { dispatcher, exposure, prefix, sessions: Sessions::default(), tasks: Tasks::default() }))
     }
 
@@ -76,7 +76,7 @@ impl Gateway {
     }
 
     /// The generation that is being served.
-    pub fn service(&self) -> Arc<Service> {
+    pub fn generation(&self) -> Arc<Generation> {
         self.0.dispatcher.current().get()
     }
 
@@ -86,7 +86,7 @@ impl Gateway {
 
     /// Ends sessions and streams once their calls have finished, and gives up on those after `shutdown_grace`.
     pub async fn close(&self) {
-        let grace = self.service().config.shutdown_grace;
+        let grace = self.generation().config().shutdown_grace;
         self.0.tasks.close(grace).await;
     }
 

@@ -46,7 +46,7 @@ impl Visit {
                 "A message has the Content-Type application/json.",
             ));
         }
-        let config = &self.service.config;
+        let config = &self.generation.config();
         let (limit, patience) = (config.limits.message_size, config.http.idle_timeout);
         if self.body.size_hint().lower() <= limit as u64 {
             match timeout(patience, Limited::new(&mut self.body, limit).collect()).await {

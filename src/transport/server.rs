@@ -51,7 +51,8 @@ async fn accept(listener: TcpListener, router: &Router, gateway: &Gateway) {
         }
         failing = accepted.is_err();
         let Ok((stream, _)) = accepted else { continue };
-        let http = &gateway.service().config.http;
+        let generation = gateway.generation();
+        let http = &generation.config().http;
         if served.count() < http.max_connections {
             converse(stream, served.mark(), http.idle_timeout, router, gateway);
         } else if refused.count() < MOST_REFUSED {

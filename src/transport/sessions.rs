@@ -89,7 +89,7 @@ impl Gateway {
     }
 
     pub(super) fn channel(&self, sender: &Sender) -> Channel {
-        Channel::new(self.dispatcher(), self.tasks(), &sender.service)
+        Channel::new(self.dispatcher(), self.tasks(), &sender.generation)
     }
 
     pub(super) fn open(&self, kind: Kind, channel: Channel, sender: Sender) -> Result<InUse, Refusal> {
@@ -97,7 +97,7 @@ impl Gateway {
         let id =
             id.ok_or_else(|| Refusal::for_now(StatusCode::SERVICE_UNAVAILABLE, "No session can be opened just now."))?;
         let session = Arc::new(Session::new(id, kind, sender.caller.clone(), channel));
-        self.sessions().insert(session.clone(), sender.service.config.http.max_sessions);
+        self.sessions().insert(session.clone(), sender.generation.config().http.max_sessions);
         self.tasks().spawn(self.clone().keep(session.clone(), sender));
         Ok(InUse::of(session))
     }
@@ -115,7 +115,7 @@ impl Gateway {
 
     async fn idled(&self, session: &Session) {
         loop {
-            let left = self.service().config.http.session_ttl.saturating_sub(session.idle_for());
+            let left = self.generation().config().http.session_ttl.saturating_sub(session.idle_for());
             if left.is_zero() {
                 return;
             }

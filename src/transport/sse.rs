@@ -17,14 +17,14 @@ const WAIT_FOR_ROOM: Duration = Duration::from_millis(100);
 pub async fn open(visit: Visit) -> Result<Response, Refusal> {
     let caller = visit.identify().await?;
     visit.expect("GET")?;
-    if !visit.service.config.http.sessions {
+    if !visit.generation.config().http.sessions {
         let message = format!("HTTP+SSE needs http.sessions, which is off. Use {}.", visit.public_path("/mcp"));
         return Err(Refusal::new(StatusCode::NOT_FOUND, message));
     }
     if !Accepts::of(&visit.head.headers).events {
         return Err(not_acceptable(events::MEDIA_TYPE));
     }
-    let (path, keepalive) = (visit.public_path("/messages/"), visit.service.config.http.keepalive);
+    let (path, keepalive) = (visit.public_path("/messages/"), visit.generation.config().http.keepalive);
     let (gateway, _, sender) = visit.into_sender(caller);
     let session = gateway.open(Kind::Sse, gateway.channel(&sender), sender)?;
     let endpoint = format!("event: endpoint\ndata: {path}?session_id={}\n\n", session.id);

@@ -22,7 +22,7 @@ pub async fn handle(visit: Visit) -> Result<Response, Refusal> {
     let headers = &visit.head.headers;
     let stateless = declared_revision(headers)?.is_some_and(Revision::is_stateless);
     // Clients probe with a bare GET, and take 405 to mean that there is no stream for them.
-    if stateless || !visit.service.config.http.sessions || !headers.contains_key(&SESSION) {
+    if stateless || !visit.generation.config().http.sessions || !headers.contains_key(&SESSION) {
         return Err(Refusal::method("POST"));
     }
     match visit.head.method {
@@ -44,14 +44,14 @@ async fn post(mut visit: Visit, caller: Caller) -> Result<Response, Refusal> {
     let id = message.id();
     let route = Route::of(&message, &headers).map_err(|error| error.answering(id))?;
 
-    let http = &sender.service.config.http;
+    let http = &sender.generation.config().http;
     let (keepalive, has_sessions) = (http.keepalive, http.sessions);
     let session = (has_sessions && route == Route::Continues).then(|| session(&gateway, &headers, &sender.caller));
     let session = session.transpose().map_err(|refusal| refusal.answering(id))?;
     let opening = (has_sessions && route == Route::Opens).then(|| (gateway.channel(&sender), sender.clone()));
     let channel = session.as_ref().map(|session| &session.channel).or(opening.as_ref().map(|(channel, _)| channel));
 
-    let outbox = gateway.dispatcher().outbox(&sender.service);
+    let outbox = gateway.dispatcher().outbox(&sender.generation);
     if !accepts.events {
         outbox.close();
     }
@@ -86,7 +86,7 @@ fn session(gateway: &Gateway, headers: &HeaderMap, caller: &Caller) -> Result<In
 /// The stream of what belongs to no request.
 fn listen(visit: &Visit, session: InUse) -> Response {
     let messages = stream::unfold(session, |session| async { Some((session.channel.outbox.next().await?, session)) });
-    events::stream(events::COMMENT, messages, visit.service.config.http.keepalive)
+    events::stream(events::COMMENT, messages, visit.generation.config().http.keepalive)
 }
 
 fn end(gateway: &Gateway, session: &InUse) -> Response {

@@ -32,7 +32,7 @@ pub async fn open(mut visit: Visit) -> Result<Response, Refusal> {
         Refusal::new(StatusCode::BAD_REQUEST, format!("This address takes a WebSocket: {}.", rejection.body_text()))
     })?;
     // Past this the connection has to end. Below it, a message over the limit gets an error like any other.
-    let largest = visit.service.config.limits.message_size.saturating_mul(2);
+    let largest = visit.generation.config().limits.message_size.saturating_mul(2);
     let upgrade =
         upgrade.protocols(["mcp"]).max_message_size(largest).max_frame_size(largest).read_buffer_size(READ_BUFFER_SIZE);
 
@@ -52,7 +52,8 @@ pub async fn open(mut visit: Visit) -> Result<Response, Refusal> {
 async fn converse(socket: WebSocket, gateway: &Gateway, session: &Session, headers: &Arc<HeaderMap>) {
     let (mut sink, mut stream) = socket.split();
     let (keepalive, idle_timeout) = {
-        let http = &gateway.service().config.http;
+        let generation = gateway.generation();
+        let http = &generation.config().http;
         (http.keepalive, http.idle_timeout)
     };
     let patience = idle_timeout.max(keepalive.saturating_mul(2));
@@ -83,12 +84,12 @@ async fn read(
             Err(_silent) => return (close_code::AWAY, "No ping was answered (http.idle_timeout).".to_owned()),
         };
         // Each time, since a token can run out, and a reload can withdraw it or change what it allows.
-        let service = gateway.service();
+        let generation = gateway.generation();
         let caller =
-            gateway.identify(&service, headers).await.ok().filter(|caller| caller.owner() == session.owner.owner());
+            gateway.identify(&generation, headers).await.ok().filter(|caller| caller.owner() == session.owner.owner());
         let Some(caller) = caller else { return (close_code::POLICY, "The token is no longer accepted.".to_owned()) };
         session.touch();
-        session.channel.take(&bytes, Sender { service, caller, headers: Some(headers.clone()), trace: None }).await;
+        session.channel.take(&bytes, Sender { generation, caller, headers: Some(headers.clone()), trace: None }).await;
     }
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
-use crate::call::{Service, overview};
+use crate::call::{Generation, overview};
 use crate::catalog::Tool;
 use crate::gate::Caller;
 
@@ -13,7 +13,7 @@ const COVERAGE_ROOM: usize = 1000;
 const INTRODUCTION_ROOM: usize = 500;
 const LONGEST_AREA: usize = 60;
 
-impl Service {
+impl Generation {
     /// A line for each API: its title, and the areas in which the caller has most tools.
     pub(super) fn coverage(&self, caller: &Caller) -> String {
         let apis: Vec<_> = self.visible_apis(caller).collect();

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
-use crate::call::Service;
+use crate::call::Generation;
 use crate::catalog::{Definition, Input, schema};
 use crate::config::Effect;
 use crate::gate::Caller;
@@ -85,7 +85,7 @@ impl SearchTool {
     }
 }
 
-impl Service {
+impl Generation {
     /// The four tools, less `call_write_tool` for a caller who has no write to call.
     pub(in crate::call) fn search_definitions(&self, caller: &Caller) -> Vec<Arc<Definition>> {
         let gravest = self.visible(caller).map(|tool| tool.attributes.effect).max().unwrap_or(Effect::Read);
@@ -97,7 +97,7 @@ impl Service {
                 name: tool.name().to_owned(),
                 title: Some(title.to_owned()),
                 description: format!("{description}{coverage}"),
-                input_schema: schema::listed(&tool.schema(), self.config.tools.dialect),
+                input_schema: schema::listed(&tool.schema(), self.config().tools.dialect),
                 output_schema: None,
                 effect: if tool == SearchTool::Write { gravest } else { Effect::Read },
                 idempotent: tool != SearchTool::Write,

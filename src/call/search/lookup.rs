@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::SearchTool;
-use crate::call::Service;
+use crate::call::Generation;
 use crate::call::listing::may_use;
 use crate::catalog::Tool;
 use crate::gate::Caller;
@@ -58,12 +58,12 @@ impl<'a> Heading<'a> {
     }
 }
 
-impl Service {
+impl Generation {
     pub(super) async fn search(&self, query: &str, limit: Option<&Value>, caller: &Caller) -> Result<Reply, String> {
         let asked = limit.map(|limit| limit.as_u64().and_then(|limit| limit.try_into().ok()).unwrap_or(MOST_HITS));
         let limit = asked.unwrap_or(USUAL_HITS).min(MOST_HITS);
-        let _slot = self.gate.slot().map_err(|limited| limited.to_string())?;
-        let (catalog, query, searcher) = (Arc::clone(&self.catalog), query.to_owned(), caller.clone());
+        let _slot = self.gate().slot().map_err(|limited| limited.to_string())?;
+        let (catalog, query, searcher) = (Arc::clone(self.catalog()), query.to_owned(), caller.clone());
         // The first search builds the index, and other calls must not wait for that.
         let searching = tokio::task::spawn_blocking(move || {
             let found = catalog.search(&query, limit, |tool| may_use(&searcher, tool));
@@ -75,7 +75,7 @@ impl Service {
             (as_body(&hits.collect::<Vec<_>>()), found.is_empty())
         });
         let (body, is_empty) = searching.await.map_err(|_| "The search was stopped.")?;
-        let mut reply = Reply::made(body, &self.secrets);
+        let mut reply = Reply::made(body, self.secrets());
         if is_empty {
             reply.note("No tool matches. Try other words, such as the areas that search_tools' description names.");
         }
@@ -92,12 +92,12 @@ impl Service {
                 reply: tool.reply_shape(),
             })
         } else {
-            as_body(&tool.part(pointer, self.config.tools.schema_budget).ok_or(
+            as_body(&tool.part(pointer, self.config().tools.schema_budget).ok_or(
                 "`pointer` leads to nothing. It is a path in what describe_tool gives without it, such as \
                  /inputSchema/properties/NAME or /reply/NAME.",
             )?)
         };
-        Ok(Reply::made(body, &self.secrets))
+        Ok(Reply::made(body, self.secrets()))
     }
 }
 

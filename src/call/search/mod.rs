@@ -8,21 +8,17 @@ use serde_json::{Map, Value};
 
 pub use self::coverage::instructions;
 pub use self::definitions::SearchTool;
-use super::{Call, Ending, Service};
+use super::{Call, Ending, Generation};
 use crate::audit::Outcome;
 use crate::reply::ToolResult;
 
-impl Service {
-    pub(super) fn is_searched(&self) -> bool {
-        self.catalog.is_searched(self.config.mode)
-    }
-
+impl Generation {
     pub(super) async fn call_search_tool(&self, tool: SearchTool, mut call: Call<'_>) -> Ending {
         // Some clients send null for each argument that the model left out.
         call.arguments.retain(|_, value| !value.is_null());
         let arguments = match tool.input().check(call.arguments) {
             Ok(arguments) => arguments,
-            Err(problems) => return Ending::Done(ToolResult::error(self.secrets.scrub(&problems.to_string()))),
+            Err(problems) => return Ending::Done(ToolResult::error(self.secrets().scrub(&problems.to_string()))),
         };
         let text = |name: &str| arguments.get(name).and_then(Value::as_str).unwrap_or_default();
         let caller = call.context.caller;
@@ -32,8 +28,8 @@ impl Service {
             SearchTool::Read | SearchTool::Write => return self.pass_on(tool, Call { arguments, ..call }).await,
         };
         Ending::Done(match found {
-            Ok(reply) => self.shaper.shape(reply, None, caller.owner().as_str()).await.result,
-            Err(message) => ToolResult::error(self.secrets.scrub(&message)),
+            Ok(reply) => self.shaper().shape(reply, None, caller.owner().as_str()).await.result,
+            Err(message) => ToolResult::error(self.secrets().scrub(&message)),
         })
     }
 
@@ -53,7 +49,7 @@ impl Service {
         match self.recorded(call).await {
             // The tool that the client called does exist, and only a result reaches the model.
             Ending::UnknownTool(message) => {
-                Ending::Done(ToolResult::error(self.secrets.scrub(&lookup::unknown(&message))))
+                Ending::Done(ToolResult::error(self.secrets().scrub(&lookup::unknown(&message))))
             }
             ending => ending,
         }
@@ -61,9 +57,9 @@ impl Service {
 
     fn refuse_write(&self, call: &Call<'_>) -> Ending {
         let Call { tool, arguments, context, .. } = call;
-        let sensitive = self.sensitive(tool, self.catalog.find(tool));
+        let sensitive = self.sensitive(tool, self.catalog().find(tool));
 
-        self.gate.entry(&context.attempt(tool, arguments, sensitive)).finish(Outcome::Invalid);
+        self.gate().entry(&context.attempt(tool, arguments, sensitive)).finish(Outcome::Invalid);
         Ending::Done(ToolResult::error(format!("`{tool}` may change data, so it is called with call_write_tool.")))
     }
 }

@@ -67,7 +67,7 @@ impl Run<'_, '_> {
         {
             _ = write!(text, "\n\n{body}");
         }
-        Ok(reply.with_body(Body::Text(text), &self.service.secrets).judged(true))
+        Ok(reply.with_body(Body::Text(text), self.generation.secrets()).judged(true))
     }
 
     fn account(&self, step: Option<&str>, item: Option<usize>, reason: &str) -> String {

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use tokio::time::{Instant, sleep};
 
 use self::failure::{Cause, Failure};
-use super::{Approval, Context, Service, Stop, confirm};
+use super::{Approval, Context, Generation, Stop, confirm};
 use crate::audit::Entry;
 use crate::catalog::Routine;
 use crate::config::ToolAttributes;
@@ -35,7 +35,7 @@ pub struct Job<'a> {
 
 /// The state of a call while its steps run.
 struct Run<'a, 'e> {
-    service: &'a Service,
+    generation: &'a Generation,
     routine: &'a Routine,
     attributes: &'a ToolAttributes,
     context: Context<'a>,
@@ -52,7 +52,7 @@ struct Run<'a, 'e> {
     last: Option<Reply>,
 }
 
-impl Service {
+impl Generation {
     /// The caller is known to be allowed every step. A failure that a reply caused is that reply, marked as an error.
     pub(super) async fn perform(
         &self,
@@ -62,7 +62,7 @@ impl Service {
     ) -> Result<Reply, Stop> {
         let Job { routine, attributes, api, arguments, to_approve, approval } = job;
         for step in routine.endpoints() {
-            self.api_of(step)?.1.credentials.admit(&step.operation, context.who())?;
+            self.api(step.api).credentials.admit(&step.operation, context.who())?;
         }
         let arguments = routine.check(arguments).map_err(Stop::invalid)?;
         let mut scope = routine.plan.scope(routine.plan.entry, arguments);
@@ -72,15 +72,15 @@ impl Service {
             let question = confirm::question(name, &self.preview_steps(routine, &scope));
             self.confirm(&subject, &question, approval, context, entry).await?;
         }
-        let _slot = self.gate.slot()?;
+        let _slot = self.gate().slot()?;
         let mut run = Run {
-            service: self,
+            generation: self,
             routine,
             attributes,
             context,
             entry,
             began: Instant::now(),
-            timeout: routine.plan.timeout.or_else(|| Some(self.api(api)?.0.timeout)).unwrap_or_default(),
+            timeout: routine.plan.timeout.unwrap_or(self.api(api).settings.timeout),
             trail: Vec::new(),
             steps_taken: 0,
             bytes_read: 0,
@@ -98,7 +98,7 @@ impl Service {
 
 impl Run<'_, '_> {
     async fn output(&mut self, mut scope: Scope) -> Result<Reply, Failure> {
-        let secrets = &self.service.secrets;
+        let secrets = &self.generation.secrets();
         let is_idle = self.last.is_none();
         let mut reply = self.last.take().unwrap_or_default();
         if is_idle && matches!(self.routine.plan.output, Output::Reply(_)) {
@@ -131,7 +131,7 @@ impl Run<'_, '_> {
     }
 
     fn allow_steps(&self, more: usize) -> Result<(), Failure> {
-        let most = self.service.config.limits.steps;
+        let most = self.generation.config().limits.steps;
         if self.steps_taken + more <= most {
             return Ok(());
         }

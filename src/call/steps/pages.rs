@@ -52,7 +52,7 @@ impl<'a> Run<'a, '_> {
 
     /// Only the link's query is taken, so that no reply can steer a request to another path or host.
     fn follow(&self, sender: Sender<'_>, current: &Url, link: &str) -> Result<Url, Failure> {
-        let schemes = self.service.catalog.apis.get(sender.request.api).map_or(&[][..], |api| &api.schemes);
+        let schemes = self.generation.catalog().apis.get(sender.request.api).map_or(&[][..], |api| &api.schemes);
         // A key that the link repeats is added again when the request is sent, and must not be recorded before.
         let is_key = |pair: &str| {
             let name = form_urlencoded::parse(pair.as_bytes()).next().unwrap_or_default().0;

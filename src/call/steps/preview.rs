@@ -5,11 +5,11 @@ use std::fmt::Write;
 use serde_json::{Map, Value};
 
 use super::request::Sender;
-use crate::call::{Context, Service, Stop, confirm};
+use crate::call::{Context, Generation, Stop, confirm};
 use crate::catalog::Routine;
 use crate::mapping::{Fill, Position, Repeat, Scope, Values};
 
-impl Service {
+impl Generation {
     /// Builds each request that is sure to be sent and needs only the arguments. A bad argument is then refused before
     /// anyone is asked, and before an earlier step has changed anything.
     pub(super) fn rehearse(&self, routine: &Routine, scope: &Scope) -> Result<(), Stop> {
@@ -35,7 +35,7 @@ impl Service {
     pub(super) fn preview_steps(&self, routine: &Routine, scope: &Scope) -> String {
         let matters = |sender: &Sender<'_>| {
             let attributes = &sender.station.endpoint.attributes;
-            !attributes.effect.is_read() || self.gate.needs_confirmation(attributes)
+            !attributes.effect.is_read() || self.gate().needs_confirmation(attributes)
         };
         let shows_all = !senders(routine).any(|(_, sender)| matters(&sender));
         let (mut parts, mut is_exact) = (Vec::new(), true);
@@ -67,7 +67,7 @@ impl Service {
         let command = |(at, sender): (Position, Sender<'_>)| {
             let known =
                 |root: &str| at.flow == routine.plan.entry && matches!(root, "args" | "uuid" | "now" | "cursor");
-            let (heading, (_, link)) = (heading(routine, sender), self.api_of(&sender.station.endpoint)?);
+            let (heading, link) = (heading(routine, sender), self.api(sender.station.endpoint.api));
             Ok(match self.compose(sender, |fill| fill.fill(&scope)) {
                 Ok((request, _)) if !sender.request.values.reads(&|root| !known(root)) => {
                     let credentials = link.credentials.outline(&sender.request.operation, context.who());
@@ -95,7 +95,7 @@ impl Service {
             }
         };
         let operation = &sender.request.operation;
-        let base = self.api(sender.request.api).and_then(|(_, link)| link.upstream.base_url());
+        let base = self.api(sender.request.api).upstream.base_url();
         let base = base.map(|url| url.origin().ascii_serialization() + url.path().trim_end_matches('/'));
         let values = confirm::body(values.to_string().as_bytes(), "");
         format!("{} {}{}{values}", operation.method, base.unwrap_or_default(), operation.path)

@@ -82,7 +82,7 @@ impl<'a> Run<'a, '_> {
     /// Makes a list the body of the step.
     pub(super) fn gather(&mut self, items: Vec<Value>, scope: &mut Scope) {
         let list = Value::Array(items);
-        self.last = Some(Reply::made(Body::of_value(&list), &self.service.secrets));
+        self.last = Some(Reply::made(Body::of_value(&list), self.generation.secrets()));
         scope.set(&["body"], list);
     }
 }

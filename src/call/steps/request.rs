@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Cause, Failure, Run};
 use crate::audit::Outcome;
-use crate::call::{Service, Stop};
+use crate::call::{Generation, Stop};
 use crate::catalog::{Station, Values};
 use crate::mapping::{self, Fill, Output, Scope, Step, Success};
 use crate::openapi::Location;
@@ -20,7 +20,7 @@ pub struct Sender<'a> {
     pub station: &'a Station,
 }
 
-impl Service {
+impl Generation {
     /// The request, and the values that it is made of.
     pub(super) fn compose<'a>(
         &self,
@@ -28,14 +28,14 @@ impl Service {
         fill: impl Fn(&Fill) -> Result<Option<Value>, String>,
     ) -> Result<(Request, Values<'a>), Stop> {
         let values = station.values(request, fill).map_err(Stop::invalid)?;
-        let built = self.api_of(&station.endpoint)?.1.upstream.build(&request.operation, &values);
+        let built = self.api(station.endpoint.api).upstream.build(&request.operation, &values);
         Ok((built.map_err(Stop::invalid)?, values))
     }
 }
 
 impl<'a> Run<'a, '_> {
     pub(super) fn build(&self, sender: Sender<'a>, scope: &mut Scope) -> Result<Request, Failure> {
-        let composed = self.service.compose(sender, |fill| fill.fill(scope));
+        let composed = self.generation.compose(sender, |fill| fill.fill(scope));
         let (request, values) = composed.map_err(|stop| self.failure(Cause::Stopped(stop)))?;
         if sender.step.outputs.is_some() {
             scope.set(&["request"], describe(&request, values));
@@ -62,10 +62,10 @@ impl<'a> Run<'a, '_> {
         let mut own = (!is_alone).then(|| self.entry.step(&name));
         let answer = if let Some(entry) = &mut own {
             entry.request(&request);
-            self.service.exchange(self.attributes, endpoint, request, self.context, entry).await
+            self.generation.exchange(self.attributes, endpoint, request, self.context, entry).await
         } else {
             self.entry.request(&request);
-            self.service.exchange(self.attributes, endpoint, request, self.context, self.entry).await
+            self.generation.exchange(self.attributes, endpoint, request, self.context, self.entry).await
         };
         let verdict = match answer {
             Err(stop) => Err(Cause::Stopped(stop)),
@@ -102,7 +102,7 @@ impl<'a> Run<'a, '_> {
         if is_passed_on {
             return Ok(());
         }
-        let most = self.service.config.limits.reply_size;
+        let most = self.generation.config().limits.reply_size;
         self.bytes_read += reply.body.size();
         if self.bytes_read > most {
             return Err(Stop::failed(format!(

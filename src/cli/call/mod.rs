@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 
 use self::words::Words;
 use super::{Failure, Loading, terminal};
-use crate::call::{Answer, Call, Client, Context, Ending, Service};
+use crate::call::{Answer, Call, Client, Context, Ending, Generation};
 use crate::config::{Config, Flags, Setting, Source};
 use crate::reply::{Block, ToolResult};
 use crate::text::escape;
@@ -47,16 +47,16 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     if options.dry_run {
         config.audit = None;
     }
-    let service = app::load(config).await?;
+    let generation = app::load(config).await?;
 
-    let caller = service.gate.local();
+    let caller = generation.gate().local();
     let context = Context { caller: &caller, headers: None, trace: Trace::new(), client: &Person };
-    let arguments = words::listed(arguments, service.catalog.find(&tool));
+    let arguments = words::listed(arguments, generation.catalog().find(&tool));
     let call = Call { tool: &tool, arguments, approval: None, context };
     if options.dry_run {
-        return Ok(terminal::pass_on(&service.preview(call).map_err(|problem| refuse(&problem))?)?);
+        return Ok(terminal::pass_on(&generation.preview(call).map_err(|problem| refuse(&problem))?)?);
     }
-    match make(&service, call).await {
+    match make(&generation, call).await {
         Some(Ending::Done(result)) => print(&result),
         Some(Ending::UnknownTool(problem) | Ending::BadApproval(problem)) => Err(refuse(&problem)),
         Some(Ending::NeedsApproval { .. }) => Err(refuse("the call was not approved")),
@@ -65,13 +65,13 @@ pub async fn run(options: Options) -> Result<(), Failure> {
 }
 
 /// `None` where it is interrupted. The call is then dropped, so its record is written too.
-async fn make(service: &Service, call: Call<'_>) -> Option<Ending> {
+async fn make(generation: &Generation, call: Call<'_>) -> Option<Ending> {
     let stop = transport::signalled();
     let ending = tokio::select! {
-        ending = Box::pin(service.call(call)) => Some(ending),
+        ending = Box::pin(generation.call(call)) => Some(ending),
         () = stop => None,
     };
-    service.gate.close().await;
+    generation.gate().close().await;
     ending
 }
 

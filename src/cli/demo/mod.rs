@@ -5,6 +5,7 @@ mod service;
 mod tasks;
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
@@ -12,10 +13,9 @@ use url::Url;
 
 use super::terminal::{self, FAINT, QUOTED, STRONG};
 use super::{Failure, serve};
-use crate::call::Current;
+use crate::call::{Current, Generation};
 use crate::config::{Api, Config, Credential, Flags, HttpFlags, Secret, Selector, Setting, Source};
 use crate::openapi::{self, Fetched, Fetcher};
-use crate::secrets::Secrets;
 use crate::{app, transport};
 
 /// Start a sample REST service, show an MCP conversation with it, and go on serving it
@@ -65,7 +65,8 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     if options.once {
         return Ok(terminal::show(&next_step())?);
     }
-    let config = &current.get().config;
+    let generation = current.get();
+    let config = generation.config();
     let listener = match serve::listen(config).await {
         // Port 8080 is often taken, and a newcomer has not asked for it.
         Err(_) if options.http.http.flatten().is_none() => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?,
@@ -90,7 +91,8 @@ async fn bridge(origin: &str, options: &Options) -> Result<Current, Failure> {
         Config::load(&Flags { specs: vec![spec.clone()], http: options.http.clone(), ..Flags::default() })?;
     let description = openapi::load(&spec, &api, &config.limits, &Embedded).await?;
     config.apis = [(api.name.clone(), api)].into();
-    Ok(Current::new(app::assemble(config, vec![description.into()], Secrets::default(), None)?))
+    let generation = Generation::new(config, vec![description.into()], &Arc::default(), None);
+    Ok(Current::new(generation.map_err(app::StartError::from)?))
 }
 
 /// Gives the description as the service would, and leaves no copy of it in the user's cache.

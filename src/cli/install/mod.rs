@@ -14,7 +14,7 @@ use self::target::Target;
 use self::vault::Vault;
 use super::{Failure, terminal};
 use crate::app;
-use crate::call::Service;
+use crate::call::Generation;
 use crate::config::Config;
 use crate::openapi::Severity;
 use crate::ops::entry::DesktopClient;
@@ -50,13 +50,14 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         return Err(Failure::Error(advice.to_owned()));
     }
     // Nothing is called, so no audit file should be begun.
-    let service = app::load(Config { audit: None, ..Config::load(&flags)? }).await?;
+    let generation = app::load(Config { audit: None, ..Config::load(&flags)? }).await?;
 
-    let name = name.unwrap_or_else(|| default_name(&service, flags.config.is_some()));
+    let name = name.unwrap_or_else(|| default_name(&generation, flags.config.is_some()));
     let mut vault = Vault::of(&path, &name);
-    let entry = client.stdio_entry(&launch::of(&flags, &matches, &service.config, &mut vault).map_err(Failure::Error)?);
-    for warning in warnings(&service, client, &name) {
-        tracing::warn!("{}", service.secrets.scrub(&warning));
+    let entry =
+        client.stdio_entry(&launch::of(&flags, &matches, generation.config(), &mut vault).map_err(Failure::Error)?);
+    for warning in warnings(&generation, client, &name) {
+        tracing::warn!("{}", generation.secrets().scrub(&warning));
     }
     if print {
         if let Some(folder) = vault.folder_in_use() {
@@ -99,9 +100,10 @@ fn entry_name(text: &str) -> Result<String, &'static str> {
 }
 
 /// The name that the user chose in a file, or else the first telling word of the title.
-fn default_name(service: &Service, is_configured: bool) -> String {
+fn default_name(generation: &Generation, is_configured: bool) -> String {
     const VAGUE: [&str; 9] = ["", "a", "an", "the", "api", "rest", "http", "openapi", "swagger"];
-    let ([description], Some(api)) = (service.catalog.apis.as_slice(), service.config.apis.keys().next()) else {
+    let ([description], Some(api)) = (generation.catalog().apis.as_slice(), generation.config().apis.keys().next())
+    else {
         return "tollbridge".to_owned();
     };
     if is_configured {
@@ -113,13 +115,13 @@ fn default_name(service: &Service, is_configured: bool) -> String {
 }
 
 /// What the user should know now, since a client hides the server's log.
-fn warnings(service: &Service, client: DesktopClient, name: &str) -> Vec<String> {
-    let of_credentials = service.links.iter().flat_map(|link| link.credentials.findings());
+fn warnings(generation: &Generation, client: DesktopClient, name: &str) -> Vec<String> {
+    let of_credentials = generation.apis().iter().flat_map(|api| api.credentials.findings());
     let mut warnings: Vec<_> = of_credentials.map(ToString::to_string).collect();
-    if service.findings().any(|finding| finding.severity == Severity::Error) {
+    if generation.findings().any(|finding| finding.severity == Severity::Error) {
         warnings.push("not all of the description is served; `tollbridge check` says why".to_owned());
     }
-    if client == DesktopClient::ClaudeDesktop && !service.config.confirm.is_empty() {
+    if client == DesktopClient::ClaudeDesktop && !generation.config().confirm.is_empty() {
         warnings.push("Claude Desktop is reported to lack elicitation, so it cannot confirm a call, and those that need it will be refused".to_owned());
     }
     let (longest_names, most_tools) = match client {
@@ -127,7 +129,7 @@ fn warnings(service: &Service, client: DesktopClient, name: &str) -> Vec<String>
         DesktopClient::Cursor => (60, 80),
         DesktopClient::Vscode => (usize::MAX, 128),
     };
-    let (title, tools) = (client.title(), service.listing(&service.gate.local()).definitions);
+    let (title, tools) = (client.title(), generation.listing(&generation.gate().local()).definitions);
     if let Some(tool) = tools.iter().find(|tool| name.len() + tool.name.len() > longest_names) {
         warnings.push(format!(
             "`{name}` and `{}` together are longer than the {longest_names} characters that {title} takes; choose a shorter --name",

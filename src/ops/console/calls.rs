@@ -64,20 +64,20 @@ struct Operator {
 }
 
 pub async fn recent(State(gateway): State<Gateway>) -> Response {
-    json(&gateway.service().gate.recent())
+    json(&gateway.generation().gate().recent())
 }
 
 pub async fn make(mut visit: Visit) -> Result<Response, Refusal> {
-    let (body, service) = (visit.read_message().await?, visit.service);
+    let (body, generation) = (visit.read_message().await?, visit.generation);
     let refuse = |reason| Refusal::new(StatusCode::BAD_REQUEST, format!("This is not a call: {reason}."));
-    Screen::new(service.config.limits.nesting).check(&body).map_err(|excess| refuse(format!("it {excess}")))?;
+    Screen::new(generation.config().limits.nesting).check(&body).map_err(|excess| refuse(format!("it {excess}")))?;
     let Trial { tool, arguments, approval } =
         serde_json::from_slice(&body).map_err(|error| refuse(error.to_string()))?;
 
     let (operator, started) = (Operator::default(), Instant::now());
-    let context = Context { caller: &service.gate.admin(), headers: None, trace: Trace::new(), client: &operator };
+    let context = Context { caller: &generation.gate().admin(), headers: None, trace: Trace::new(), client: &operator };
     let approval = approval.map(|Verdict { state, accepted }| Approval { state, accepted });
-    Ok(json(&match service.call(Call { tool: &tool, arguments, approval, context }).await {
+    Ok(json(&match generation.call(Call { tool: &tool, arguments, approval, context }).await {
         Ending::Done(result) => Report::Done {
             requests: operator.requests.into_inner().unwrap_or_else(PoisonError::into_inner),
             is_error: result.is_error,

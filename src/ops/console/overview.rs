@@ -7,7 +7,7 @@ use axum::response::Response;
 use http::Uri;
 use serde::Serialize;
 
-use crate::call::Service;
+use crate::call::Generation;
 use crate::ops::entry::DesktopClient;
 use crate::ops::{json, parameter};
 use crate::transport::Gateway;
@@ -47,10 +47,10 @@ struct Entry {
 
 /// `url` is the address of `/mcp`, which behind a proxy only the browser knows.
 pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Response {
-    let service = gateway.service();
-    let Service { config, catalog, secrets, .. } = &*service;
-    let listed = service.listing(&service.gate.admin()).definitions;
-    let mut findings: Vec<_> = service.findings().collect();
+    let generation = gateway.generation();
+    let (config, catalog, secrets) = (generation.config(), generation.catalog(), generation.secrets());
+    let listed = generation.listing(&generation.gate().admin()).definitions;
+    let mut findings: Vec<_> = generation.findings().collect();
     findings.sort_by_key(|finding| finding.severity);
     let findings = findings.into_iter().map(|finding| Finding {
         severity: finding.severity.as_str(),
@@ -69,12 +69,12 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Response {
         searched: catalog.is_searched(config.mode),
         findings: findings.collect(),
         needs_token: config.has_identity(),
-        entries: DesktopClient::ALL.into_iter().map(|client| entry(client, &service, &url)).collect(),
+        entries: DesktopClient::ALL.into_iter().map(|client| entry(client, &generation, &url)).collect(),
     })
 }
 
-fn entry(client: DesktopClient, service: &Service, url: &str) -> Entry {
-    let config = &service.config;
+fn entry(client: DesktopClient, generation: &Generation, url: &str) -> Entry {
+    let config = &generation.config();
     let name = config.apis.keys().next().filter(|_| config.apis.len() == 1).map_or("tollbridge", String::as_str);
     let text =
         client.http_entry(url, config.has_identity()).map_or(BY_INSTALL.into(), |entry| client.snippet(name, &entry));

@@ -9,7 +9,7 @@ use http::{Method, StatusCode, Uri};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::call::Service;
+use crate::call::Generation;
 use crate::catalog::{Definition, Tool};
 use crate::ops::{json, last_segment, number, parameter};
 use crate::transport::{Gateway, Refusal};
@@ -57,44 +57,46 @@ impl<'a> Row<'a> {
 }
 
 pub async fn list(State(gateway): State<Gateway>, uri: Uri) -> Result<Response, Refusal> {
-    let (service, limit) = (gateway.service(), number(&uri, "limit")?.unwrap_or(USUAL_PAGE));
+    let (generation, limit) = (gateway.generation(), number(&uri, "limit")?.unwrap_or(USUAL_PAGE));
     // The first search builds the index.
     let page = tokio::task::spawn_blocking(move || {
-        let mut found = find(&service, parameter(&uri, "query").unwrap_or_default().trim());
+        let mut found = find(&generation, parameter(&uri, "query").unwrap_or_default().trim());
         if parameter(&uri, "order").as_deref() == Some("cost") {
             found.sort_by_key(|definition| Reverse(definition.size()));
         }
-        let rows =
-            found.iter().take(limit).map(|definition| Row::new(definition, service.catalog.find(&definition.name)));
+        let rows = found
+            .iter()
+            .take(limit)
+            .map(|definition| Row::new(definition, generation.catalog().find(&definition.name)));
         json(&Page { total: found.len(), tools: rows.collect() })
     });
     page.await.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
 }
 
 pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Result<Response, Refusal> {
-    let (service, name) = (gateway.service(), last_segment(uri.path()));
-    let definition = all(&service).find(|definition| definition.name == name);
+    let (generation, name) = (gateway.generation(), last_segment(uri.path()));
+    let definition = all(&generation).find(|definition| definition.name == name);
     let definition =
         definition.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, format!("No tool is named {name}.")))?;
-    let row = Row::new(&definition, service.catalog.find(name));
+    let row = Row::new(&definition, generation.catalog().find(name));
     Ok(json(&Detail { row, description: &definition.description, input_schema: &definition.input_schema }))
 }
 
 /// The catalog's tools, then the built-in ones.
-fn all(service: &Service) -> impl Iterator<Item = Arc<Definition>> {
-    let listed = service.listing(&service.gate.admin()).definitions.into_iter();
-    let built_in = listed.filter(|definition| service.catalog.find(&definition.name).is_none());
-    service.catalog.tools.iter().map(|tool| Arc::clone(&tool.definition)).chain(built_in)
+fn all(generation: &Generation) -> impl Iterator<Item = Arc<Definition>> {
+    let listed = generation.listing(&generation.gate().admin()).definitions.into_iter();
+    let built_in = listed.filter(|definition| generation.catalog().find(&definition.name).is_none());
+    generation.catalog().tools.iter().map(|tool| Arc::clone(&tool.definition)).chain(built_in)
 }
 
 /// Names that hold the query come first, since a person types half a name where a model would use words.
-fn find(service: &Service, query: &str) -> Vec<Arc<Definition>> {
+fn find(generation: &Generation, query: &str) -> Vec<Arc<Definition>> {
     let part = query.to_lowercase();
     let is_named = |definition: &Definition| definition.name.to_lowercase().contains(&part);
-    let mut found: Vec<_> = all(service).filter(|definition| is_named(definition)).collect();
+    let mut found: Vec<_> = all(generation).filter(|definition| is_named(definition)).collect();
     if !query.is_empty() {
         found.sort_by_key(|definition| definition.name.len());
-        let hits = service.catalog.search(query, MOST_HITS, |tool| !is_named(&tool.definition));
+        let hits = generation.catalog().search(query, MOST_HITS, |tool| !is_named(&tool.definition));
         found.extend(hits.into_iter().map(|tool| Arc::clone(&tool.definition)));
     }
     found

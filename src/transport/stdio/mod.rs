@@ -41,21 +41,21 @@ pub async fn serve(
         () = stop => Ok(()),
     };
     tasks.spawn(async move { channel.finish().await });
-    tasks.close(dispatcher.current().get().config.shutdown_grace).await;
+    tasks.close(dispatcher.current().get().config().shutdown_grace).await;
     outcome
 }
 
 /// Whoever can start the process needs no token.
 fn local(dispatcher: &Dispatcher) -> Sender {
-    let service = dispatcher.current().get();
-    Sender { caller: service.gate.local(), service, headers: None, trace: None }
+    let generation = dispatcher.current().get();
+    Sender { caller: generation.gate().local(), generation, headers: None, trace: None }
 }
 
 async fn read(reader: impl AsyncRead + Unpin, channel: &Channel, dispatcher: &Dispatcher) -> io::Result<()> {
     let mut lines = Lines::new(reader);
     loop {
         // A message somewhat over the limit is read to its end, where some clients put the id to refuse it by.
-        let longest = dispatcher.current().get().config.limits.message_size.saturating_mul(2);
+        let longest = dispatcher.current().get().config().limits.message_size.saturating_mul(2);
         match lines.next(longest).await? {
             // A line that was cut may have gone on with a message.
             Some(line) if line.len() < longest && line.trim_ascii().is_empty() => {}

@@ -1,0 +1,185 @@
+//! All that one configuration serves, and the place where a reload swaps it for the next.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use tokio::sync::watch;
+
+use super::State;
+use crate::catalog::{Catalog, CatalogError};
+use crate::config::{self, Config};
+use crate::credentials::{CredentialError, Credentials};
+use crate::gate::{Gate, GateError};
+use crate::openapi::{Description, Finding, Operation, Parameter};
+use crate::reply::Shaper;
+use crate::secrets::Secrets;
+use crate::upstream::{Upstream, UpstreamError};
+
+/// It never changes, and a call ends on the generation that it began on.
+pub struct Generation {
+    config: Config,
+    apis: Vec<Api>,
+    catalog: Arc<Catalog>,
+    gate: Gate,
+    shaper: Shaper,
+    state: Arc<State>,
+}
+
+/// One service: what is known of it, and the way to it.
+pub struct Api {
+    pub settings: config::Api,
+    pub description: Arc<Description>,
+    pub upstream: Upstream,
+    pub credentials: Credentials,
+    /// Whether some operation takes `If-Match`, so that the model has a use for a reply's `ETag`.
+    pub takes_etags: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum GenerationError {
+    #[error(transparent)]
+    Credentials(#[from] CredentialError),
+    #[error(transparent)]
+    Upstream(#[from] UpstreamError),
+    #[error(transparent)]
+    Catalog(#[from] CatalogError),
+    #[error(transparent)]
+    Gate(#[from] GateError),
+    #[error("API `{0}`: {1}")]
+    InApi(String, Box<Self>),
+}
+
+impl Generation {
+    /// `descriptions` are in the order of the configuration's `apis`.
+    pub fn new(
+        config: Config,
+        descriptions: Vec<Arc<Description>>,
+        state: &Arc<State>,
+        previous: Option<&Self>,
+    ) -> Result<Self, GenerationError> {
+        let apis = config.apis.values().zip(&descriptions).map(|(api, description)| {
+            let earlier = previous.and_then(|generation| generation.api_named(&api.name));
+            Api::new(&config, api, description, state, earlier).map_err(|error| {
+                if config.apis.len() > 1 { GenerationError::InApi(api.name.clone(), error.into()) } else { error }
+            })
+        });
+        let apis = apis.collect::<Result<Vec<_>, _>>()?;
+        let fills = |api: usize, operation: &Operation, parameter: &Parameter| {
+            apis.get(api)
+                .is_some_and(|api| api.credentials.fills(operation, parameter) || api.upstream.fills(parameter))
+        };
+        let catalog = Catalog::new(&config, descriptions, &fills)?;
+
+        let gate = Gate::new(&config, &catalog.attributes(), &state.secrets, previous.map(|previous| &previous.gate))?;
+
+        let shaper = Shaper::new(&config, previous.map(|previous| &previous.shaper));
+
+        Ok(Self { config, apis, catalog: Arc::new(catalog), gate, shaper, state: Arc::clone(state) })
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn apis(&self) -> &[Api] {
+        &self.apis
+    }
+
+    /// The API of one of this generation's tools or endpoints.
+    pub fn api(&self, id: usize) -> &Api {
+        &self.apis[id]
+    }
+
+    pub fn api_named(&self, name: &str) -> Option<&Api> {
+        self.apis.iter().find(|api| api.settings.name == name)
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.catalog
+    }
+
+    pub fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    pub fn shaper(&self) -> &Shaper {
+        &self.shaper
+    }
+
+    pub fn state(&self) -> &Arc<State> {
+        &self.state
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.state.secrets
+    }
+
+    /// Whether clients get the tools of search mode in place of the catalog's.
+    pub fn is_searched(&self) -> bool {
+        self.catalog.is_searched(self.config.mode)
+    }
+
+    /// What was skipped or repaired on the way to these tools.
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        let of_descriptions = self.apis.iter().flat_map(|api| &api.description.findings);
+        let of_settings =
+            self.apis.iter().flat_map(|api| api.upstream.findings().iter().chain(api.credentials.findings()));
+        of_descriptions.chain(&self.catalog.findings).chain(of_settings)
+    }
+}
+
+impl Api {
+    pub fn new(
+        config: &Config,
+        settings: &config::Api,
+        description: &Arc<Description>,
+        state: &State,
+        earlier: Option<&Self>,
+    ) -> Result<Self, GenerationError> {
+        let credentials =
+            Credentials::new(config, settings, description, &state.secrets, earlier.map(|api| &api.credentials))?;
+        let upstream =
+            Upstream::new(settings, description, &config.limits, credentials.any(), earlier.map(|api| &api.upstream))?;
+        let mut parameters = description.operations.iter().flat_map(|operation| &operation.parameters);
+        let takes_etags = parameters.any(|parameter| parameter.name.eq_ignore_ascii_case("if-match"));
+        Ok(Self {
+            settings: settings.clone(),
+            description: Arc::clone(description),
+            upstream,
+            credentials,
+            takes_etags,
+        })
+    }
+}
+
+/// The generation being served. Clones share it.
+#[derive(Clone)]
+pub struct Current(Arc<Shared>);
+
+struct Shared {
+    generation: ArcSwap<Generation>,
+    changes: watch::Sender<()>,
+}
+
+impl Current {
+    pub fn new(generation: Generation) -> Self {
+        Self(Arc::new(Shared { generation: ArcSwap::from_pointee(generation), changes: watch::Sender::new(()) }))
+    }
+
+    pub fn get(&self) -> Arc<Generation> {
+        self.0.generation.load_full()
+    }
+
+    pub fn replace(&self, generation: Generation) {
+        self.0.generation.store(Arc::new(generation));
+        self.0.changes.send_replace(());
+    }
+
+    /// Waits until another generation than `known` is being served, and returns that.
+    pub async fn after(&self, known: &Arc<Generation>) -> Arc<Generation> {
+        let mut changes = self.0.changes.subscribe();
+        // The sender lives as long as `self`, so the wait cannot fail.
+        _ = changes.wait_for(|()| !Arc::ptr_eq(&self.get(), known)).await;
+        self.get()
+    }
+}
