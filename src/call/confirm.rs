@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::{Answer, Approval, Context, Generation, Stop, excerpt};
 use crate::audit::{Entry, Outcome};
-use crate::catalog::Routine;
+use crate::catalog::Workflow;
 use crate::config::ToolAttributes;
 use crate::gate::{Caller, Subject};
 use crate::text::escape::misleads;
@@ -19,11 +19,11 @@ impl Generation {
         &self,
         name: &str,
         attributes: &ToolAttributes,
-        routine: Option<&Routine>,
+        workflow: Option<&Workflow>,
         caller: &Caller,
         arguments: &Map<String, Value>,
     ) -> Option<Subject> {
-        let steps = routine.into_iter().flat_map(Routine::endpoints).map(|endpoint| &endpoint.attributes);
+        let steps = workflow.into_iter().flat_map(Workflow::endpoints).map(|endpoint| &endpoint.attributes);
         let is_needed =
             [attributes].into_iter().chain(steps).any(|attributes| self.gate().needs_confirmation(attributes));
         is_needed.then(|| Subject::of(caller, name, arguments))

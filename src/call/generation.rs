@@ -72,7 +72,7 @@ impl Generation {
 
         let gate = Gate::new(&config, &catalog.attributes(), &state.secrets, previous.map(|previous| &previous.gate))?;
 
-        let shaper = Shaper::new(&config, previous.map(|previous| &previous.shaper));
+        let shaper = Shaper::new(&config, &state.kept);
 
         Ok(Self { config, apis, catalog: Arc::new(catalog), gate, shaper, state: Arc::clone(state) })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Generation, Stop, results};
 use crate::audit::Outcome;
-use crate::catalog::{Action, Definition, Routine, Tool};
+use crate::catalog::{Action, Definition, Tool, Workflow};
 use crate::config::ToolAttributes;
 use crate::gate::Caller;
 use crate::text::nearest::did_you_mean;
@@ -23,7 +23,7 @@ impl Generation {
         let id = foldhash::quality::FixedState::default().hash_one(caller.policy_id());
         let is_searched = self.is_searched();
         let mut definitions = if is_searched { self.search_definitions(caller) } else { Vec::new() };
-        let listed = self.visible(caller).filter(|tool| !is_searched || tool.routine().is_some());
+        let listed = self.visible(caller).filter(|tool| !is_searched || tool.workflow().is_some());
         definitions.extend(listed.map(|tool| Arc::clone(&tool.definition)));
         if !definitions.is_empty() {
             definitions.push(Arc::clone(&results::DEFINITION));
@@ -58,7 +58,7 @@ impl Generation {
     pub(super) fn sensitive<'a>(&'a self, name: &str, found: Option<&'a Tool>) -> &'a [String] {
         match found.or_else(|| self.catalog().mappings.tool(name)).map(|tool| &tool.action) {
             Some(Action::Operation(endpoint)) => endpoint.sensitive(),
-            Some(Action::Mapped(routine)) => &routine.sensitive,
+            Some(Action::Mapped(workflow)) => &workflow.sensitive,
             None => self
                 .catalog()
                 .endpoints
@@ -70,11 +70,11 @@ impl Generation {
 }
 
 pub fn may_use(caller: &Caller, tool: &Tool) -> bool {
-    may_run(caller, &tool.attributes, tool.routine())
+    may_run(caller, &tool.attributes, tool.workflow())
 }
 
 /// One forbidden step forbids the whole, whether or not a call would come to it.
-pub fn may_run(caller: &Caller, attributes: &ToolAttributes, routine: Option<&Routine>) -> bool {
+pub fn may_run(caller: &Caller, attributes: &ToolAttributes, workflow: Option<&Workflow>) -> bool {
     caller.may_call(attributes)
-        && routine.into_iter().flat_map(Routine::endpoints).all(|step| caller.may_step(&step.attributes))
+        && workflow.into_iter().flat_map(Workflow::endpoints).all(|step| caller.may_step(&step.attributes))
 }

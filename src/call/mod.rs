@@ -82,11 +82,12 @@ impl Generation {
             return Box::pin(self.read_result(arguments, context.caller)).await;
         }
         let tool = self.permit(name, tool, context.caller)?;
-        let to_approve = self.to_approve(name, &tool.attributes, tool.routine(), context.caller, &arguments);
+        let to_approve = self.to_approve(name, &tool.attributes, tool.workflow(), context.caller, &arguments);
         let selection = take_selection(&mut arguments, SELECT)?;
         let reply = match &tool.action {
-            Action::Mapped(routine) => {
-                let job = Job { routine, attributes: &tool.attributes, api: tool.api, arguments, to_approve, approval };
+            Action::Mapped(workflow) => {
+                let job =
+                    Job { workflow, attributes: &tool.attributes, api: tool.api, arguments, to_approve, approval };
                 Box::pin(self.perform(job, context, entry)).await?
             }
             Action::Operation(endpoint) => {

@@ -8,9 +8,9 @@ use super::{Approval, Context, Ending, Generation, Stop};
 use crate::audit::{Entry, Outcome};
 use crate::catalog::{self, Readable, prose};
 use crate::gate::Caller;
-use crate::mapping::{Message, Prompt};
+use crate::mapping::{Message, Prompt, PromptError};
 use crate::reply::{Block, Body, Reply};
-use crate::text::nearest::unknown;
+use crate::text::nearest::UnknownName;
 
 /// The most characters of a service's reply in a protocol error.
 const LONGEST_ERROR: usize = 2000;
@@ -56,7 +56,7 @@ impl Generation {
     }
 
     fn may_read(&self, caller: &Caller, resource: &catalog::Resource) -> bool {
-        resource.is_served(self.config()) && may_run(caller, &resource.attributes, resource.routine())
+        resource.is_served(self.config()) && may_run(caller, &resource.attributes, resource.workflow())
     }
 
     pub async fn read_resource(
@@ -73,7 +73,7 @@ impl Generation {
         let (resource, arguments) =
             matching.min_by_key(|(one, _)| one.uri.looseness()).ok_or(ResourceError::Unknown)?;
 
-        let sensitive = resource.routine().map_or(&[][..], |routine| &routine.sensitive);
+        let sensitive = resource.workflow().map_or(&[][..], |workflow| &workflow.sensitive);
         let mut entry = self.gate().entry(&context.attempt(&resource.name, &arguments, sensitive));
         let reply = match self.read(resource, arguments, approval, context, &mut entry).await {
             Ok(reply) => reply,
@@ -92,7 +92,7 @@ impl Generation {
         let (status, is_error) = (reply.status, reply.is_error());
         let block = match &resource.content {
             Readable::File(file) => file.clone(),
-            Readable::Routine(_) => reply.body.into_block(),
+            Readable::Workflow(_) => reply.body.into_block(),
         };
         match block {
             block if !is_error => Ok(Contents { block, media_type: resource.media_type.clone() }),
@@ -118,14 +118,14 @@ impl Generation {
         }
         // A tool may have the same name, and must not be called on this approval.
         let to_approve =
-            self.to_approve(&resource.uri.text, attributes, resource.routine(), context.caller, &arguments);
-        let Some(routine) = resource.routine() else {
+            self.to_approve(&resource.uri.text, attributes, resource.workflow(), context.caller, &arguments);
+        let Some(workflow) = resource.workflow() else {
             if let Some(subject) = to_approve {
                 self.confirm(&subject, &format!("Allow {name} to be read?"), approval, context, entry).await?;
             }
             return Ok(Reply::made(Body::Empty, self.secrets()));
         };
-        self.perform(Job { routine, attributes, api: *api, arguments, to_approve, approval }, context, entry).await
+        self.perform(Job { workflow, attributes, api: *api, arguments, to_approve, approval }, context, entry).await
     }
 
     pub fn prompts(&self) -> &[Prompt] {
@@ -133,10 +133,14 @@ impl Generation {
     }
 
     /// The prompt of this name, and its messages.
-    pub fn prompt(&self, name: &str, arguments: Map<String, Value>) -> Result<(&Prompt, Vec<Message<String>>), String> {
+    pub fn prompt(
+        &self,
+        name: &str,
+        arguments: Map<String, Value>,
+    ) -> Result<(&Prompt, Vec<Message<String>>), PromptError> {
         let names = self.prompts().iter().map(|prompt| prompt.name.as_str());
         let prompt = self.prompts().iter().find(|prompt| prompt.name == name);
-        let prompt = prompt.ok_or_else(|| unknown("prompt", name, names))?;
+        let prompt = prompt.ok_or_else(|| UnknownName::new("prompt", name, names))?;
         Ok((prompt, prompt.fill(arguments)?))
     }
 }

@@ -18,7 +18,7 @@ impl Generation {
         let tool = self.permit(name, self.catalog().find(name), context.caller)?;
         take_selection(&mut arguments, SELECT)?;
         match &tool.action {
-            Action::Mapped(routine) => self.step_commands(routine, arguments, context),
+            Action::Mapped(workflow) => self.step_commands(workflow, arguments, context),
             Action::Operation(endpoint) => {
                 let (request, link) = (self.build(endpoint, arguments)?, self.api(endpoint.api));
                 Ok(link.upstream.curl(&request, &link.credentials.outline(&endpoint.operation, context.who())))

@@ -29,7 +29,7 @@ pub use self::arguments::{Argument, Slot};
 pub use self::body::{FILE_FIELDS, Format};
 pub use self::endpoint::Endpoint;
 pub use self::input::{Input, Problems};
-pub use self::mapped::{MappingError, Mappings, Readable, Resource, Routine, Station};
+pub use self::mapped::{BoundStep, MappingError, Mappings, Readable, Resource, Workflow};
 pub use self::tool::{Action, Definition, SELECT, Tool};
 pub use self::values::{Payload, Values};
 use crate::config::{self, Config, Effect, Selector, ToolAttributes, UnmatchedSelector};

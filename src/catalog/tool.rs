@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Endpoint, Routine, output, prose};
+use super::{Endpoint, Workflow, output, prose};
 use crate::config::{Config, Effect, ToolAttributes};
 use crate::openapi::{Finding, Operation};
 
@@ -25,7 +25,7 @@ pub struct Tool {
 #[derive(Clone)]
 pub enum Action {
     Operation(Arc<Endpoint>),
-    Mapped(Arc<Routine>),
+    Mapped(Arc<Workflow>),
 }
 
 /// A tool as it is listed, in terms that know no protocol revision.
@@ -78,10 +78,10 @@ impl Tool {
         }
     }
 
-    pub fn routine(&self) -> Option<&Routine> {
+    pub fn workflow(&self) -> Option<&Workflow> {
         match &self.action {
             Action::Operation(_) => None,
-            Action::Mapped(routine) => Some(routine),
+            Action::Mapped(workflow) => Some(workflow),
         }
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::node::{At, Node, Source};
 use super::scope::{Reference, Scope};
-use super::template::{Template, Usage};
+use super::template::{MAX_OUTPUT, Template, Usage};
 use crate::config::FileError;
 
 #[derive(Debug)]
@@ -23,8 +23,26 @@ pub enum Fill {
     Patched(Box<Fill>, Vec<(Vec<String>, Fill)>),
 }
 
-/// Works out one leaf.
-type Leaf<'a> = &'a dyn Fn(&Fill) -> Result<Option<Value>, String>;
+/// Why a value or a template could not be filled in at call time.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FillError {
+    #[error("`{0}` has no value")]
+    NoValue(String),
+    #[error("the payload has no place at `/{}`", .0.join("/"))]
+    NoSuchPointer(Vec<String>),
+    #[error("a template asks a list for `{0}`")]
+    NotAnIndex(String),
+    #[error("a template's text is past the limit of {} MiB", MAX_OUTPUT >> 20)]
+    TooLong,
+    #[error("the system gives no random numbers")]
+    NoRandomness,
+    /// Any other failure, in the words of Handlebars.
+    #[error("{0}")]
+    Render(String),
+}
+
+/// Evaluates one leaf.
+type Leaf<'a> = &'a dyn Fn(&Fill) -> Result<Option<Value>, FillError>;
 
 impl Fill {
     /// `text` compiles each piece of text in the node.
@@ -46,12 +64,12 @@ impl Fill {
     }
 
     /// `None` where the whole value is absent.
-    pub fn fill(&self, scope: &Scope) -> Result<Option<Value>, String> {
+    pub fn fill(&self, scope: &Scope) -> Result<Option<Value>, FillError> {
         self.build(&|leaf| leaf.leaf(scope))
     }
 
     /// The members of an object that are present.
-    pub fn members(&self, scope: &Scope) -> Result<Map<String, Value>, String> {
+    pub fn members(&self, scope: &Scope) -> Result<Map<String, Value>, FillError> {
         Ok(if let Some(Value::Object(members)) = self.fill(scope)? { members } else { Map::new() })
     }
 
@@ -96,7 +114,7 @@ impl Fill {
         }
     }
 
-    fn build(&self, leaf: Leaf<'_>) -> Result<Option<Value>, String> {
+    fn build(&self, leaf: Leaf<'_>) -> Result<Option<Value>, FillError> {
         match self {
             Self::List(items) => items.iter().filter_map(|item| item.build(leaf).transpose()).collect(),
             Self::Object(members) => (members.iter())
@@ -106,8 +124,7 @@ impl Fill {
                 let mut value = base.build(leaf)?.unwrap_or_default();
                 for (path, patch) in patches {
                     let Some(new) = patch.build(leaf)? else { continue };
-                    let nowhere = || format!("the payload has no place at `/{}`", path.join("/"));
-                    *place(&mut value, path).ok_or_else(nowhere)? = new;
+                    *place(&mut value, path).ok_or_else(|| FillError::NoSuchPointer(path.clone()))? = new;
                 }
                 Ok(value)
             }
@@ -116,7 +133,7 @@ impl Fill {
         .map(Some)
     }
 
-    fn leaf(&self, scope: &Scope) -> Result<Option<Value>, String> {
+    fn leaf(&self, scope: &Scope) -> Result<Option<Value>, FillError> {
         match self {
             Self::Literal(value) => Ok(Some(value.clone())),
             Self::Value(reference) => Ok(scope.get(reference).cloned()),

@@ -10,7 +10,7 @@ mod fill;
 mod input;
 mod model;
 mod node;
-mod offer;
+mod prompt;
 mod scope;
 mod template;
 #[cfg(test)]
@@ -29,14 +29,13 @@ pub use self::arazzo::described_at;
 pub use self::block::Block;
 pub use self::condition::Condition;
 pub use self::file::File;
-pub use self::fill::Fill;
+pub use self::fill::{Fill, FillError};
 pub use self::model::{
-    Action, Body, Cursor, Flow, Jump, Next, Output, Pages, Plan, Position, Repeat, Request, Step, Success, Target,
-    Tool, Values,
+    Action, Body, Cursor, Flow, Jump, Next, Output, Pages, Plan, Position, Repeat, Request, Resource, ResourceContent,
+    Step, Success, Target, Tool, Values,
 };
-
-pub use self::offer::{Message, Prompt, Resource, ResourceContent, Said};
-pub use self::scope::{Reference, Scope};
+pub use self::prompt::{Message, MessageContent, Prompt, PromptError};
+pub use self::scope::{ListError, Reference, Scope};
 pub use self::uri::Uri;
 use crate::config::{FileError, yaml};
 use crate::openapi::{Description, Finding, Operation};

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::condition::Condition;
 use super::template::Template;
-use super::{Fill, Reference, Scope};
+use super::{Block, Fill, Reference, Scope, Uri};
 use crate::config::Effect;
 use crate::json::Selection;
 use crate::openapi::{Content, Operation, Parameter};
@@ -25,6 +25,23 @@ pub struct Tool {
     /// Whether it takes the place of its one operation's generated tool.
     pub replaces: bool,
     pub plan: Plan,
+}
+
+#[derive(Debug)]
+pub struct Resource {
+    pub name: String,
+    /// The `file:line` where it is defined.
+    pub place: String,
+    pub uri: Uri,
+    pub description: Option<String>,
+    pub media_type: Option<String>,
+    pub content: ResourceContent,
+}
+
+#[derive(Debug)]
+pub enum ResourceContent {
+    Plan(Plan),
+    File(Block),
 }
 
 /// What a call does.

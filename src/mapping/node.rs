@@ -26,8 +26,8 @@ impl Source {
         Ok(Self { path: path.to_owned(), text: file::read_text(path)? })
     }
 
-    pub fn fault<T>(&self, at: &At<T>, message: impl Into<String>) -> FileError {
-        FileError::new(&self.path, Some(at.location), message)
+    pub fn fault<T>(&self, at: &At<T>, message: impl fmt::Display) -> FileError {
+        FileError::new(&self.path, Some(at.location), message.to_string())
     }
 
     /// `file:line`.
@@ -36,7 +36,11 @@ impl Source {
     }
 
     /// Turns the text at a place into something else, with the place on any fault.
-    pub fn parse<T>(&self, at: &At<String>, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T, FileError> {
+    pub fn parse<T, E: fmt::Display>(
+        &self,
+        at: &At<String>,
+        parse: impl FnOnce(&str) -> Result<T, E>,
+    ) -> Result<T, FileError> {
         parse(at).map_err(|message| self.fault(at, message))
     }
 

@@ -4,11 +4,23 @@ use std::fmt;
 
 use serde_json::{Map, Value, json};
 
-use crate::text::nearest::unknown;
+use crate::text::nearest::{UnknownName, unknown};
 
 /// A tree of values. Its roots are `args`, `steps`, the latest reply, and a loop's variables.
 #[derive(Debug)]
 pub struct Scope(pub(super) handlebars::Context);
+
+/// Why a path that has to lead to a list does not.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ListError {
+    #[error("`{0}` is not there")]
+    Missing(String),
+    /// The object on the way has other lists.
+    #[error("`{0}` is not there: {1}")]
+    Misnamed(String, UnknownName),
+    #[error("`{0}` is not a list")]
+    NotAList(String),
+}
 
 impl Scope {
     /// The roots that hold the latest reply.
@@ -24,7 +36,7 @@ impl Scope {
     }
 
     /// Many services leave an empty list out, so an absent one is empty, unless the reply shows the path to be wrong.
-    pub fn list(&self, reference: &Reference) -> Result<&[Value], String> {
+    pub fn list(&self, reference: &Reference) -> Result<&[Value], ListError> {
         let is_filled_list = |value: &Value| value.as_array().is_some_and(|items| !items.is_empty());
         let mut value = self.0.data();
         for key in &reference.keys {
@@ -34,17 +46,17 @@ impl Scope {
                     if reference.root() != "args" && members.values().any(is_filled_list) =>
                 {
                     let lists = members.iter().filter(|(_, member)| member.is_array()).map(|(name, _)| name.as_str());
-                    return Err(format!("`{reference}` is not there: {}", unknown("list", key, lists)));
+                    return Err(ListError::Misnamed(reference.to_string(), UnknownName::new("list", key, lists)));
                 }
                 (None, Value::Object(_) | Value::Null) => return Ok(&[]),
                 (None, Value::Array(items)) if items.is_empty() => return Ok(&[]),
-                (None, _) => return Err(format!("`{reference}` is not there")),
+                (None, _) => return Err(ListError::Missing(reference.to_string())),
             };
         }
         match value {
             Value::Array(items) => Ok(items),
             Value::Null => Ok(&[]),
-            _ => Err(format!("`{reference}` is not a list")),
+            _ => Err(ListError::NotAList(reference.to_string())),
         }
     }
 

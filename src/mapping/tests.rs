@@ -72,7 +72,7 @@ fn nesting_past_a_limit_is_refused_and_just_within_it_works() {
 fn a_template_that_multiplies_its_values_is_stopped() {
     let multiplying = leaf("{{#each args.v.list}}{{@root.args.v.text}}{{/each}}").unwrap();
     let scope = scope(json!({"v": {"list": vec![0; 65], "text": "x".repeat(1 << 20)}}));
-    assert!(multiplying.fill(&scope).unwrap_err().contains("limit of 64 MiB"));
+    assert!(multiplying.fill(&scope) == Err(FillError::TooLong));
 }
 
 #[test]
@@ -166,7 +166,7 @@ proptest! {
 
     #[test]
     fn any_template_is_compiled_or_refused_with_a_reason(text in pieces(TEMPLATE_PIECES)) {
-        let filled = leaf(&text).and_then(|leaf| leaf.fill(&scope(json!({"v": [{"a": 1}]}))));
+        let filled = leaf(&text).and_then(|leaf| leaf.fill(&scope(json!({"v": [{"a": 1}]}))).map_err(|error| error.to_string()));
         prop_assert_ne!(filled, Err(String::new()));
     }
 

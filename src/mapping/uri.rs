@@ -14,18 +14,34 @@ pub struct Uri {
     pattern: Regex,
 }
 
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum UriError {
+    #[error("a `{{` in the URI is never closed")]
+    UnclosedBrace,
+    #[error("a variable in a URI is written {{name}}, or {{+name}} where it may hold slashes")]
+    MalformedVariable,
+    #[error("the URI has `{0}` twice")]
+    RepeatedVariable(String),
+    #[error("`{0}` is not a URI such as notes://note/{{id}}; percent-encode spaces and the like")]
+    MalformedTemplate(String),
+    #[error("the URI is too long")]
+    TooLong,
+    #[error("`{0:.200}` is not a URI")]
+    Malformed(String),
+}
+
 impl Uri {
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
+    pub(super) fn parse(text: &str) -> Result<Self, UriError> {
         let (mut pattern, mut variables, mut rest) = (String::from("^"), Vec::<String>::new(), text);
         let mut sample = String::new();
         while let Some((literal, inside)) = rest.split_once('{') {
-            let (variable, after) = inside.split_once('}').ok_or("a `{` in the URI is never closed")?;
+            let (variable, after) = inside.split_once('}').ok_or(UriError::UnclosedBrace)?;
             let (name, group) = variable.strip_prefix('+').map_or((variable, "([^/?#]+)"), |name| (name, "([^?#]+)"));
             if name.is_empty() || !name.chars().all(|character| character.is_ascii_alphanumeric() || character == '_') {
-                return Err("a variable in a URI is written {name}, or {+name} where it may hold slashes".to_owned());
+                return Err(UriError::MalformedVariable);
             }
             if variables.iter().any(|known| known == name) {
-                return Err(format!("the URI has `{name}` twice"));
+                return Err(UriError::RepeatedVariable(name.to_owned()));
             }
             variables.push(name.to_owned());
             pattern += &(regex::escape(literal) + group);
@@ -33,11 +49,9 @@ impl Uri {
             rest = after;
         }
         if !is_valid(&(sample + rest)) {
-            return Err(format!(
-                "`{text}` is not a URI such as notes://note/{{id}}; percent-encode spaces and the like"
-            ));
+            return Err(UriError::MalformedTemplate(text.to_owned()));
         }
-        let pattern = Regex::new(&format!("{pattern}{}$", regex::escape(rest))).map_err(|_| "the URI is too long")?;
+        let pattern = Regex::new(&format!("{pattern}{}$", regex::escape(rest))).map_err(|_| UriError::TooLong)?;
         Ok(Self { text: text.to_owned(), variables, pattern })
     }
 
@@ -63,7 +77,7 @@ impl Uri {
 }
 
 /// Percent-encodes what no URI may hold. An argument may be a whole URI, so all else stays.
-pub fn escaped(text: &str) -> Result<String, String> {
+pub fn escaped(text: &str) -> Result<String, UriError> {
     let (fragment, has_ipv6) = (text.find('#'), text.contains("://["));
     let stays = |at: usize, byte: u8| match byte {
         b'%' => text.get(at + 1..at + 3).is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit())),
@@ -73,7 +87,7 @@ pub fn escaped(text: &str) -> Result<String, String> {
     };
     let written = |(at, byte)| text.get(at..=at).filter(|_| stays(at, byte)).unwrap_or(percent_encode_byte(byte));
     let uri: String = text.bytes().enumerate().map(written).collect();
-    if is_valid(&uri) { Ok(uri) } else { Err(format!("`{uri:.200}` is not a URI")) }
+    if is_valid(&uri) { Ok(uri) } else { Err(UriError::Malformed(uri)) }
 }
 
 /// By RFC 3986, which asks more than the `url` crate does.

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::stamp::Stamped;
 use super::{Reply, Revision};
-use crate::mapping::{Message, Said};
+use crate::mapping::{Message, MessageContent};
 use crate::net::media_type;
 use crate::reply::{Block, ToolResult};
 
@@ -61,11 +61,11 @@ impl<'a> Turn<'a> {
 
     pub fn of(message: &'a Message<String>, revision: Revision) -> Self {
         let content = match &message.content {
-            Said::Text(text) => Content::Text { text },
-            Said::Embedded { uri, text } => {
+            MessageContent::Text(text) => Content::Text { text },
+            MessageContent::Embedded { uri, text } => {
                 Content::Resource { resource: Contents::Text { uri, mime_type: text_type(text), text } }
             }
-            Said::File(block) => Content::of(block, revision),
+            MessageContent::File(block) => Content::of(block, revision),
         };
         Self { role: if message.from_assistant { "assistant" } else { "user" }, content }
     }

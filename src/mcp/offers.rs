@@ -139,7 +139,8 @@ pub fn prompt(request: &Request<'_>, revision: Revision, origin: &Origin) -> Res
 
     let name = required_text(request.params.name, "name")?;
     let arguments = optional_object(request.params.arguments, "arguments")?;
-    let (prompt, messages) = origin.generation.prompt(&name, arguments).map_err(Error::invalid_params)?;
+    let (prompt, messages) =
+        origin.generation.prompt(&name, arguments).map_err(|error| Error::invalid_params(error.to_string()))?;
     let messages = messages.iter().map(|message| Turn::of(message, revision)).collect();
     let filled = Filled { description: prompt.description.as_deref(), messages };
     Ok(Reply::result(request.id, &Stamped::complete(filled, revision)))

@@ -8,14 +8,18 @@ use super::Body;
 use crate::config::Limits;
 use crate::system::random;
 
-/// Each entry is charged at least this share of the room, which keeps a search of all of them cheap.
-const MOST_ENTRIES: usize = 4096;
+/// Each entry is charged at least this fraction of the capacity, which keeps a search of all of them cheap.
+const MAX_ENTRIES: usize = 4096;
 
-/// Clones share their entries.
+/// The kept results of all callers. It outlives a reload, and clones share their entries.
+#[derive(Clone, Default)]
+pub struct KeptResults(Arc<Mutex<VecDeque<Entry>>>);
+
+/// The kept results under one configuration's limits.
 #[derive(Clone)]
 pub struct Kept {
-    /// The one longest out of use is first.
-    entries: Arc<Mutex<VecDeque<Entry>>>,
+    /// The least recently used is first.
+    entries: KeptResults,
     room: usize,
     lifetime: Duration,
 }
@@ -47,8 +51,7 @@ pub struct Found {
 }
 
 impl Kept {
-    pub fn new(limits: &Limits, previous: Option<&Self>) -> Self {
-        let entries = previous.map(|previous| Arc::clone(&previous.entries)).unwrap_or_default();
+    pub fn new(limits: &Limits, entries: KeptResults) -> Self {
         Self { entries, room: limits.kept_size, lifetime: limits.kept_ttl }
     }
 
@@ -64,7 +67,7 @@ impl Kept {
         if size > self.room {
             return None;
         }
-        let size = size.max(self.room.div_ceil(MOST_ENTRIES));
+        let size = size.max(self.room.div_ceil(MAX_ENTRIES));
         let handle = format!("res_{:024x}", random::number()? >> 32);
         let mut entries = self.live(now);
         while entries.iter().map(|entry| entry.size).sum::<usize>() + size > self.room {
@@ -98,7 +101,7 @@ impl Kept {
     }
 
     fn live(&self, now: Instant) -> MutexGuard<'_, VecDeque<Entry>> {
-        let mut entries = self.entries.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut entries = self.entries.0.lock().unwrap_or_else(PoisonError::into_inner);
         entries.retain(|entry| now.saturating_duration_since(entry.used) < self.lifetime);
         entries
     }
@@ -119,7 +122,10 @@ mod tests {
     use super::*;
 
     fn kept(room: usize) -> Kept {
-        Kept::new(&Limits { kept_size: room, kept_ttl: Duration::from_secs(60), ..Limits::default() }, None)
+        Kept::new(
+            &Limits { kept_size: room, kept_ttl: Duration::from_secs(60), ..Limits::default() },
+            KeptResults::default(),
+        )
     }
 
     fn text(size: usize) -> Held {
@@ -155,6 +161,6 @@ mod tests {
     fn results_outlive_a_reload() {
         let (before, now) = (kept(100), Instant::now());
         let handle = before.keep("ann", text(10), now).unwrap();
-        assert!(Kept::new(&Limits::default(), Some(&before)).find("ann", &handle, now).is_some());
+        assert!(Kept::new(&Limits::default(), before.entries).find("ann", &handle, now).is_some());
     }
 }

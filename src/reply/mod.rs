@@ -21,6 +21,7 @@ use http::{HeaderMap, Method, StatusCode};
 use url::Url;
 
 pub use self::body::Body;
+pub use self::kept::KeptResults;
 pub use self::result::ToolResult;
 pub use self::shape::{Oversize, Shaped, Shaper};
 use crate::json;

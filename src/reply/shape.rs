@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::body::{File, structure_in};
-use super::kept::{Held, Kept};
+use super::kept::{Held, Kept, KeptResults};
 use super::outline::{is_hollow, outline};
 use super::piece::Piece;
 use super::{Block, Body, Notes, Reply, Selection, SelectionError, ToolResult, aside, structured};
@@ -51,9 +51,8 @@ struct Job {
 }
 
 impl Shaper {
-    /// Kept results pass on from `previous`.
-    pub fn new(config: &Config, previous: Option<&Self>) -> Self {
-        let kept = Kept::new(&config.limits, previous.map(|previous| &previous.kept));
+    pub fn new(config: &Config, kept: &KeptResults) -> Self {
+        let kept = Kept::new(&config.limits, kept.clone());
         Self { budget: config.result_budget, structured: config.structured, kept }
     }
 

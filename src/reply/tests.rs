@@ -36,7 +36,10 @@ impl Bench {
     }
 
     fn with(config: &Config) -> Self {
-        Self(Shaper::new(config, None), tokio::runtime::Builder::new_current_thread().build().unwrap())
+        Self(
+            Shaper::new(config, &KeptResults::default()),
+            tokio::runtime::Builder::new_current_thread().build().unwrap(),
+        )
     }
 
     fn call(&self, method: &Method, response: Response, select: Option<&str>) -> ToolResult {

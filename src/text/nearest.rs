@@ -40,6 +40,20 @@ pub fn unknown<'a>(what: &str, given: &str, known: impl IntoIterator<Item = &'a 
     format!("unknown {what} `{given:.LONGEST_NAME$}`{hint}")
 }
 
+/// A name that is none of the known ones, as an error. It is worded by [`unknown`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct UnknownName {
+    pub given: String,
+    message: String,
+}
+
+impl UnknownName {
+    pub fn new<'a>(what: &str, given: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { given: given.to_owned(), message: unknown(what, given, known) }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::nearest;

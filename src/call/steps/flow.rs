@@ -15,7 +15,7 @@ const DEEPEST: usize = 16;
 impl<'a> Run<'a, '_> {
     /// Leaves the flow's outputs in the scope.
     pub(super) async fn flow(&mut self, index: usize, scope: &mut Scope) -> Result<(), Failure> {
-        let Some(flow) = self.routine.plan.flows.get(index) else { return Ok(()) };
+        let Some(flow) = self.workflow.plan.flows.get(index) else { return Ok(()) };
         let key = index.to_string();
         scope.set(&["workflows", &key], json!({"inputs": scope.root("args")}));
         let (mut at, mut handed_over) = (Position { flow: index, step: 0 }, None);
@@ -75,7 +75,7 @@ impl<'a> Run<'a, '_> {
 
     /// Runs what an action points at. A flow gets the arguments of the one that it is reached from.
     async fn visit(&mut self, jump: Jump, from: Position, scope: &mut Scope) -> Result<(), Failure> {
-        let flows = &self.routine.plan.flows;
+        let flows = &self.workflow.plan.flows;
         match jump {
             Jump::Step(step) => match flows.get(from.flow).and_then(|flow| flow.steps.get(step)) {
                 Some(found) => self.step(Position { step, ..from }, found, scope).await,
@@ -144,7 +144,7 @@ impl<'a> Run<'a, '_> {
                 return Err(self.failed(format!("Workflows are nested past the limit of {DEEPEST}.")));
             }
             self.allow_time(Duration::ZERO)?;
-            let mut inner = self.routine.plan.scope(flow, arguments);
+            let mut inner = self.workflow.plan.scope(flow, arguments);
             outer.hand_over(&["workflows"], &mut inner);
             let ended = self.flow(flow, &mut inner).await;
             inner.hand_over(&["workflows", "outputs", "request"], outer);

@@ -15,15 +15,15 @@ use tokio::time::{Instant, sleep};
 use self::failure::{Cause, Failure};
 use super::{Approval, Context, Generation, Stop, confirm};
 use crate::audit::Entry;
-use crate::catalog::Routine;
+use crate::catalog::Workflow;
 use crate::config::ToolAttributes;
 use crate::gate::Subject;
 use crate::mapping::{Output, Scope};
 use crate::reply::{Body, Reply};
 
-/// One call of a routine.
+/// One call of a workflow.
 pub struct Job<'a> {
-    pub routine: &'a Routine,
+    pub workflow: &'a Workflow,
     /// Those of the tool or the resource.
     pub attributes: &'a ToolAttributes,
     pub api: usize,
@@ -36,7 +36,7 @@ pub struct Job<'a> {
 /// The state of a call while its steps run.
 struct Run<'a, 'e> {
     generation: &'a Generation,
-    routine: &'a Routine,
+    workflow: &'a Workflow,
     attributes: &'a ToolAttributes,
     context: Context<'a>,
     entry: &'a mut Entry<'e>,
@@ -60,27 +60,27 @@ impl Generation {
         context: Context<'_>,
         entry: &mut Entry<'_>,
     ) -> Result<Reply, Stop> {
-        let Job { routine, attributes, api, arguments, to_approve, approval } = job;
-        for step in routine.endpoints() {
+        let Job { workflow, attributes, api, arguments, to_approve, approval } = job;
+        for step in workflow.endpoints() {
             self.api(step.api).credentials.admit(&step.operation, context.who())?;
         }
-        let arguments = routine.check(arguments).map_err(Stop::invalid)?;
-        let mut scope = routine.plan.scope(routine.plan.entry, arguments);
-        self.rehearse(routine, &scope)?;
+        let arguments = workflow.check(arguments).map_err(Stop::invalid)?;
+        let mut scope = workflow.plan.scope(workflow.plan.entry, arguments);
+        self.rehearse(workflow, &scope)?;
         if let Some(subject) = to_approve {
             let name = attributes.names.first().map_or("", String::as_str);
-            let question = confirm::question(name, &self.preview_steps(routine, &scope));
+            let question = confirm::question(name, &self.preview_steps(workflow, &scope));
             self.confirm(&subject, &question, approval, context, entry).await?;
         }
         let _slot = self.gate().slot()?;
         let mut run = Run {
             generation: self,
-            routine,
+            workflow,
             attributes,
             context,
             entry,
             began: Instant::now(),
-            timeout: routine.plan.timeout.unwrap_or(self.api(api).settings.timeout),
+            timeout: workflow.plan.timeout.unwrap_or(self.api(api).settings.timeout),
             trail: Vec::new(),
             steps_taken: 0,
             bytes_read: 0,
@@ -88,7 +88,7 @@ impl Generation {
             notes: Vec::new(),
             last: None,
         };
-        let ended = match run.flow(routine.plan.entry, &mut scope).await {
+        let ended = match run.flow(workflow.plan.entry, &mut scope).await {
             Ok(()) => run.output(scope).await,
             Err(failure) => Err(failure),
         };
@@ -101,22 +101,27 @@ impl Run<'_, '_> {
         let secrets = &self.generation.secrets();
         let is_idle = self.last.is_none();
         let mut reply = self.last.take().unwrap_or_default();
-        if is_idle && matches!(self.routine.plan.output, Output::Reply(_)) {
+        if is_idle && matches!(self.workflow.plan.output, Output::Reply(_)) {
             reply.note("Nothing was sent, since no step's condition held.");
         }
-        let body = match &self.routine.plan.output {
+        let body = match &self.workflow.plan.output {
             Output::Reply(Some(selection)) if reply.body != Body::Empty => {
                 let picked = std::mem::take(&mut reply.body).selected(selection).await;
                 picked.map(Some).map_err(|error| format!("its selection {error}"))
             }
             Output::Reply(_) => Ok(None),
-            Output::Text(template) => template.render(&scope).map(|text| Some(Body::Text(text))),
-            Output::Json(fill) => fill.fill(&scope).map(|value| Some(Body::of_value(&value.unwrap_or_default()))),
+            Output::Text(template) => {
+                template.render(&scope).map(|text| Some(Body::Text(text))).map_err(|error| error.to_string())
+            }
+            Output::Json(fill) => fill
+                .fill(&scope)
+                .map(|value| Some(Body::of_value(&value.unwrap_or_default())))
+                .map_err(|error| error.to_string()),
             Output::Outputs => Ok(scope.take("outputs").as_ref().map(Body::of_value)),
         };
         if let Some(body) = body.map_err(|fault| self.failed(format!("The result could not be made: {fault}.")))? {
             // The last reply's status and headers say little about a result that several have gone into.
-            let is_from_one = self.steps_taken == 1 || matches!(self.routine.plan.output, Output::Reply(_));
+            let is_from_one = self.steps_taken == 1 || matches!(self.workflow.plan.output, Output::Reply(_));
             reply = if is_from_one { reply.with_body(body, secrets) } else { Reply::made(body, secrets) };
         }
         self.notes.drain(..).for_each(|note| reply.note(secrets.scrub(&note)));

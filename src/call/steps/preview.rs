@@ -6,17 +6,17 @@ use serde_json::{Map, Value};
 
 use super::request::Sender;
 use crate::call::{Context, Generation, Stop, confirm};
-use crate::catalog::Routine;
+use crate::catalog::Workflow;
 use crate::mapping::{Fill, Position, Repeat, Scope, Values};
 
 impl Generation {
     /// Builds each request that is sure to be sent and needs only the arguments. A bad argument is then refused before
     /// anyone is asked, and before an earlier step has changed anything.
-    pub(super) fn rehearse(&self, routine: &Routine, scope: &Scope) -> Result<(), Stop> {
-        let steps = routine.plan.flows.get(routine.plan.entry).map_or(&[][..], |flow| &flow.steps);
+    pub(super) fn rehearse(&self, workflow: &Workflow, scope: &Scope) -> Result<(), Stop> {
+        let steps = workflow.plan.flows.get(workflow.plan.entry).map_or(&[][..], |flow| &flow.steps);
         let in_line = steps.iter().position(|step| step.actions().next().is_some());
-        let is_sure = |at: &Position| at.flow == routine.plan.entry && in_line.is_none_or(|last| at.step <= last);
-        for (_, sender) in senders(routine).filter(|(at, _)| is_sure(at)) {
+        let is_sure = |at: &Position| at.flow == workflow.plan.entry && in_line.is_none_or(|last| at.step <= last);
+        for (_, sender) in senders(workflow).filter(|(at, _)| is_sure(at)) {
             let is_known = !sender.request.values.reads(&|root| !matches!(root, "args" | "uuid" | "now"));
             if is_known && sender.step.when.is_none() && sender.step.repeat.is_none() {
                 self.compose(sender, |fill| fill.fill(scope)).map_err(|stop| match (stop, &sender.step.id) {
@@ -32,18 +32,18 @@ impl Generation {
 
     /// Every write that the call could make, and every read that needs approval. A value that is not known yet shows
     /// as its template.
-    pub(super) fn preview_steps(&self, routine: &Routine, scope: &Scope) -> String {
+    pub(super) fn preview_steps(&self, workflow: &Workflow, scope: &Scope) -> String {
         let matters = |sender: &Sender<'_>| {
-            let attributes = &sender.station.endpoint.attributes;
+            let attributes = &sender.bound_step.endpoint.attributes;
             !attributes.effect.is_read() || self.gate().needs_confirmation(attributes)
         };
-        let shows_all = !senders(routine).any(|(_, sender)| matters(&sender));
+        let shows_all = !senders(workflow).any(|(_, sender)| matters(&sender));
         let (mut parts, mut is_exact) = (Vec::new(), true);
-        for (at, sender) in senders(routine).filter(|(_, sender)| shows_all || matters(sender)) {
+        for (at, sender) in senders(workflow).filter(|(_, sender)| shows_all || matters(sender)) {
             // Another workflow's arguments are not the caller's.
-            let known = |root: &str| root == "args" && at.flow == routine.plan.entry;
+            let known = |root: &str| root == "args" && at.flow == workflow.plan.entry;
             is_exact &= !sender.request.values.reads(&|root| !known(root)) && sender.step.when.is_none();
-            parts.push(heading(routine, sender) + &self.preview_request(sender, |fill| fill.preview(scope, &known)));
+            parts.push(heading(workflow, sender) + &self.preview_request(sender, |fill| fill.preview(scope, &known)));
         }
         if !is_exact {
             let arguments = confirm::body(scope.root("args").unwrap_or(&Value::Null).to_string().as_bytes(), "");
@@ -57,17 +57,17 @@ impl Generation {
     /// A curl command for each request that is known. Any other is shown in comments.
     pub(in crate::call) fn step_commands(
         &self,
-        routine: &Routine,
+        workflow: &Workflow,
         arguments: Map<String, Value>,
         context: Context<'_>,
     ) -> Result<String, Stop> {
-        let scope = routine.plan.scope(routine.plan.entry, routine.check(arguments).map_err(Stop::invalid)?);
-        self.rehearse(routine, &scope)?;
+        let scope = workflow.plan.scope(workflow.plan.entry, workflow.check(arguments).map_err(Stop::invalid)?);
+        self.rehearse(workflow, &scope)?;
         let commented = |text: &str| text.lines().flat_map(|line| ["# ", line, "\n"]).collect::<String>();
         let command = |(at, sender): (Position, Sender<'_>)| {
             let known =
-                |root: &str| at.flow == routine.plan.entry && matches!(root, "args" | "uuid" | "now" | "cursor");
-            let (heading, link) = (heading(routine, sender), self.api(sender.station.endpoint.api));
+                |root: &str| at.flow == workflow.plan.entry && matches!(root, "args" | "uuid" | "now" | "cursor");
+            let (heading, link) = (heading(workflow, sender), self.api(sender.bound_step.endpoint.api));
             Ok(match self.compose(sender, |fill| fill.fill(&scope)) {
                 Ok((request, _)) if !sender.request.values.reads(&|root| !known(root)) => {
                     let credentials = link.credentials.outline(&sender.request.operation, context.who());
@@ -78,7 +78,7 @@ impl Generation {
                     .to_owned(),
             })
         };
-        Ok(senders(routine).map(command).collect::<Result<Vec<_>, Stop>>()?.join("\n\n"))
+        Ok(senders(workflow).map(command).collect::<Result<Vec<_>, Stop>>()?.join("\n\n"))
     }
 
     fn preview_request(&self, sender: Sender<'_>, preview: impl Fn(&Fill) -> Option<Value>) -> String {
@@ -102,19 +102,21 @@ impl Generation {
     }
 }
 
-fn senders(routine: &Routine) -> impl Iterator<Item = (Position, Sender<'_>)> {
-    let steps = routine.plan.steps().into_iter();
-    steps.filter_map(|(at, step)| Some((at, Sender { step, request: step.request()?, station: routine.station(at)? })))
+fn senders(workflow: &Workflow) -> impl Iterator<Item = (Position, Sender<'_>)> {
+    let steps = workflow.plan.steps().into_iter();
+    steps.filter_map(|(at, step)| {
+        Some((at, Sender { step, request: step.request()?, bound_step: workflow.bound_step(at)? }))
+    })
 }
 
 /// The step's name, and how often it may run.
-fn heading(routine: &Routine, Sender { step, .. }: Sender<'_>) -> String {
+fn heading(workflow: &Workflow, Sender { step, .. }: Sender<'_>) -> String {
     let mut heading = step.id.as_ref().map(|id| format!("Step {id}")).unwrap_or_default();
     _ = match &step.repeat {
         Some(Repeat::Each { items, max }) => write!(heading, ", for each item of {items} ({max} at most)"),
         Some(Repeat::Until { condition, max, .. }) => write!(heading, ", until {condition} ({max} times at most)"),
         Some(Repeat::Pages(pages)) => write!(heading, ", for each page ({} at most)", pages.max),
-        None if routine.plan.may_go_back() => write!(heading, ", perhaps more than once"),
+        None if workflow.plan.may_go_back() => write!(heading, ", perhaps more than once"),
         None => Ok(()),
     };
     if let Some(condition) = &step.when {

@@ -16,8 +16,8 @@ impl<'a> Run<'a, '_> {
         request: &'a Request,
         scope: &mut Scope,
     ) -> Result<bool, Failure> {
-        let station = self.routine.station(at).ok_or_else(|| self.failed("It belongs to no API.".to_owned()))?;
-        let sender = Sender { step, request, station };
+        let bound_step = self.workflow.bound_step(at).ok_or_else(|| self.failed("It belongs to no API.".to_owned()))?;
+        let sender = Sender { step, request, bound_step };
         match &step.repeat {
             Some(Repeat::Each { items, max }) => self.each(sender, items, *max, scope).await?,
             _ if !step.is_due(scope) => return Ok(false),

@@ -6,8 +6,8 @@ use serde_json::{Map, Value, json};
 use super::{Cause, Failure, Run};
 use crate::audit::Outcome;
 use crate::call::{Generation, Stop};
-use crate::catalog::{Station, Values};
-use crate::mapping::{self, Fill, Output, Scope, Step, Success};
+use crate::catalog::{BoundStep, Values};
+use crate::mapping::{self, Fill, FillError, Output, Scope, Step, Success};
 use crate::openapi::Location;
 use crate::reply::Reply;
 use crate::upstream::Request;
@@ -17,18 +17,18 @@ use crate::upstream::Request;
 pub struct Sender<'a> {
     pub step: &'a Step,
     pub request: &'a mapping::Request,
-    pub station: &'a Station,
+    pub bound_step: &'a BoundStep,
 }
 
 impl Generation {
     /// The request, and the values that it is made of.
     pub(super) fn compose<'a>(
         &self,
-        Sender { request, station, .. }: Sender<'a>,
-        fill: impl Fn(&Fill) -> Result<Option<Value>, String>,
+        Sender { request, bound_step, .. }: Sender<'a>,
+        fill: impl Fn(&Fill) -> Result<Option<Value>, FillError>,
     ) -> Result<(Request, Values<'a>), Stop> {
-        let values = station.values(request, fill).map_err(Stop::invalid)?;
-        let built = self.api(station.endpoint.api).upstream.build(&request.operation, &values);
+        let values = bound_step.values(request, fill).map_err(Stop::invalid)?;
+        let built = self.api(bound_step.endpoint.api).upstream.build(&request.operation, &values);
         Ok((built.map_err(Stop::invalid)?, values))
     }
 }
@@ -51,7 +51,7 @@ impl<'a> Run<'a, '_> {
         scope: &mut Scope,
     ) -> Result<(), Failure> {
         self.take_step()?;
-        let Sender { step, station: Station { endpoint, .. }, .. } = sender;
+        let Sender { step, bound_step: BoundStep { endpoint, .. }, .. } = sender;
         let place = format!("{} {}", request.method, request.url.path());
         // A tool that is one request is recorded as an operation is. Otherwise each request has a record of its own.
         let is_alone = step.id.is_none() && step.repeat.is_none();
@@ -98,7 +98,7 @@ impl<'a> Run<'a, '_> {
         let is_passed_on = step.id.is_none()
             && step.repeat.is_none()
             && matches!(step.success, Success::Status { error: None, .. })
-            && matches!(self.routine.plan.output, Output::Reply(_));
+            && matches!(self.workflow.plan.output, Output::Reply(_));
         if is_passed_on {
             return Ok(());
         }

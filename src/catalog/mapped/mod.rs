@@ -1,16 +1,16 @@
 //! What mapping files add to a catalog: tools, prompts and resources.
 
-mod routine;
 mod signature;
 mod site;
+mod workflow;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use foldhash::HashSet;
 
-pub use self::routine::{Routine, Station};
 use self::site::Site;
+pub use self::workflow::{BoundStep, Workflow};
 use super::{Action, Definition, Endpoint, Tool, is_served, names, output, schema};
 use crate::config::{Config, Effect, FileError, ToolAttributes};
 use crate::mapping::Block;
@@ -40,7 +40,7 @@ pub struct Resource {
 }
 
 pub enum Readable {
-    Routine(Box<Routine>),
+    Workflow(Box<Workflow>),
     File(Block),
 }
 
@@ -82,7 +82,7 @@ impl Mappings {
         for tool in &all.tools {
             let name = &tool.definition.name;
             if !all.replaced.contains(name) && endpoints.iter().any(|endpoint| endpoint.name() == name) {
-                let place = tool.routine().map(|routine| routine.place.clone()).unwrap_or_default();
+                let place = tool.workflow().map(|workflow| workflow.place.clone()).unwrap_or_default();
                 return Err(MappingError::At(place, format!("`{name}` is an operation's tool; choose another name")));
             }
         }
@@ -101,33 +101,33 @@ impl Mappings {
             return Err(MappingError::At(tool.place, format!("there is a tool named `{name}` already")));
         }
         let gives_reply = matches!(tool.plan.output, Output::Reply(None));
-        let routine = Routine::new(site, tool.plan, &tool.input, &names, tool.place)?;
+        let workflow = Workflow::new(site, tool.plan, &tool.input, &names, tool.place)?;
         let used = site
             .endpoints
             .iter()
-            .filter(|known| routine.endpoints().any(|used| std::ptr::eq(used, Arc::as_ptr(known))));
+            .filter(|known| workflow.endpoints().any(|used| std::ptr::eq(used, Arc::as_ptr(known))));
         let replaced = used.map(|endpoint| endpoint.name()).filter(|used| tool.replaces || *used == name);
         self.replaced.extend(replaced.map(str::to_owned));
-        let attributes = site.attributes(&routine, names, tool.tags);
-        let only = routine.only_endpoint().map(|endpoint| &endpoint.operation);
+        let attributes = site.attributes(&workflow, names, tool.tags);
+        let only = workflow.only_endpoint().map(|endpoint| &endpoint.operation);
         let mut description = tool.description;
         if description.is_empty() {
             let advice = format!("`{name}` has no description for the model to go by");
-            findings.push(Finding::new(Severity::Advice, &routine.place, advice));
-            let requests = routine.endpoints().map(|endpoint| format!(", {}", endpoint.operation.place()));
+            findings.push(Finding::new(Severity::Advice, &workflow.place, advice));
+            let requests = workflow.endpoints().map(|endpoint| format!(", {}", endpoint.operation.place()));
             description = [tool.name.replace('_', " ")].into_iter().chain(requests).collect();
         }
-        let reply = only.filter(|_| gives_reply && !routine.repeats()).and_then(|operation| operation.reply.as_ref());
+        let reply = only.filter(|_| gives_reply && !workflow.repeats()).and_then(|operation| operation.reply.as_ref());
         let definition = Definition {
             name,
             title: tool.title,
             description,
-            input_schema: schema::listed(&routine.listed_input(gives_reply), config.tools.dialect),
+            input_schema: schema::listed(&workflow.listed_input(gives_reply), config.tools.dialect),
             output_schema: config.structured.then(|| output::schema(reply, config.tools.schema_budget)),
             effect: attributes.effect,
-            idempotent: routine.endpoints().all(|endpoint| endpoint.operation.method.is_idempotent()),
+            idempotent: workflow.endpoints().all(|endpoint| endpoint.operation.method.is_idempotent()),
         };
-        let action = Action::Mapped(Arc::new(routine));
+        let action = Action::Mapped(Arc::new(workflow));
         self.tools.push(Tool { definition: Arc::new(definition), api: site.api, attributes, action });
         Ok(())
     }
@@ -154,8 +154,8 @@ impl Mappings {
                 Readable::File(file),
             ),
             ResourceContent::Plan(plan) => {
-                let routine = Routine::new(site, plan, &uri.schema(), &names, place.clone())?;
-                (site.attributes(&routine, names, Vec::new()), Readable::Routine(Box::new(routine)))
+                let workflow = Workflow::new(site, plan, &uri.schema(), &names, place.clone())?;
+                (site.attributes(&workflow, names, Vec::new()), Readable::Workflow(Box::new(workflow)))
             }
         };
         if !attributes.effect.is_read() {
@@ -178,7 +178,9 @@ impl Mappings {
     /// The tools that are served, with a finding for each that only a step keeps out.
     pub(super) fn served_tools(&self, config: &Config, findings: &mut Vec<Finding>) -> Vec<Tool> {
         let served = self.tools.iter().filter(|tool| is_served(config, tool.api, &tool.attributes)).filter(|tool| {
-            let Some(barred) = tool.routine().and_then(|routine| routine.barred_endpoint(config)) else { return true };
+            let Some(barred) = tool.workflow().and_then(|workflow| workflow.barred_endpoint(config)) else {
+                return true;
+            };
             let message = format!("is not served, since it needs {}, which is left out", barred.operation.place());
             findings.push(Finding::warning(&tool.definition.name, message));
             false
@@ -188,24 +190,24 @@ impl Mappings {
 
     /// The attributes of each tool, resource and step, with its API.
     pub(super) fn attributes(&self) -> impl Iterator<Item = (usize, &ToolAttributes)> + Clone {
-        let routines =
-            self.tools.iter().filter_map(Tool::routine).chain(self.resources.iter().filter_map(Resource::routine));
-        let steps = routines.flat_map(Routine::endpoints).map(|endpoint| (endpoint.api, &endpoint.attributes));
+        let workflows =
+            self.tools.iter().filter_map(Tool::workflow).chain(self.resources.iter().filter_map(Resource::workflow));
+        let steps = workflows.flat_map(Workflow::endpoints).map(|endpoint| (endpoint.api, &endpoint.attributes));
         let resources = self.resources.iter().map(|resource| (resource.api, &resource.attributes));
         self.tools.iter().map(|tool| (tool.api, &tool.attributes)).chain(resources).chain(steps)
     }
 }
 
 impl Resource {
-    pub fn routine(&self) -> Option<&Routine> {
+    pub fn workflow(&self) -> Option<&Workflow> {
         match &self.content {
-            Readable::Routine(routine) => Some(routine),
+            Readable::Workflow(workflow) => Some(workflow),
             Readable::File(_) => None,
         }
     }
 
     pub fn is_served(&self, config: &Config) -> bool {
         is_served(config, self.api, &self.attributes)
-            && self.routine().is_none_or(|routine| routine.barred_endpoint(config).is_none())
+            && self.workflow().is_none_or(|workflow| workflow.barred_endpoint(config).is_none())
     }
 }

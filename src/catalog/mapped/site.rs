@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Routine;
+use super::Workflow;
 use crate::catalog::{Endpoint, names};
 use crate::config::{Api, Config, Effect, Selector, ToolAttributes};
 use crate::openapi::Operation;
@@ -36,15 +36,15 @@ impl Site<'_> {
     }
 
     /// A tool does what the gravest of its steps does. With one request, it has that request's tags, method and path.
-    pub fn attributes(&self, routine: &Routine, names: Vec<String>, mut tags: Vec<String>) -> ToolAttributes {
-        let only = routine.only_endpoint().map(|endpoint| &endpoint.attributes);
+    pub fn attributes(&self, workflow: &Workflow, names: Vec<String>, mut tags: Vec<String>) -> ToolAttributes {
+        let only = workflow.only_endpoint().map(|endpoint| &endpoint.attributes);
         tags.extend(only.into_iter().flat_map(|attributes| attributes.tags.clone()));
         let mut attributes = ToolAttributes {
             names,
             tags,
             method: only.and_then(|attributes| attributes.method.clone()),
             path: only.and_then(|attributes| attributes.path.clone()),
-            effect: routine.endpoints().map(|endpoint| endpoint.attributes.effect).max().unwrap_or(Effect::Read),
+            effect: workflow.endpoints().map(|endpoint| endpoint.attributes.effect).max().unwrap_or(Effect::Read),
         };
         if self.settings().is_some_and(|api| Selector::any_matches(&api.writes, &attributes)) {
             attributes.effect = Effect::Destructive;

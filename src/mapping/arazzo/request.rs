@@ -20,7 +20,7 @@ type Found<'a> = (usize, &'a Arc<Operation>);
 
 impl<'a> Compiler<'a> {
     pub(super) fn by_id(&self, text: &At<String>) -> Compiled<Found<'a>> {
-        self.source.parse(text, |text| {
+        self.source.parse(text, |text| -> Result<_, String> {
             let (source, id) = self.entry.book.qualified(text, &SourceKind::Openapi)?;
             let (api, description) = self.api(source)?;
             let found = description.operations.iter().find(|operation| operation.id.as_deref() == Some(id));
@@ -31,7 +31,7 @@ impl<'a> Compiler<'a> {
 
     pub(super) fn by_path(&self, text: &At<String>) -> Compiled<Found<'a>> {
         const FORM: &str = "an `operationPath` is written {$sourceDescriptions.NAME.url}#/paths/~1notes/get";
-        self.source.parse(text, |text| {
+        self.source.parse(text, |text| -> Result<_, String> {
             let (document, pointer) = text.split_once('#').ok_or(FORM)?;
             let (source, _) = self.entry.book.qualified(document.trim_matches(['{', '}']), &SourceKind::Openapi)?;
             let (api, description) = self.api(source)?;

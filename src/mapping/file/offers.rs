@@ -10,7 +10,7 @@ use crate::mapping::Block;
 use crate::mapping::node::{At, Node};
 use crate::mapping::scope::Names;
 use crate::mapping::template::Template;
-use crate::mapping::{Flow, Message, Output, Plan, Prompt, Resource, ResourceContent, Said, Uri};
+use crate::mapping::{Flow, Message, MessageContent, Output, Plan, Prompt, Resource, ResourceContent, Uri};
 use crate::net::media_type::is_well_formed;
 
 const LARGEST_ATTACHMENT: u64 = 8 << 20;
@@ -26,7 +26,7 @@ impl Compiler<'_> {
         let names = Names::of_arguments(prompt.arguments.iter().map(|argument| argument.name.clone()));
         let messages = match (&prompt.template, &prompt.messages[..]) {
             (Some(text), []) => {
-                vec![Message { from_assistant: false, content: Said::Text(self.template(text, &names)?) }]
+                vec![Message { from_assistant: false, content: MessageContent::Text(self.template(text, &names)?) }]
             }
             (None, messages @ [_, ..]) => {
                 messages.iter().map(|message| self.message(message, &names, files)).collect::<Compiled<_>>()?
@@ -49,11 +49,11 @@ impl Compiler<'_> {
         files: &mut Vec<PathBuf>,
     ) -> Compiled<Message<Template>> {
         let content = match (&message.template, &message.uri, &message.file) {
-            (Some(text), None, None) => Said::Text(self.template(text, names)?),
+            (Some(text), None, None) => MessageContent::Text(self.template(text, names)?),
             (Some(text), Some(uri), None) => {
-                Said::Embedded { uri: self.template(uri, names)?, text: self.template(text, names)? }
+                MessageContent::Embedded { uri: self.template(uri, names)?, text: self.template(text, names)? }
             }
-            (None, None, Some(file)) => Said::File(self.attachment(file, files)?),
+            (None, None, Some(file)) => MessageContent::File(self.attachment(file, files)?),
             _ => return Err(self.source.fault(message, "a message has either a `template` or a `file`")),
         };
         Ok(Message { from_assistant: message.role == format::Role::Assistant, content })

@@ -2,12 +2,11 @@
 
 use std::sync::LazyLock;
 
-use handlebars::{
-    Context, Handlebars, Helper, HelperDef, PathAndJson, RenderContext, RenderError, RenderErrorReason, ScopedJson,
-};
+use handlebars::{Context, Handlebars, Helper, HelperDef, PathAndJson, RenderContext, RenderError, ScopedJson};
 use serde_json::Value;
 
 use super::Usage;
+use crate::mapping::FillError;
 use crate::system::{clock, random};
 
 /// Each helper with the number of values that it takes. `None` is for two or more.
@@ -39,7 +38,7 @@ pub static REGISTRY: LazyLock<Handlebars<'static>> = LazyLock::new(|| {
     let functions: [(&str, Function); 4] = [
         ("json", Function(|values| Ok(first(values).to_string().into()))),
         ("default", Function(|values| Ok(first_present(values).cloned().unwrap_or_default()))),
-        ("uuid", Function(|_| Ok(random::uuid().ok_or("the system gives no random numbers")?.into()))),
+        ("uuid", Function(|_| Ok(random::uuid().ok_or(FillError::NoRandomness)?.into()))),
         ("now", Function(|_| Ok(humantime::format_rfc3339_seconds(clock::now()).to_string().into()))),
     ];
     for (name, function) in functions {
@@ -68,7 +67,7 @@ fn first_present<'a>(values: &'a [PathAndJson<'_>]) -> Option<&'a Value> {
     values.iter().map(PathAndJson::value).find(|value| !value.is_null())
 }
 
-struct Function(fn(&[PathAndJson<'_>]) -> Result<Value, String>);
+struct Function(fn(&[PathAndJson<'_>]) -> Result<Value, FillError>);
 
 impl HelperDef for Function {
     fn call_inner<'reg: 'rc, 'rc>(
@@ -78,7 +77,7 @@ impl HelperDef for Function {
         _: &'rc Context,
         _: &mut RenderContext<'reg, 'rc>,
     ) -> Result<ScopedJson<'rc>, RenderError> {
-        Ok(self.0(call.params()).map_err(RenderErrorReason::Other)?.into())
+        Ok(self.0(call.params())?.into())
     }
 }
 
@@ -91,7 +90,7 @@ impl HelperDef for Usage {
         _: &mut RenderContext<'reg, 'rc>,
     ) -> Result<ScopedJson<'rc>, RenderError> {
         let name = call.param(0).and_then(PathAndJson::relative_path).map_or("a helper", String::as_str);
-        let text = self.text(Some(first(call.params())), name).map_err(RenderErrorReason::Other)?;
+        let text = self.text(Some(first(call.params())), name)?;
         Ok(Value::from(text).into())
     }
 }

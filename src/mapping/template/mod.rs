@@ -14,11 +14,11 @@ use serde_json::Value;
 
 use self::check::Checker;
 use self::functions::REGISTRY;
-use super::Fill;
 use super::scope::{Names, Reference, Scope};
+use super::{Fill, FillError};
 
 /// Loops within loops can multiply a reply many times over.
-const LONGEST_OUTPUT: usize = 64 << 20;
+pub const MAX_OUTPUT: usize = 64 << 20;
 
 #[derive(Debug)]
 pub struct Template {
@@ -40,10 +40,10 @@ pub enum Usage {
 }
 
 impl Usage {
-    pub(super) fn text<'a>(self, value: Option<&'a Value>, name: &str) -> Result<Cow<'a, str>, String> {
+    pub(super) fn text<'a>(self, value: Option<&'a Value>, name: &str) -> Result<Cow<'a, str>, FillError> {
         let text = match value {
             None | Some(Value::Null) if self == Self::Shown => Cow::Borrowed(""),
-            None | Some(Value::Null) => return Err(format!("`{name}` has no value")),
+            None | Some(Value::Null) => return Err(FillError::NoValue(name.to_owned())),
             Some(Value::String(text)) => Cow::Borrowed(text.as_str()),
             Some(other) => Cow::Owned(other.to_string()),
         };
@@ -69,16 +69,16 @@ impl Template {
         Ok(path.map_or(Fill::Template(template), |(keys, written)| Fill::Value(Reference { keys, written })))
     }
 
-    pub fn render(&self, scope: &Scope) -> Result<String, String> {
-        let mut output = Bounded(String::new());
+    pub fn render(&self, scope: &Scope) -> Result<String, FillError> {
+        let mut output = BoundedOutput(String::new());
         let rendered = self.compiled.render(&REGISTRY, &scope.0, &mut RenderContext::new(None), &mut output);
-        rendered.map(|()| output.0).map_err(|error| explain(&error))
+        rendered.map(|()| output.0).map_err(FillError::from)
     }
 
     /// The text, or the value itself where the template is one expression.
-    pub(super) fn value(&self, scope: &Scope) -> Result<Option<Value>, String> {
+    pub(super) fn value(&self, scope: &Scope) -> Result<Option<Value>, FillError> {
         let Some(lone) = self.lone() else { return self.render(scope).map(|text| Some(text.into())) };
-        let found = lone.expand(&REGISTRY, &scope.0, &mut RenderContext::new(None)).map_err(|error| explain(&error))?;
+        let found = lone.expand(&REGISTRY, &scope.0, &mut RenderContext::new(None)).map_err(FillError::from)?;
         Ok(Some(found.value()).filter(|value| !value.is_null()).cloned())
     }
 
@@ -100,22 +100,32 @@ impl fmt::Display for Template {
     }
 }
 
-fn explain(error: &RenderError) -> String {
-    match error.reason() {
-        RenderErrorReason::Other(message) => message.clone(),
-        RenderErrorReason::IOError(error) => error.to_string(),
-        RenderErrorReason::InvalidJsonIndex(key) => format!("a template asks a list for `{key}`"),
-        other => other.to_string(),
+impl From<RenderError> for FillError {
+    fn from(error: RenderError) -> Self {
+        match error.reason() {
+            RenderErrorReason::NestedError(inner) => {
+                inner.downcast_ref().cloned().unwrap_or_else(|| Self::Render(inner.to_string()))
+            }
+            // Only `BoundedOutput` is written to.
+            RenderErrorReason::IOError(_) => Self::TooLong,
+            RenderErrorReason::InvalidJsonIndex(key) => Self::NotAnIndex(key.clone()),
+            other => Self::Render(other.to_string()),
+        }
     }
 }
 
-struct Bounded(String);
+impl From<FillError> for RenderError {
+    fn from(error: FillError) -> Self {
+        RenderErrorReason::NestedError(Box::new(error)).into()
+    }
+}
 
-impl handlebars::Output for Bounded {
+struct BoundedOutput(String);
+
+impl handlebars::Output for BoundedOutput {
     fn write(&mut self, text: &str) -> std::io::Result<()> {
-        if self.0.len() + text.len() > LONGEST_OUTPUT {
-            let message = format!("a template's text is past the limit of {} MiB", LONGEST_OUTPUT >> 20);
-            return Err(std::io::Error::other(message));
+        if self.0.len() + text.len() > MAX_OUTPUT {
+            return Err(std::io::ErrorKind::FileTooLarge.into());
         }
         self.0.push_str(text);
         Ok(())

@@ -13,10 +13,10 @@ use crate::catalog::{
     sensitive,
 };
 use crate::config::{Config, Effect};
-use crate::mapping::{self, Fill, Plan, Position, Request};
+use crate::mapping::{self, Fill, FillError, Plan, Position, Request};
 use crate::openapi::{self, Location, Schema};
 
-pub struct Routine {
+pub struct Workflow {
     pub plan: Plan,
     /// The `file:line` where it is defined.
     pub place: String,
@@ -28,16 +28,29 @@ pub struct Routine {
     written: Input,
     /// The arguments for which null is how a model says that it gives nothing. In a body's field it may mean more.
     omissible: Vec<String>,
-    stations: IndexMap<Position, Station>,
+    bound_steps: IndexMap<Position, BoundStep>,
 }
 
-/// Where one step's request goes.
-pub struct Station {
+/// A step's request, bound to the endpoint that it calls.
+pub struct BoundStep {
     pub endpoint: Arc<Endpoint>,
     body: Option<Variant>,
 }
 
-impl Routine {
+/// Why a step's values make no request.
+#[derive(Debug, thiserror::Error)]
+pub enum StepValuesError {
+    #[error(transparent)]
+    Fill(#[from] FillError),
+    #[error("{0}")]
+    Arguments(Problems),
+    #[error("`{0}` has no value, and the path needs one")]
+    NoPathValue(String),
+    #[error("this value cannot be sent as {0}")]
+    UnfitBody(String),
+}
+
+impl Workflow {
     /// A request with no description behind it goes by `names`, which are its tool's.
     pub(super) fn new(
         site: Site<'_>,
@@ -60,15 +73,15 @@ impl Routine {
             return Err(fault(format!("the input is unusable: {reason}")));
         }
         let mut sensitive = sensitive::names(shape.properties.iter().map(|(name, one)| (name.as_ref(), one.read())));
-        let (mut stations, mut in_bodies) = (IndexMap::new(), Vec::new());
+        let (mut bound_steps, mut in_bodies) = (IndexMap::new(), Vec::new());
         for (position, request) in plan.steps().into_iter().filter_map(|(at, step)| Some((at, step.request()?))) {
-            let station = Station::new(site, request, names);
-            sensitive.extend_from_slice(station.endpoint.sensitive());
-            sensitive.extend(request.values.arguments_under(station.endpoint.sensitive()));
-            let fields = station.endpoint.arguments.iter().filter(|argument| matches!(argument.slot, Slot::Field));
+            let bound_step = BoundStep::new(site, request, names);
+            sensitive.extend_from_slice(bound_step.endpoint.sensitive());
+            sensitive.extend(request.values.arguments_under(bound_step.endpoint.sensitive()));
+            let fields = bound_step.endpoint.arguments.iter().filter(|argument| matches!(argument.slot, Slot::Field));
             in_bodies
                 .extend(request.values.arguments_under(&fields.map(|field| field.name.clone()).collect::<Vec<_>>()));
-            stations.insert(position, station);
+            bound_steps.insert(position, bound_step);
         }
         let never_null = shape.properties.iter().filter(|(_, property)| !property.read().nullable);
         let omissible = never_null.map(|(name, _)| name.to_string()).filter(|name| !in_bodies.contains(name)).collect();
@@ -78,7 +91,7 @@ impl Routine {
         optional
             .check(defaults.unwrap_or_default())
             .map_err(|problems| fault(format!("a default is wrong. {problems}")))?;
-        Ok(Self { plan, place, sensitive, input, written, omissible, stations })
+        Ok(Self { plan, place, sensitive, input, written, omissible, bound_steps })
     }
 
     /// The arguments as they were meant, or all that is wrong with them.
@@ -87,17 +100,17 @@ impl Routine {
         self.written.check(self.input.check(arguments)?)
     }
 
-    pub fn station(&self, position: Position) -> Option<&Station> {
-        self.stations.get(&position)
+    pub fn bound_step(&self, position: Position) -> Option<&BoundStep> {
+        self.bound_steps.get(&position)
     }
 
     /// Of every request that a call could make.
     pub fn endpoints(&self) -> impl Iterator<Item = &Endpoint> + Clone {
-        self.stations.values().map(|station| &*station.endpoint)
+        self.bound_steps.values().map(|bound_step| &*bound_step.endpoint)
     }
 
     pub(super) fn only_endpoint(&self) -> Option<&Endpoint> {
-        self.endpoints().next().filter(|_| self.stations.len() == 1)
+        self.endpoints().next().filter(|_| self.bound_steps.len() == 1)
     }
 
     /// One that its API excludes, or a write to an API that is read-only.
@@ -125,7 +138,7 @@ fn check_argument_name(name: &str) -> Result<(), String> {
     Err(format!("`{name}` cannot name an argument: clients take up to 64 letters, digits, `_`, `.` and `-`"))
 }
 
-impl Station {
+impl BoundStep {
     fn new(site: Site<'_>, request: &Request, names: &[String]) -> Self {
         let Request { api, operation, effect, values } = request;
         let described =
@@ -151,13 +164,13 @@ impl Station {
     pub fn values<'a>(
         &'a self,
         request: &'a Request,
-        fill: impl Fn(&Fill) -> Result<Option<Value>, String>,
-    ) -> Result<Values<'a>, String> {
+        fill: impl Fn(&Fill) -> Result<Option<Value>, FillError>,
+    ) -> Result<Values<'a>, StepValuesError> {
         let (placed, body) = match &request.values {
             mapping::Values::Arguments(arguments) => {
                 let arguments =
                     if let Some(Value::Object(arguments)) = fill(arguments)? { arguments } else { Map::new() };
-                return self.endpoint.bind(arguments).map_err(|problems| problems.to_string());
+                return self.endpoint.bind(arguments).map_err(StepValuesError::Arguments);
             }
             mapping::Values::Placed { parameters, body } => (parameters, body),
         };
@@ -166,7 +179,7 @@ impl Station {
             match fill(value)?.filter(|value| !value.is_null()) {
                 Some(value) => parameters.push((&**parameter, value)),
                 None if parameter.location == Location::Path => {
-                    return Err(format!("`{}` has no value, and the path needs one", parameter.name));
+                    return Err(StepValuesError::NoPathValue(parameter.name.clone()));
                 }
                 None => {}
             }
@@ -177,14 +190,14 @@ impl Station {
     }
 }
 
-fn payload(variant: &Variant, value: Value) -> Result<Payload<'_>, String> {
+fn payload(variant: &Variant, value: Value) -> Result<Payload<'_>, StepValuesError> {
     let Variant { content, media_type, files, .. } = variant;
     let format = match (variant.format, &value) {
         (Format::Text | Format::File, Value::String(_)) => Format::Text,
         (format @ Format::Json, _) | (format @ (Format::Form | Format::Multipart | Format::File), Value::Object(_)) => {
             format
         }
-        _ => return Err(format!("this value cannot be sent as {media_type}")),
+        _ => return Err(StepValuesError::UnfitBody(media_type.to_string())),
     };
     Ok(Payload { content, media_type, format, files, value })
 }
