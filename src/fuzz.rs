@@ -98,7 +98,7 @@ async fn load(flags: &Flags) -> Result<Generation, app::StartError> {
 fn try_tools(generation: &Generation) {
     for tool in &generation.catalog().tools {
         let input = Input::new(serde_json::from_str(tool.definition.input_schema.get()).unwrap());
-        assert_eq!(input.fault(), None);
+        assert_eq!(input.compile_error(), None);
         let Value::Object(arguments) = sample(input.schema()) else { continue };
         _ = generation.preview(call(&tool.definition.name, arguments, &generation.gate().local()));
     }

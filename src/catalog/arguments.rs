@@ -6,20 +6,20 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::SELECT;
-use super::body::{self, Variant};
-use crate::openapi::{Parameter, Shape};
+use super::body::{self, BodyVariant};
+use crate::openapi::{Meter, Parameter, Shape};
 
 pub const BODY: &str = "body";
 pub const CONTENT_TYPE: &str = "_content_type";
-const LONGEST_NAME: usize = 64;
+const MAX_NAME_LENGTH: usize = 64;
 
 pub struct Argument {
     pub name: String,
-    pub slot: Slot,
+    pub destination: Destination,
 }
 
 /// Where an argument's value goes.
-pub enum Slot {
+pub enum Destination {
     Parameter(Arc<Parameter>),
     /// Into the body, under the argument's own name.
     Field,
@@ -28,25 +28,30 @@ pub enum Slot {
     ContentType,
 }
 
-pub fn lay_out(parameters: &[Arc<Parameter>], variants: &[Variant]) -> Vec<Argument> {
+pub fn lay_out(parameters: &[Arc<Parameter>], variants: &[BodyVariant], meter: &Meter) -> Vec<Argument> {
     let mut arguments = name_parameters(parameters, &[SELECT, CONTENT_TYPE]);
-    if let Some(fields) = fields(variants, &arguments, parameters) {
-        arguments.extend(fields.into_iter().map(|name| Argument { name, slot: Slot::Field }));
+    if let Some(fields) = fields(variants, &arguments, parameters, meter) {
+        arguments.extend(fields.into_iter().map(|name| Argument { name, destination: Destination::Field }));
     } else {
         arguments = name_parameters(parameters, &[SELECT, CONTENT_TYPE, BODY]);
-        arguments.push(Argument { name: BODY.to_owned(), slot: Slot::Body });
+        arguments.push(Argument { name: BODY.to_owned(), destination: Destination::Body });
     }
     if variants.len() > 1 {
-        arguments.push(Argument { name: CONTENT_TYPE.to_owned(), slot: Slot::ContentType });
+        arguments.push(Argument { name: CONTENT_TYPE.to_owned(), destination: Destination::ContentType });
     }
     arguments
 }
 
-/// The body's fields, unless it has to go whole.
-fn fields(variants: &[Variant], named: &[Argument], parameters: &[Arc<Parameter>]) -> Option<Vec<String>> {
+/// The body's fields, unless it has to be one argument.
+fn fields(
+    variants: &[BodyVariant],
+    named: &[Argument],
+    parameters: &[Arc<Parameter>],
+    meter: &Meter,
+) -> Option<Vec<String>> {
     let mut fields = indexmap::IndexSet::<_, foldhash::fast::RandomState>::default();
     for variant in variants {
-        let shape = variant.shape();
+        let shape = variant.shape(meter);
         let own: Vec<_> = body::is_flat(&shape).then(|| writable_fields(&shape)).filter(|own| !own.is_empty())?;
         fields.extend(own);
     }
@@ -65,22 +70,25 @@ fn writable_fields(shape: &Shape<'_>) -> Vec<String> {
 
 fn name_parameters(parameters: &[Arc<Parameter>], reserved: &[&str]) -> Vec<Argument> {
     let safe: Vec<_> = parameters.iter().map(|parameter| safe_name(&parameter.name)).collect();
-    let mut claims: HashMap<&str, Vec<&Parameter>> = HashMap::default();
+    let mut by_name: HashMap<&str, Vec<&Parameter>> = HashMap::default();
     for (name, parameter) in safe.iter().zip(parameters) {
-        claims.entry(name).or_default().push(parameter);
+        by_name.entry(name).or_default().push(parameter);
     }
-    let mut invented = HashSet::default();
+    let mut generated = HashSet::default();
     let arguments = safe.iter().zip(parameters).map(|(safe, parameter)| {
-        let rivals = claims.get(&**safe).map(Vec::as_slice).unwrap_or_default();
+        let namesakes = by_name.get(&**safe).map(Vec::as_slice).unwrap_or_default();
         // Of `filter` and `$filter` in one place, the one that needs no change keeps its name.
-        let is_original = parameter.name == *safe && rivals.iter().all(|rival| rival.location == parameter.location);
-        let name = if (rivals.len() == 1 || is_original) && !reserved.contains(&&**safe) {
+        let is_original = parameter.name == *safe && namesakes.iter().all(|other| other.location == parameter.location);
+        let name = if (namesakes.len() == 1 || is_original) && !reserved.contains(&&**safe) {
             None
         } else {
             let mut candidates = (1..=parameters.len() * 2).map(|attempt| with_location(safe, parameter, attempt));
-            candidates.find(|name| !claims.contains_key(name.as_str()) && invented.insert(name.clone()))
+            candidates.find(|name| !by_name.contains_key(name.as_str()) && generated.insert(name.clone()))
         };
-        Argument { name: name.unwrap_or_else(|| safe.to_string()), slot: Slot::Parameter(Arc::clone(parameter)) }
+        Argument {
+            name: name.unwrap_or_else(|| safe.to_string()),
+            destination: Destination::Parameter(Arc::clone(parameter)),
+        }
     });
     arguments.collect()
 }
@@ -88,7 +96,7 @@ fn name_parameters(parameters: &[Arc<Parameter>], reserved: &[&str]) -> Vec<Argu
 fn with_location(name: &str, parameter: &Parameter, attempt: usize) -> String {
     let location = parameter.location.as_str();
     let suffix = if attempt == 1 { format!("_{location}") } else { format!("_{location}_{attempt}") };
-    name.chars().take(LONGEST_NAME - suffix.len()).chain(suffix.chars()).collect()
+    name.chars().take(MAX_NAME_LENGTH - suffix.len()).chain(suffix.chars()).collect()
 }
 
 fn is_allowed(character: char) -> bool {
@@ -96,7 +104,7 @@ fn is_allowed(character: char) -> bool {
 }
 
 pub fn is_safe(name: &str) -> bool {
-    (1..=LONGEST_NAME).contains(&name.len()) && name.chars().all(is_allowed)
+    (1..=MAX_NAME_LENGTH).contains(&name.len()) && name.chars().all(is_allowed)
 }
 
 fn safe_name(name: &str) -> Cow<'_, str> {
@@ -107,7 +115,7 @@ fn safe_name(name: &str) -> Cow<'_, str> {
     let spelled = SIGNS.iter().fold(name.to_owned(), |name, (sign, word)| name.replace(sign, word));
     let safe = spelled.split(|c| !is_allowed(c)).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
     // Long names are paths into a structure, and differ at their ends.
-    match safe.get(safe.len().saturating_sub(LONGEST_NAME)..) {
+    match safe.get(safe.len().saturating_sub(MAX_NAME_LENGTH)..) {
         None | Some("") => "argument".into(),
         Some(end) => end.to_owned().into(),
     }

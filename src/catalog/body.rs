@@ -4,15 +4,15 @@ use http::Method;
 use serde_json::{Value, json};
 
 use crate::net::media_type::{self, BYTES, FORM, JSON, MULTIPART, is_json};
-use crate::openapi::{Additional, Body, Content, Encoding, Schema, Shape, Types};
+use crate::openapi::{Additional, Body, Content, Encoding, Meter, Schema, Shape, Types};
 
 const JSON_PATCH: &str = "application/json-patch+json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
 
-/// Those of a file as a model gives it.
+/// The fields of a file argument.
 pub const FILE_FIELDS: [&str; 4] = ["filename", "content_type", "base64", "text"];
 /// How far unions and arrays are searched for a file.
-const DEEPEST_FILE: usize = 3;
+const MAX_FILE_DEPTH: usize = 3;
 
 /// How a body's value becomes bytes. Where an operation takes several, the first of these is preferred.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +27,7 @@ pub enum Format {
 }
 
 /// One way to send a body.
-pub struct Variant {
+pub struct BodyVariant {
     pub content: Content,
     /// With no wildcard.
     pub media_type: String,
@@ -42,28 +42,28 @@ pub struct Variant {
     pub required: Vec<String>,
 }
 
-/// The ways that differ in meaning, the default first.
-pub fn variants(body: &Body, method: &Method) -> Vec<Variant> {
-    let mut all: Vec<_> = body.contents.iter().map(Variant::new).collect();
+/// The variants that differ in meaning, the default first.
+pub fn variants(body: &Body, method: &Method, meter: &Meter) -> Vec<BodyVariant> {
+    let mut all: Vec<_> = body.contents.iter().map(|content| BodyVariant::new(content, meter)).collect();
     // Stripe gives each GET a form that may hold nothing.
-    all.retain(|variant| body.required || !variant.takes_nothing());
+    all.retain(|variant| body.required || !variant.takes_nothing(meter));
     // ASP.NET lists JSON Patch for every body that takes JSON.
     if method != Method::PATCH && all.iter().any(|variant| variant.essence() == JSON) {
         all.retain(|variant| !variant.is_patch());
     }
-    all.sort_by_key(Variant::rank);
-    let mut kept: Vec<Variant> = Vec::new();
+    all.sort_by_key(BodyVariant::rank);
+    let mut kept: Vec<BodyVariant> = Vec::new();
     for variant in all {
         if kept.iter().all(|earlier| variant.differs_from(earlier)) {
-            kept.push(variant.with_fitting_schema());
+            kept.push(variant.with_fitting_schema(meter));
         }
     }
     kept
 }
 
-impl Variant {
-    fn new(content: &Content) -> Self {
-        let shape = content.schema.as_ref().map(Schema::read).unwrap_or_default();
+impl BodyVariant {
+    fn new(content: &Content, meter: &Meter) -> Self {
+        let shape = content.schema.as_ref().map(|schema| schema.read(meter)).unwrap_or_default();
         let declared = essence(&content.media_type);
         let format = format_of(&declared, &shape);
         let media_type = match format {
@@ -75,7 +75,7 @@ impl Variant {
         };
         let mut files = Vec::new();
         if format == Format::Multipart {
-            find_files(&shape, content, DEEPEST_FILE, &mut files);
+            find_files(&shape, content, MAX_FILE_DEPTH, &mut files);
         }
         Self {
             content: content.clone(),
@@ -89,9 +89,13 @@ impl Variant {
     }
 
     /// Descriptions give one schema for all their media types, or none, and it need not fit each.
-    fn with_fitting_schema(mut self) -> Self {
+    fn with_fitting_schema(mut self, meter: &Meter) -> Self {
         let replacement = match self.format {
-            Format::Json if self.essence() == JSON_PATCH && self.types == Types::OBJECT && self.is_opaque() => {
+            Format::Json
+                if self.essence() == JSON_PATCH
+                    && self.types == Types::OBJECT
+                    && self.declared(meter).properties.is_empty() =>
+            {
                 Some(json_patch())
             }
             Format::Multipart if !self.types.is_empty() && !self.types.has(Types::OBJECT) => {
@@ -103,28 +107,24 @@ impl Variant {
         if let Some(schema) = replacement {
             self.content.schema = Schema::from_value(&schema).ok();
         }
-        let Shape { types, unions, required, .. } = self.shape();
+        let Shape { types, unions, required, .. } = self.shape(meter);
         let (takes_anything, required) =
             (types.is_empty() && unions.is_empty(), required.into_iter().map(Into::into).collect());
         Self { types, takes_anything, required, ..self }
     }
 
-    fn takes_nothing(&self) -> bool {
-        let shape = self.declared();
+    fn takes_nothing(&self, meter: &Meter) -> bool {
+        let shape = self.declared(meter);
         shape.types == Types::OBJECT && shape.properties.is_empty() && matches!(shape.additional, Additional::Nothing)
     }
 
-    fn is_opaque(&self) -> bool {
-        self.declared().properties.is_empty()
-    }
-
-    fn declared(&self) -> Shape<'_> {
-        self.content.schema.as_ref().map(Schema::read).unwrap_or_default()
+    fn declared<'a>(&'a self, meter: &'a Meter) -> Shape<'a> {
+        self.content.schema.as_ref().map(|schema| schema.read(meter)).unwrap_or_default()
     }
 
     /// The schema of the value that the model gives.
-    pub fn shape(&self) -> Shape<'_> {
-        let shape = self.declared();
+    pub fn shape<'a>(&'a self, meter: &'a Meter) -> Shape<'a> {
+        let shape = self.declared(meter);
         match self.format {
             Format::Json => shape,
             Format::Form | Format::Multipart => Shape { types: Types::OBJECT, nullable: false, ..shape },
@@ -161,7 +161,7 @@ impl Variant {
         (self.format, within_format)
     }
 
-    /// Whether it can say something that `earlier` cannot.
+    /// Whether it can carry something that `earlier` cannot.
     fn differs_from(&self, earlier: &Self) -> bool {
         let declared = essence(&self.content.media_type);
         match self.format {
@@ -176,7 +176,7 @@ impl Variant {
     }
 }
 
-/// Whether its fields can stand beside the parameters.
+/// Whether its fields can be top-level arguments.
 pub fn is_flat(shape: &Shape<'_>) -> bool {
     shape.types == Types::OBJECT
         && !shape.binary
@@ -215,7 +215,7 @@ fn format_of(essence: &str, shape: &Shape<'_>) -> Format {
 
 fn find_files(form: &Shape<'_>, content: &Content, depth: usize, files: &mut Vec<String>) {
     for (name, field) in &form.properties {
-        if holds_file(&field.read(), is_declared_file(content, name), DEEPEST_FILE) {
+        if holds_file(&field.read(), is_declared_file(content, name), MAX_FILE_DEPTH) {
             files.push(name.to_string());
         }
     }

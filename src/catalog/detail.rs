@@ -2,18 +2,17 @@
 
 use serde_json::Value;
 
-use super::body::Variant;
 use super::endpoint::parameter_shape;
 use super::sketch::sketch;
-use super::{Endpoint, Slot, Tool, schema};
-use crate::openapi::{Additional, Schema, SchemaRef, Shape, metered};
+use super::{Destination, Endpoint, Tool, schema};
+use crate::openapi::{Additional, Meter, Schema, SchemaRef, Shape};
 
 /// About how many bytes the shape of a reply may take.
 const REPLY_BUDGET: usize = 4000;
 /// How many arrays and unions in a row a field is looked for in.
-const MOST_WRAPPERS: usize = 3;
-const MOST_BRANCHES: usize = 64;
-const MOST_STEPS: usize = 64;
+const MAX_WRAPPERS: usize = 3;
+const MAX_BRANCHES: usize = 64;
+const MAX_POINTER_TOKENS: usize = 64;
 
 impl Tool {
     /// The shape of its reply, where the description gives one.
@@ -22,64 +21,65 @@ impl Tool {
     }
 
     /// What a JSON Pointer into `{inputSchema, reply}` leads to. Models shorten pointers, so `/inputSchema`,
-    /// `/properties`, and the steps through arrays and unions may be left out.
+    /// `/properties`, and the tokens through arrays and unions may be left out.
     pub fn part(&self, pointer: &str, budget: usize) -> Option<Value> {
-        let steps = pointer.trim_start_matches(['#', '/']).split('/').filter(|step| !step.is_empty());
-        let steps: Vec<_> = steps.take(MOST_STEPS + 1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect();
-        let (part, _) = metered(|| match steps.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
-            steps if steps.len() > MOST_STEPS => None,
-            ["reply", steps @ ..] => self.reply_part(steps),
-            ["inputSchema", steps @ ..] | steps => self.input_part(steps, budget),
-        });
-        part
+        let tokens = pointer.trim_start_matches(['#', '/']).split('/').filter(|token| !token.is_empty());
+        let tokens: Vec<_> =
+            tokens.take(MAX_POINTER_TOKENS + 1).map(|token| token.replace("~1", "/").replace("~0", "~")).collect();
+        let meter = &Meter::per_operation();
+        match tokens.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+            tokens if tokens.len() > MAX_POINTER_TOKENS => None,
+            ["reply", tokens @ ..] => self.reply_part(tokens, meter),
+            ["inputSchema", tokens @ ..] | tokens => self.input_part(tokens, budget, meter),
+        }
     }
 
-    fn reply_part(&self, steps: &[&str]) -> Option<Value> {
+    fn reply_part(&self, tokens: &[&str], meter: &Meter) -> Option<Value> {
         let reply = self.endpoint()?.operation.reply.as_ref()?;
-        Some(sketch(&walk(reply.read(), steps)?, REPLY_BUDGET))
+        Some(sketch(&walk(reply.read(meter), tokens)?, REPLY_BUDGET))
     }
 
-    fn input_part(&self, steps: &[&str], budget: usize) -> Option<Value> {
+    fn input_part(&self, tokens: &[&str], budget: usize, meter: &Meter) -> Option<Value> {
         let listed = Schema::from_value(&self.definition.input()).ok()?;
         // A file is given in a form of ours, which only the listed schema has.
-        let described = self.endpoint().and_then(|endpoint| endpoint.part(steps)).filter(|shape| !shape.binary);
-        let shape = described.or_else(|| walk(listed.read(), steps))?;
+        let described = self.endpoint().and_then(|endpoint| endpoint.part(tokens, meter)).filter(|shape| !shape.binary);
+        let shape = described.or_else(|| walk(listed.read(meter), tokens))?;
         serde_json::from_str(&schema::render_alone(shape, budget)).ok()
     }
 }
 
 impl Endpoint {
-    fn part(&self, steps: &[&str]) -> Option<Shape<'_>> {
-        let (["properties", name, steps @ ..] | [name, steps @ ..]) = steps else { return None };
-        let mut bodies = self.variants.iter().map(Variant::shape);
-        match &self.arguments.iter().find(|argument| argument.name == *name)?.slot {
-            Slot::Parameter(parameter) => walk(parameter_shape(parameter), steps),
-            Slot::Field => bodies.find_map(|body| walk(body.properties.get(*name)?.read(), steps)),
+    fn part<'a>(&'a self, tokens: &[&str], meter: &'a Meter) -> Option<Shape<'a>> {
+        let (["properties", name, tokens @ ..] | [name, tokens @ ..]) = tokens else { return None };
+        let mut bodies = self.variants.iter().map(|variant| variant.shape(meter));
+        match &self.arguments.iter().find(|argument| argument.name == *name)?.destination {
+            Destination::Parameter(parameter) => walk(parameter_shape(parameter, meter), tokens),
+            Destination::Field => bodies.find_map(|body| walk(body.properties.get(*name)?.read(), tokens)),
             // Several media types are listed as the branches of a union.
-            Slot::Body => bodies.find_map(|body| match steps {
-                ["anyOf", _, below @ ..] if self.variants.len() > 1 => walk(body.clone(), steps).or(walk(body, below)),
-                _ => walk(body, steps),
+            Destination::Body => bodies.find_map(|body| match tokens {
+                ["anyOf", _, below @ ..] if self.variants.len() > 1 => walk(body.clone(), tokens).or(walk(body, below)),
+                _ => walk(body, tokens),
             }),
-            Slot::ContentType => None,
+            Destination::ContentType => None,
         }
     }
 }
 
-fn walk<'a, 's>(mut shape: Shape<'a>, mut steps: &'s [&'s str]) -> Option<Shape<'a>> {
-    while !steps.is_empty() {
-        (shape, steps) = by_keyword(&shape, steps).or_else(|| {
-            let (name, rest) = steps.split_first()?;
-            Some((field(&shape, name, MOST_WRAPPERS)?, rest))
+fn walk<'a, 's>(mut shape: Shape<'a>, mut tokens: &'s [&'s str]) -> Option<Shape<'a>> {
+    while !tokens.is_empty() {
+        (shape, tokens) = by_keyword(&shape, tokens).or_else(|| {
+            let (name, rest) = tokens.split_first()?;
+            Some((field(&shape, name, MAX_WRAPPERS)?, rest))
         })?;
     }
     Some(shape)
 }
 
-/// The next part as JSON Schema names it, and the steps that are left.
-fn by_keyword<'a, 's>(shape: &Shape<'a>, steps: &'s [&'s str]) -> Option<(Shape<'a>, &'s [&'s str])> {
+/// The next part as JSON Schema names it, and the tokens that are left.
+fn by_keyword<'a, 's>(shape: &Shape<'a>, tokens: &'s [&'s str]) -> Option<(Shape<'a>, &'s [&'s str])> {
     let branch =
         |union: &str, branch: &str| shape.unions.get(union.parse::<usize>().ok()?)?.get(branch.parse::<usize>().ok()?);
-    let (part, rest): (&SchemaRef<'a>, _) = match (steps, &shape.additional) {
+    let (part, rest): (&SchemaRef<'a>, _) = match (tokens, &shape.additional) {
         (["properties", name, rest @ ..], _) => (shape.properties.get(*name)?, rest),
         (["items" | "0", rest @ ..], _) => (shape.items.as_ref()?, rest),
         (["anyOf" | "oneOf", number, rest @ ..], _) => (branch("0", number)?, rest),
@@ -96,7 +96,7 @@ fn field<'a>(shape: &Shape<'a>, name: &str, wrappers: usize) -> Option<Shape<'a>
         shape
             .items
             .iter()
-            .chain(shape.unions.iter().flatten().take(MOST_BRANCHES))
+            .chain(shape.unions.iter().flatten().take(MAX_BRANCHES))
             .find_map(|inner| field(&inner.read(), name, wrappers))
     })
 }

@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
+use foldhash::HashSet;
 use serde_json::Value;
 
-use super::body::{self, Format, Variant};
-use super::schema::{Outline, Rendered, Role};
-use super::{Argument, Input, SELECT, Slot, arguments, sensitive};
+use super::body::{self, BodyVariant, Format};
+use super::schema::{Rendered, Role, SchemaBuilder};
+use super::{Argument, Destination, Input, SELECT, arguments};
 use crate::config::{ToolAttributes, Tools};
-use crate::openapi::{Location, Operation, Parameter, Schema, SchemaRef, Shape, Types};
+use crate::openapi::{Additional, Location, Meter, Operation, Parameter, SchemaRef, Shape, Types};
 
 pub(super) const SELECT_HELP: &str = "JMESPath that picks from the JSON reply";
 
@@ -18,7 +19,7 @@ pub struct Endpoint {
     pub operation: Arc<Operation>,
     pub attributes: ToolAttributes,
     pub arguments: Vec<Argument>,
-    pub(super) variants: Vec<Variant>,
+    pub(super) variants: Vec<BodyVariant>,
     schema_budget: usize,
     /// Most tools of a large API are never called, so these wait for the first call.
     input: OnceLock<Box<Input>>,
@@ -32,11 +33,13 @@ impl Endpoint {
         attributes: ToolAttributes,
         offered: impl Fn(&Parameter) -> bool,
         settings: &Tools,
+        meter: &Meter,
     ) -> Self {
-        let variants = operation.body.as_ref().map(|body| body::variants(body, &operation.method)).unwrap_or_default();
+        let variants =
+            operation.body.as_ref().map(|body| body::variants(body, &operation.method, meter)).unwrap_or_default();
         let parameters: Vec<_> = operation.parameters.iter().filter(|parameter| offered(parameter)).cloned().collect();
         Self {
-            arguments: arguments::lay_out(&parameters, &variants),
+            arguments: arguments::lay_out(&parameters, &variants, meter),
             api,
             operation,
             attributes,
@@ -53,17 +56,21 @@ impl Endpoint {
 
     /// The schema of the arguments, in the standard dialect.
     pub fn input(&self) -> &Input {
-        self.input.get_or_init(|| Box::new(Input::new(self.render().to_value())))
+        self.input.get_or_init(|| Box::new(Input::new(self.render(&Meter::per_operation()).to_value())))
     }
 
     /// The names, at any depth, of the values that the description calls passwords or write-only.
     pub fn sensitive(&self) -> &[String] {
         self.sensitive.get_or_init(|| {
-            let parameters = self.arguments.iter().filter_map(|argument| match &argument.slot {
-                Slot::Parameter(parameter) => Some((argument.name.as_str(), parameter_shape(parameter))),
+            // Stopping early would miss a secret.
+            let meter = &Meter::unlimited();
+            let parameters = self.arguments.iter().filter_map(|argument| match &argument.destination {
+                Destination::Parameter(parameter) => Some((argument.name.as_str(), parameter_shape(parameter, meter))),
                 _ => None,
             });
-            sensitive::names(parameters.chain(self.variants.iter().map(|variant| (arguments::BODY, variant.shape()))))
+            sensitive_names(
+                parameters.chain(self.variants.iter().map(|variant| (arguments::BODY, variant.shape(meter)))),
+            )
         })
     }
 
@@ -78,43 +85,43 @@ impl Endpoint {
         self.operation.body.as_ref().is_some_and(|body| body.required)
     }
 
-    pub(super) fn render(&self) -> Rendered {
-        let bodies: Vec<_> = self.variants.iter().map(|variant| (variant, variant.shape())).collect();
-        let mut outline = Outline::default();
+    pub(super) fn render(&self, meter: &Meter) -> Rendered {
+        let bodies: Vec<_> = self.variants.iter().map(|variant| (variant, variant.shape(meter))).collect();
+        let mut builder = SchemaBuilder::default();
         for (_, shape) in &bodies {
-            outline.note(shape);
+            builder.keep_errors(shape);
         }
-        for Argument { name, slot } in &self.arguments {
-            match slot {
-                Slot::Parameter(parameter) => {
-                    let mut shape = parameter_shape(parameter);
-                    // Where the name has lost its letters, only the help can say what it was.
+        for Argument { name, destination } in &self.arguments {
+            match destination {
+                Destination::Parameter(parameter) => {
+                    let mut shape = parameter_shape(parameter, meter);
+                    // A non-ASCII name is lost from the argument's name, so the description gives it.
                     if !parameter.name.is_ascii() {
                         shape.description = Some(format!("{} {}", parameter.name, parameter.description).into());
                     }
-                    outline.argument(name, parameter.required, [(shape, Role::Plain)], None);
+                    builder.argument(name, parameter.required, [(shape, Role::Plain)], None);
                 }
-                Slot::Field => self.field(name, &bodies, &mut outline),
-                Slot::Body => {
+                Destination::Field => self.field(name, &bodies, &mut builder),
+                Destination::Body => {
                     let wholes = bodies.iter().map(|(variant, shape)| (self.whole(variant, shape), Role::of(variant)));
-                    outline.argument(name, self.requires_body(), wholes, None);
+                    builder.argument(name, self.requires_body(), wholes, None);
                 }
-                Slot::ContentType => outline.argument(name, false, [(self.content_types(), Role::Plain)], None),
+                Destination::ContentType => builder.argument(name, false, [(self.content_types(), Role::Plain)], None),
             }
         }
         if self.may_answer_json() {
             let description = Some(SELECT_HELP.into());
-            outline.argument(
+            builder.argument(
                 SELECT,
                 false,
                 [(Shape { types: Types::STRING, description, ..Shape::default() }, Role::Plain)],
                 None,
             );
         }
-        outline.render(self.schema_budget)
+        builder.render(self.schema_budget)
     }
 
-    fn field<'a>(&self, name: &'a str, bodies: &[(&'a Variant, Shape<'a>)], outline: &mut Outline<'a>) {
+    fn field<'a>(&self, name: &'a str, bodies: &[(&'a BodyVariant, Shape<'a>)], builder: &mut SchemaBuilder<'a>) {
         let holders = || bodies.iter().filter(|(_, body)| body.properties.contains_key(name));
         let holder =
             holders().find(|(variant, _)| variant.files.iter().any(|file| file == name)).or_else(|| holders().next());
@@ -126,7 +133,7 @@ impl Endpoint {
             shape.description = Some(format!("Required if any field of the body is given. {help}").into());
         }
         let role = holder.map_or(Role::Plain, |(variant, _)| Role::of(variant).of_field(name));
-        outline.argument(
+        builder.argument(
             name,
             required && self.requires_body(),
             [(shape, role)],
@@ -134,7 +141,7 @@ impl Endpoint {
         );
     }
 
-    fn whole<'a>(&'a self, variant: &Variant, shape: &Shape<'a>) -> Shape<'a> {
+    fn whole<'a>(&'a self, variant: &BodyVariant, shape: &Shape<'a>) -> Shape<'a> {
         let own =
             self.operation.body.as_ref().map(|body| body.description.as_str()).filter(|text| !text.trim().is_empty());
         let mut description = own.map(Cow::from).or_else(|| shape.description.clone());
@@ -162,8 +169,8 @@ impl Endpoint {
     }
 }
 
-pub(super) fn parameter_shape(parameter: &Parameter) -> Shape<'_> {
-    let mut shape = parameter.schema.as_ref().map(Schema::read).unwrap_or_default();
+pub(super) fn parameter_shape<'a>(parameter: &'a Parameter, meter: &'a Meter) -> Shape<'a> {
+    let mut shape = parameter.schema.as_ref().map(|schema| schema.read(meter)).unwrap_or_default();
     if !parameter.description.trim().is_empty() {
         shape.description = Some(parameter.description.as_str().into());
     }
@@ -174,4 +181,27 @@ pub(super) fn parameter_shape(parameter: &Parameter) -> Shape<'_> {
     // A null cannot be sent in a parameter: it only leaves an optional one out.
     shape.nullable &= !parameter.required;
     shape
+}
+
+/// The names of what has `format: password` or `writeOnly`. Items and branches take their parent's name.
+pub(super) fn sensitive_names<'a>(roots: impl Iterator<Item = (&'a str, Shape<'a>)>) -> Vec<String> {
+    let mut roots = roots.map(|(name, shape)| (Cow::from(name), shape));
+    // A shape may be large, so the queue holds unread schemas.
+    let mut queue: Vec<(_, SchemaRef<'a>)> = Vec::new();
+    let (mut visited, mut names) = (HashSet::default(), Vec::new());
+    while let Some((name, shape)) = queue.pop().map(|(name, part)| (name, part.read())).or_else(|| roots.next()) {
+        if shape.write_only || shape.format.as_deref() == Some("password") {
+            names.push(name.to_string());
+        }
+        let values = match shape.additional {
+            Additional::Values(values) => Some(values),
+            _ => None,
+        };
+        let unnamed = shape.items.into_iter().chain(values).chain(shape.unions.into_iter().flatten());
+        let parts = unnamed.map(|part| (name.clone(), part)).chain(shape.properties);
+        queue.extend(parts.filter(|(name, part)| visited.insert((name.clone(), part.id()))));
+    }
+    names.sort_unstable();
+    names.dedup();
+    names
 }

@@ -2,9 +2,9 @@
 //!
 //! A catalog never changes. A reload builds another, and swaps it in whole.
 
+mod advice;
 mod arguments;
 mod body;
-mod coach;
 mod detail;
 mod endpoint;
 mod input;
@@ -15,7 +15,6 @@ pub mod prose;
 mod routes;
 pub mod schema;
 mod search;
-mod sensitive;
 mod signature;
 mod sketch;
 mod tool;
@@ -25,7 +24,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
-pub use self::arguments::{Argument, Slot};
+pub use self::arguments::{Argument, Destination};
 pub use self::body::{FILE_FIELDS, Format};
 pub use self::endpoint::Endpoint;
 pub use self::input::{Input, Problems};
@@ -33,7 +32,7 @@ pub use self::mapped::{BoundStep, MappingError, Mappings, Readable, Resource, Wo
 pub use self::tool::{Action, Definition, SELECT, Tool};
 pub use self::values::{Payload, Values};
 use crate::config::{self, Config, Effect, Selector, ToolAttributes, UnmatchedSelector};
-use crate::openapi::{Description, Expansion, Finding, Location, Multiplied, Operation, Parameter};
+use crate::openapi::{Description, Expansion, ExpansionError, Finding, Location, Operation, Parameter};
 use crate::system::cores;
 
 /// The place of a finding that is about the operator's own selectors.
@@ -47,7 +46,7 @@ pub struct Catalog {
     /// Every operation, served or not.
     pub endpoints: Vec<Arc<Endpoint>>,
     pub mappings: Mappings,
-    /// What making the tools brought to light. Each description has findings of its own.
+    /// Found while building the tools. Each description has findings of its own.
     pub findings: Vec<Finding>,
     by_name: HashMap<String, usize>,
     index: OnceLock<search::Index>,
@@ -61,7 +60,7 @@ pub enum CatalogError {
     #[error(transparent)]
     Mapping(#[from] MappingError),
     #[error(transparent)]
-    Multiplied(#[from] Multiplied),
+    Expansion(#[from] ExpansionError),
 }
 
 /// Whether a credential of the API at this place fills the parameter, so that the model is not asked for it.
@@ -79,13 +78,13 @@ impl Catalog {
         let mut tools = mappings.served_tools(config, &mut findings);
         let served = endpoints.iter().filter(|endpoint| is_served(config, endpoint.api, &endpoint.attributes));
         let generated: Vec<_> = served.filter(|endpoint| !mappings.replaces(endpoint)).collect();
-        let size = |(tool, faults): &(Tool, Vec<Finding>)| {
-            tool.definition.size() + faults.iter().map(Finding::size).sum::<usize>()
+        let size = |(tool, warnings): &(Tool, Vec<Finding>)| {
+            tool.definition.size() + warnings.iter().map(Finding::size).sum::<usize>()
         };
-        for made in cores::map(&generated, |endpoint| expansion.make(|| Tool::of(endpoint, config), size)) {
-            let (tool, faults) = made?;
+        for made in cores::map(&generated, |endpoint| expansion.make(|meter| Tool::of(endpoint, config, meter), size)) {
+            let (tool, warnings) = made?;
             tools.push(tool);
-            findings.extend(faults);
+            findings.extend(warnings);
         }
         let by_name = tools.iter().enumerate().map(|(place, tool)| (tool.definition.name.clone(), place)).collect();
         Ok(Self {
@@ -130,7 +129,7 @@ fn endpoints(
     apis: &[Arc<Description>],
     fills: Fills<'_>,
     expansion: &Expansion,
-) -> Result<Vec<Arc<Endpoint>>, Multiplied> {
+) -> Result<Vec<Arc<Endpoint>>, ExpansionError> {
     let operations = config.apis.values().zip(apis).enumerate().flat_map(|(place, (api, description))| {
         description.operations.iter().map(move |operation| (place, api, operation))
     });
@@ -142,7 +141,10 @@ fn endpoints(
         let offered = |parameter: &Parameter| !is_fixed(api, parameter) && !fills(place, operation, parameter);
         let attributes = attributes(api, operation, names.clone(), Effect::implied_by(&operation.method));
         expansion
-            .make(|| Endpoint::new(place, Arc::clone(operation), attributes, offered, &config.tools), Endpoint::size)
+            .make(
+                |meter| Endpoint::new(place, Arc::clone(operation), attributes, offered, &config.tools, meter),
+                Endpoint::size,
+            )
             .map(Arc::new)
     });
     made.into_iter().collect()

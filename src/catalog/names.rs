@@ -7,7 +7,7 @@ use crate::openapi::Operation;
 
 /// The names of the built-in tools.
 pub const RESERVED: [&str; 5] = ["search_tools", "describe_tool", "call_read_tool", "call_write_tool", "read_result"];
-const FILLERS: [&str; 16] = [
+const STOP_WORDS: [&str; 16] = [
     "a",
     "an",
     "the",
@@ -29,7 +29,7 @@ const FILLERS: [&str; 16] = [
 /// For each operation, with its API's prefix if it needs one: its listed name, then the others that a selector may use.
 pub fn assign<'a>(
     operations: impl Iterator<Item = (Option<&'a str>, &'a Operation)>,
-    longest: usize,
+    max_length: usize,
 ) -> Vec<Vec<String>> {
     let wanted: Vec<_> = operations
         .map(|(api, operation)| {
@@ -37,18 +37,18 @@ pub fn assign<'a>(
             (format!("{prefix}{}", own_name(operation)), prefix.len(), operation)
         })
         .collect();
-    let mut claims: HashMap<&str, usize> = RESERVED.into_iter().map(|name| (name, 1)).collect();
+    let mut uses: HashMap<&str, usize> = RESERVED.into_iter().map(|name| (name, 1)).collect();
     for (name, ..) in &wanted {
-        *claims.entry(name).or_default() += 1;
+        *uses.entry(name).or_default() += 1;
     }
     let mut hashed = HashSet::default();
     let names = wanted.iter().map(|(full, prefix, operation)| {
-        let listed = if full.len() <= longest && claims.get(full.as_str()) == Some(&1) {
+        let listed = if full.len() <= max_length && uses.get(full.as_str()) == Some(&1) {
             None
         } else {
             let mut candidates =
-                (0..=wanted.len()).map(|attempt| with_hash(full, *prefix, operation, attempt, longest));
-            candidates.find(|name| !claims.contains_key(name.as_str()) && hashed.insert(name.clone()))
+                (0..=wanted.len()).map(|attempt| with_hash(full, *prefix, operation, attempt, max_length));
+            candidates.find(|name| !uses.contains_key(name.as_str()) && hashed.insert(name.clone()))
         };
         let listed = listed.as_ref().unwrap_or(full);
         let prefix = full.get(..*prefix).unwrap_or_default();
@@ -76,32 +76,31 @@ pub fn plain(text: &str) -> String {
     text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
 }
 
-fn with_hash(full: &str, prefix: usize, operation: &Operation, attempt: usize, longest: usize) -> String {
+fn with_hash(full: &str, prefix: usize, operation: &Operation, attempt: usize, max_length: usize) -> String {
     let identity = operation.place() + &"'".repeat(attempt);
     let hash =
         digest(&SHA256, identity.as_bytes()).as_ref().iter().take(3).fold(0, |hash, byte| hash << 8 | u32::from(*byte));
     let suffix = format!("_{hash:06x}");
-    let room = longest.saturating_sub(suffix.len());
+    let max_length = max_length.saturating_sub(suffix.len());
     let (prefix, own) = full.split_at_checked(prefix).unwrap_or(("", full));
-    let mut name = format!("{prefix}{}", telling_words(own, room.saturating_sub(prefix.len())));
-    name.truncate(room);
+    let mut name = format!("{prefix}{}", abbreviate(own, max_length.saturating_sub(prefix.len())));
+    name.truncate(max_length);
     name.trim_end_matches('_').to_owned() + &suffix
 }
 
-/// Drops words until the name fits: fillers and repeats first, then those after the opening two. A name starts with
+/// Drops words until the name fits: stop words and repeats first, then those after the opening two. A name starts with
 /// its verb or its area, and ends with what sets it apart from its neighbours.
-fn telling_words(name: &str, room: usize) -> String {
-    const MOST_WORDS: usize = 64;
+fn abbreviate(name: &str, max_length: usize) -> String {
+    const MAX_WORDS: usize = 64;
     let mut words = words(name);
-    words.drain(words.len().min(2)..words.len().saturating_sub(MOST_WORDS).max(words.len().min(2)));
+    words.drain(words.len().min(2)..words.len().saturating_sub(MAX_WORDS).max(words.len().min(2)));
     let same = |one: &str, other: &str| one.trim_start_matches('_').eq_ignore_ascii_case(other.trim_start_matches('_'));
-    while words.len() > 2 && words.iter().map(|word| word.len()).sum::<usize>() > room {
-        let idle = words
-            .iter()
-            .enumerate()
-            .skip(1)
-            .find(|(place, word)| FILLERS.iter().chain(words.iter().take(*place)).any(|other| same(word, other)));
-        let place = idle.map_or(if words.len() > 3 { 2 } else { 1 }, |(place, _)| place);
+    while words.len() > 2 && words.iter().map(|word| word.len()).sum::<usize>() > max_length {
+        let redundant =
+            words.iter().enumerate().skip(1).find(|(place, word)| {
+                STOP_WORDS.iter().chain(words.iter().take(*place)).any(|other| same(word, other))
+            });
+        let place = redundant.map_or(if words.len() > 3 { 2 } else { 1 }, |(place, _)| place);
         words.remove(place);
     }
     words.concat()

@@ -1,4 +1,4 @@
-//! A tool's output schema, which tells what to expect and demands nothing.
+//! A tool's output schema, which describes the reply and constrains nothing.
 //!
 //! Clients fail a call whose result does not fit this schema, and services stray from their descriptions, as does a
 //! result that was selected from or trimmed. So types are given in words. What remains, `properties` and `items` with
@@ -8,38 +8,38 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::prose;
-use crate::openapi::{Schema, SchemaRef, Shape, Types};
+use crate::openapi::{Meter, Schema, SchemaRef, Shape, Types};
 
-const DEEPEST: usize = 4;
-const LONGEST_HELP: usize = 100;
-const MOST_CHOICES: usize = 12;
+const MAX_DEPTH: usize = 4;
+const MAX_DESCRIPTION_LENGTH: usize = 100;
+const MAX_ENUM_VALUES: usize = 12;
 /// `"":{"description":""},`
-const COST_OF_A_PART: usize = 22;
+const SCHEMA_OVERHEAD: usize = 22;
 
 /// The schema for a reply of this shape, with as many whole levels as fit in a quarter of `budget`.
 /// A reply that is not an object stands under `result`.
-pub fn schema(reply: Option<&Schema>, budget: usize) -> Box<RawValue> {
-    let shape = reply.map(Schema::read).unwrap_or_default();
-    let levels = |depth, room, helps| Writer { room, helps }.part(&shape, depth);
-    let helped = (1..=DEEPEST).map_while(|depth| levels(depth, budget / 4, true)).last();
-    let mut outline = helped.or_else(|| levels(1, budget, false)).unwrap_or_default();
+pub fn schema(reply: Option<&Schema>, budget: usize, meter: &Meter) -> Box<RawValue> {
+    let shape = reply.map(|schema| schema.read(meter)).unwrap_or_default();
+    let levels = |depth, remaining, described| OutputWriter { remaining, described }.part(&shape, depth);
+    let with_descriptions = (1..=MAX_DEPTH).map_while(|depth| levels(depth, budget / 4, true)).last();
+    let mut top = with_descriptions.or_else(|| levels(1, budget, false)).unwrap_or_default();
     let is_wrapped = shape.items.is_some() || !(shape.types.is_empty() || shape.types.has(Types::OBJECT));
-    let properties = if is_wrapped { Some(json!({"result": outline})) } else { outline.remove("properties") };
+    let properties = if is_wrapped { Some(json!({"result": top})) } else { top.remove("properties") };
     let schema = json!({"type": "object", "properties": properties.unwrap_or_else(|| json!({}))});
     serde_json::value::to_raw_value(&schema).unwrap_or_default()
 }
 
-struct Writer {
-    room: usize,
-    /// Whether the description's own words are given beside the types.
-    helps: bool,
+struct OutputWriter {
+    remaining: usize,
+    /// Whether the schemas' descriptions are given beside the types.
+    described: bool,
 }
 
-impl Writer {
-    /// `None` once the room has run out.
+impl OutputWriter {
+    /// `None` once the budget has run out.
     fn part(&mut self, shape: &Shape<'_>, depth: usize) -> Option<Map<String, Value>> {
         let words = self.words(shape);
-        self.room = self.room.checked_sub(words.len() + COST_OF_A_PART)?;
+        self.remaining = self.remaining.checked_sub(words.len() + SCHEMA_OVERHEAD)?;
         let mut part = Map::from_iter((!words.is_empty()).then(|| ("description".into(), words.into())));
         if depth == 0 {
             return Some(part);
@@ -53,7 +53,7 @@ impl Writer {
         for (name, schema) in [shape].into_iter().chain(&branches).flat_map(|shape| &shape.properties) {
             let property = schema.read();
             if !property.write_only && !properties.contains_key(&**name) {
-                self.room = self.room.checked_sub(name.len())?;
+                self.remaining = self.remaining.checked_sub(name.len())?;
                 properties.insert(name.to_string(), self.part(&property, depth - 1)?.into());
             }
         }
@@ -66,11 +66,13 @@ impl Writer {
         let null = (shape.nullable && !shape.types.is_empty()).then_some("null");
         let mut words = shape.types.names().chain(null).collect::<Vec<_>>().join(" or ");
         let mut add = |separator, more: &str| words.extend([if words.is_empty() { "" } else { separator }, more]);
-        if (1..=MOST_CHOICES).contains(&shape.choices.len()) {
+        if (1..=MAX_ENUM_VALUES).contains(&shape.choices.len()) {
             add(": ", &shape.choices.iter().map(Value::to_string).collect::<Vec<_>>().join(", "));
         }
-        if let Some(help) = shape.description.as_deref().filter(|help| self.helps && !help.trim().is_empty()) {
-            add(". ", &prose::shorten(help, LONGEST_HELP));
+        if let Some(description) =
+            shape.description.as_deref().filter(|description| self.described && !description.trim().is_empty())
+        {
+            add(". ", &prose::shorten(description, MAX_DESCRIPTION_LENGTH));
         }
         words
     }
@@ -81,7 +83,7 @@ mod tests {
     use super::*;
 
     fn output(reply: &Value, budget: usize) -> Value {
-        schema(Some(&Schema::from_value(reply).unwrap()), budget).get().parse().unwrap()
+        schema(Some(&Schema::from_value(reply).unwrap()), budget, &Meter::unlimited()).get().parse().unwrap()
     }
 
     #[test]
@@ -117,6 +119,6 @@ mod tests {
         let schema = output(&node, 16_000);
         assert!(schema.to_string().len() <= 4000 && schema["properties"]["19"].is_object(), "{schema}");
         let lists = output(&json!({"type": "array", "items": {"$ref": "#"}}), 16_000);
-        assert_eq!(lists.to_string().matches("items").count(), DEEPEST);
+        assert_eq!(lists.to_string().matches("items").count(), MAX_DEPTH);
     }
 }

@@ -1,4 +1,4 @@
-//! Cuts a description's prose to size.
+//! Shortens a description's texts.
 
 use std::borrow::Cow;
 

@@ -11,7 +11,7 @@ use percent_encoding::percent_decode_str;
 use wildmatch::WildMatchPattern;
 
 use super::Endpoint;
-use crate::openapi::{Piece, Template};
+use crate::openapi::{PathTemplate, Piece};
 
 /// Stands for a variable in a template's text, and for one that spans segments.
 const VARIABLE: char = '\0';
@@ -93,7 +93,7 @@ fn precedence(endpoint: &Endpoint) -> Vec<usize> {
     segments(&text_of(&endpoint.operation.template)).map(literal).collect()
 }
 
-fn text_of(template: &Template) -> String {
+fn text_of(template: &PathTemplate) -> String {
     let text = |piece: &Piece| match piece {
         Piece::Literal(text) => percent_decode_str(text).decode_utf8_lossy().to_lowercase(),
         Piece::Variable { spans_segments, .. } => if *spans_segments { SPANNING } else { VARIABLE }.to_string(),

@@ -6,15 +6,15 @@ use serde_json::Value;
 
 use super::{SELECT, Tool, prose, search};
 
-const LONGEST_SUMMARY: usize = 160;
+const MAX_SUMMARY_LENGTH: usize = 160;
 /// Past this many bytes, optional arguments are only counted.
-const LONGEST_SIGNATURE: usize = 240;
-const LONGEST_CHOICES: usize = 60;
+const MAX_SIGNATURE_LENGTH: usize = 240;
+const MAX_ENUM_BYTES: usize = 60;
 
 impl Tool {
     /// The first paragraph of its description.
     pub fn summary(&self) -> Cow<'_, str> {
-        prose::shorten(self.definition.description.split("\n\n").next().unwrap_or_default(), LONGEST_SUMMARY)
+        prose::shorten(self.definition.description.split("\n\n").next().unwrap_or_default(), MAX_SUMMARY_LENGTH)
     }
 
     /// The part of its API that it belongs to: its first tag, or else the start of its path.
@@ -33,7 +33,7 @@ impl Tool {
 
         let mut parts: Vec<_> = required.iter().map(|(name, schema)| format!("{name}: {}", kind(schema))).collect();
         for (shown, (name, schema)) in optional.iter().enumerate() {
-            if parts.iter().map(String::len).sum::<usize>() > LONGEST_SIGNATURE {
+            if parts.iter().map(String::len).sum::<usize>() > MAX_SIGNATURE_LENGTH {
                 parts.push(format!("… {} more", optional.len() - shown));
                 break;
             }
@@ -49,7 +49,7 @@ fn list(value: &Value) -> &[Value] {
 
 fn kind(schema: &Value) -> String {
     let choices: Vec<_> = list(&schema["enum"]).iter().filter(|it| !it.is_null()).map(Value::to_string).collect();
-    if (1..=LONGEST_CHOICES).contains(&choices.iter().map(String::len).sum()) {
+    if (1..=MAX_ENUM_BYTES).contains(&choices.iter().map(String::len).sum()) {
         return choices.join("|");
     }
     let names = list(&schema["type"]).iter().chain([&schema["type"]]).filter_map(Value::as_str);

@@ -1,46 +1,46 @@
 //! The shape of a reply, written like the reply itself with a type in place of each value. That takes a fraction of
-//! the room of its schema, and is what a model needs in order to write a `_select`.
+//! the size of its schema, and is what a model needs in order to write a `_select`.
 
 use serde_json::{Map, Value};
 
 use crate::openapi::{Additional, SchemaRef, Shape};
 
-const DEEPEST: usize = 6;
+const MAX_DEPTH: usize = 6;
 /// How many arrays and unions in a row are looked through. A schema may hold nothing but itself.
-const MOST_WRAPPERS: usize = 3;
-const MOST_BRANCHES: usize = 8;
-const LONGEST_CHOICES: usize = 80;
+const MAX_WRAPPERS: usize = 3;
+const MAX_BRANCHES: usize = 8;
+const MAX_ENUM_BYTES: usize = 80;
 /// What stands for an object that is not opened.
 const CUT: &str = "{…}";
 
 /// As many levels as fit in about `budget` bytes. The first is always shown, as far as it fits.
 pub fn sketch(shape: &Shape<'_>, budget: usize) -> Value {
     let mut deepest = Value::Null;
-    for levels in 1..=DEEPEST {
-        let mut pen = Pen { room: budget };
-        let drawn = pen.draw(shape, levels, MOST_WRAPPERS);
-        if pen.room == 0 || drawn == deepest {
-            return if levels == 1 { drawn } else { deepest };
+    for levels in 1..=MAX_DEPTH {
+        let mut sketcher = Sketcher { remaining: budget };
+        let sketched = sketcher.sketch(shape, levels, MAX_WRAPPERS);
+        if sketcher.remaining == 0 || sketched == deepest {
+            return if levels == 1 { sketched } else { deepest };
         }
-        deepest = drawn;
+        deepest = sketched;
     }
     deepest
 }
 
-struct Pen {
-    room: usize,
+struct Sketcher {
+    remaining: usize,
 }
 
-impl Pen {
-    fn draw(&mut self, shape: &Shape<'_>, levels: usize, wrappers: usize) -> Value {
-        let Some(wrappers) = wrappers.checked_sub(1).filter(|_| self.room > 0) else { return CUT.into() };
+impl Sketcher {
+    fn sketch(&mut self, shape: &Shape<'_>, levels: usize, wrappers: usize) -> Value {
+        let Some(wrappers) = wrappers.checked_sub(1).filter(|_| self.remaining > 0) else { return CUT.into() };
         if let Some(items) = &shape.items {
-            return Value::Array(vec![self.draw(&items.read(), levels, wrappers)]);
+            return Value::Array(vec![self.sketch(&items.read(), levels, wrappers)]);
         }
         let own = self.object(shape, levels);
-        let branches = shape.unions.iter().flatten().take(MOST_BRANCHES);
-        let branches: Vec<_> = branches.map(|branch| self.draw(&branch.read(), levels, wrappers)).collect();
-        own.into_iter().chain(branches).reduce(either).unwrap_or_else(|| self.scalar(shape))
+        let branches = shape.unions.iter().flatten().take(MAX_BRANCHES);
+        let branches: Vec<_> = branches.map(|branch| self.sketch(&branch.read(), levels, wrappers)).collect();
+        own.into_iter().chain(branches).reduce(merge).unwrap_or_else(|| self.scalar(shape))
     }
 
     fn object(&mut self, shape: &Shape<'_>, levels: usize) -> Option<Value> {
@@ -53,14 +53,14 @@ impl Pen {
         let Some(below) = levels.checked_sub(1) else { return Some(self.word(CUT.to_owned())) };
         let mut object = Map::new();
         for (shown, (name, field)) in fields.iter().enumerate() {
-            self.room = self.room.saturating_sub(name.len() + 4);
-            if self.room == 0 {
+            self.remaining = self.remaining.saturating_sub(name.len() + 4);
+            if self.remaining == 0 {
                 object.insert("…".to_owned(), format!("{} more", fields.len() - shown).into());
                 break;
             }
             let field = field.read();
             if !field.write_only {
-                object.insert((*name).to_owned(), self.draw(&field, below, MOST_WRAPPERS));
+                object.insert((*name).to_owned(), self.sketch(&field, below, MAX_WRAPPERS));
             }
         }
         Some(Value::Object(object))
@@ -70,12 +70,12 @@ impl Pen {
         let choices = shape.choices.iter().map(|choice| choice.as_str().map_or_else(|| choice.to_string(), quoted));
         let choices = choices.collect::<Vec<_>>().join("|");
         let types = shape.types.names().collect::<Vec<_>>().join("|");
-        let word = [choices, types].into_iter().find(|word| (1..=LONGEST_CHOICES).contains(&word.len()));
+        let word = [choices, types].into_iter().find(|word| (1..=MAX_ENUM_BYTES).contains(&word.len()));
         self.word(word.unwrap_or_else(|| "any".to_owned()))
     }
 
     fn word(&mut self, word: String) -> Value {
-        self.room = self.room.saturating_sub(word.len() + 2);
+        self.remaining = self.remaining.saturating_sub(word.len() + 2);
         word.into()
     }
 }
@@ -85,7 +85,7 @@ fn quoted(choice: &str) -> String {
 }
 
 /// One sketch for two branches of a union: the fields of both, or else the one that says more.
-fn either(one: Value, other: Value) -> Value {
+fn merge(one: Value, other: Value) -> Value {
     match (one, other) {
         (Value::Object(mut fields), Value::Object(others)) => {
             for (name, field) in others {
@@ -106,14 +106,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::openapi::Schema;
+    use crate::openapi::{Meter, Schema};
 
     fn sketched(schema: &Value, budget: usize) -> Value {
-        sketch(&Schema::from_value(schema).unwrap().read(), budget)
+        sketch(&Schema::from_value(schema).unwrap().read(&Meter::unlimited()), budget)
     }
 
     #[test]
-    fn deeper_levels_go_first_when_room_is_short() {
+    fn deeper_levels_go_first_when_the_budget_is_short() {
         let owner = json!({"properties": {"login": {"type": "string"}, "role": {"enum": ["admin", "guest"]}}});
         let schema = json!({"items": {"properties": {"id": {"type": "integer"}, "owner": {"oneOf": [{"type": "string"}, owner]}}}});
         assert_eq!(

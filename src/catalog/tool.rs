@@ -7,12 +7,12 @@ use serde_json::value::RawValue;
 
 use super::{Endpoint, Workflow, output, prose};
 use crate::config::{Config, Effect, ToolAttributes};
-use crate::openapi::{Finding, Operation};
+use crate::openapi::{Finding, Meter, Operation};
 
 /// The argument that picks from a reply.
 pub const SELECT: &str = "_select";
-const LONGEST_TITLE: usize = 80;
-const LONGEST_SUMMARY: usize = 300;
+const MAX_TITLE_LENGTH: usize = 80;
+const MAX_SUMMARY_LENGTH: usize = 300;
 
 #[derive(Clone)]
 pub struct Tool {
@@ -28,7 +28,7 @@ pub enum Action {
     Mapped(Arc<Workflow>),
 }
 
-/// A tool as it is listed, in terms that know no protocol revision.
+/// A tool as it is listed, independent of the protocol revision.
 #[derive(Clone, Debug)]
 pub struct Definition {
     pub name: String,
@@ -42,19 +42,19 @@ pub struct Definition {
 
 impl Tool {
     /// The tool, and what is wrong with its schemas.
-    pub(super) fn of(endpoint: &Arc<Endpoint>, config: &Config) -> (Self, Vec<Finding>) {
+    pub(super) fn of(endpoint: &Arc<Endpoint>, config: &Config, meter: &Meter) -> (Self, Vec<Finding>) {
         let operation = &endpoint.operation;
-        let rendered = endpoint.render();
-        let findings = rendered.faults.iter().map(|fault| Finding::warning(operation.place(), fault)).collect();
+        let rendered = endpoint.render(meter);
+        let findings = rendered.warnings.iter().map(|it| Finding::warning(operation.place(), it)).collect();
         let summary = operation.summary.trim();
         let definition = Definition {
             name: endpoint.name().to_owned(),
-            title: (!summary.is_empty() && summary.len() <= LONGEST_TITLE).then(|| summary.to_owned()),
+            title: (!summary.is_empty() && summary.len() <= MAX_TITLE_LENGTH).then(|| summary.to_owned()),
             description: describe(operation, config.tools.description_length),
             input_schema: rendered.listed(config.tools.dialect),
             output_schema: config
                 .structured
-                .then(|| output::schema(operation.reply.as_ref(), config.tools.schema_budget)),
+                .then(|| output::schema(operation.reply.as_ref(), config.tools.schema_budget, meter)),
             effect: endpoint.attributes.effect,
             idempotent: operation.method.is_idempotent(),
         };
@@ -102,7 +102,7 @@ impl Definition {
 }
 
 fn describe(operation: &Operation, length: usize) -> String {
-    let summary = prose::shorten(&operation.summary, LONGEST_SUMMARY);
+    let summary = prose::shorten(&operation.summary, MAX_SUMMARY_LENGTH);
     let details = prose::shorten(&operation.description, length);
     let warning = if operation.deprecated { "Deprecated. " } else { "" };
     match (&*summary, &*details) {

@@ -2,8 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use super::body::{FILE_FIELDS, Format, Variant, essence};
-use super::{Endpoint, Problems, Slot};
+use super::body::{BodyVariant, FILE_FIELDS, Format, essence};
+use super::input::ArgumentError;
+use super::{Destination, Endpoint, Problems};
 use crate::json::Screen;
 use crate::openapi::{Content, Parameter, Types};
 
@@ -29,10 +30,10 @@ impl Endpoint {
     pub fn bind(&self, mut arguments: Map<String, Value>) -> Result<Values<'_>, Problems> {
         // Only a body can carry a null. Elsewhere it is how models say that they give nothing.
         if arguments.values().any(Value::is_null) {
-            let outside_body = self.arguments.iter().filter(|argument| match argument.slot {
-                Slot::Field => false,
-                Slot::Body => !self.requires_body(),
-                Slot::Parameter(_) | Slot::ContentType => true,
+            let outside_body = self.arguments.iter().filter(|argument| match argument.destination {
+                Destination::Field => false,
+                Destination::Body => !self.requires_body(),
+                Destination::Parameter(_) | Destination::ContentType => true,
             });
             for name in outside_body.map(|argument| &argument.name) {
                 if arguments.get(name).is_some_and(Value::is_null) {
@@ -45,11 +46,11 @@ impl Endpoint {
         let (mut whole, mut chosen, mut flat) = (None, None, false);
         for argument in &self.arguments {
             let mut take = || arguments.shift_remove(&argument.name);
-            match &argument.slot {
-                Slot::Parameter(parameter) => parameters.extend(take().map(|value| (&**parameter, value))),
-                Slot::Body => whole = take(),
-                Slot::ContentType => chosen = take(),
-                Slot::Field => flat = true,
+            match &argument.destination {
+                Destination::Parameter(parameter) => parameters.extend(take().map(|value| (&**parameter, value))),
+                Destination::Body => whole = take(),
+                Destination::ContentType => chosen = take(),
+                Destination::Field => flat = true,
             }
         }
         let fields = (flat && (self.requires_body() || !arguments.is_empty())).then_some(Value::Object(arguments));
@@ -61,21 +62,24 @@ impl Endpoint {
         let variant = self.variant(&value, chosen)?;
         // The schema cannot ask for the fields of a body that may be left out, or that has several forms.
         if flat && (!self.requires_body() || self.variants.len() > 1) {
-            let fields = self.arguments.iter().filter(|argument| matches!(argument.slot, Slot::Field));
+            let fields = self.arguments.iter().filter(|argument| matches!(argument.destination, Destination::Field));
             let missing = fields
                 .map(|argument| argument.name.as_str())
                 .filter(|name| value.get(name).is_none() && variant.required.iter().any(|required| required == name));
-            Problems::any(missing.map(|name| format!("`{name}` is required, since a body is sent.")))?;
+            Problems::any(missing.map(|name| ArgumentError::MissingInBody(name.to_owned())))?;
         }
         // With no schema nothing else tells that a client has made a string of the JSON.
         if variant.format == Format::Json && variant.takes_anything {
-            value = Screen::default().structure(value.as_str().unwrap_or_default())?.unwrap_or(value);
+            value = Screen::default()
+                .structure(value.as_str().unwrap_or_default())
+                .map_err(ArgumentError::from)?
+                .unwrap_or(value);
         }
-        let Variant { content, media_type, format, files, .. } = variant;
+        let BodyVariant { content, media_type, format, files, .. } = variant;
         Ok(Payload { content, media_type, format: *format, files, value })
     }
 
-    fn variant(&self, value: &Value, chosen: Option<&str>) -> Result<&Variant, Problems> {
+    fn variant(&self, value: &Value, chosen: Option<&str>) -> Result<&BodyVariant, ArgumentError> {
         if let [only] = self.variants.as_slice() {
             return Ok(only);
         }
@@ -91,10 +95,7 @@ impl Endpoint {
             Format::File if value.get("base64").is_some() || value.get("filename").is_some() => 1,
             _ => 2,
         });
-        best.ok_or_else(|| {
-            let media_type = chosen.unwrap_or("any of its media types");
-            Problems::one(format!("This body cannot be sent as {media_type}. Change it, or `_content_type`."))
-        })
+        best.ok_or_else(|| ArgumentError::MediaType(chosen.unwrap_or("any of its media types").to_owned()))
     }
 
     fn has_upload(&self, body: &Value) -> bool {

@@ -29,7 +29,7 @@ pub struct Options {
 
 pub async fn run(options: Options) -> Result<(), Failure> {
     let Inspection { generation, obstacles } = app::inspect(&options.loading.into_flags()?).await?;
-    let coaching = generation.catalog().coach();
+    let coaching = generation.catalog().advice();
     let mut findings: Vec<_> = obstacles.iter().chain(generation.findings()).chain(&coaching).collect();
     findings.sort_by_key(|finding| finding.severity);
 

@@ -78,7 +78,7 @@ impl Condition {
     }
 
     pub(super) fn json_path(context: Reference, query: &str) -> Result<Self, String> {
-        let path = json_path::parse(query)?;
+        let path = json_path::parse(query).map_err(|error| error.to_string())?;
         Ok(Self { written: format!("{context} has {query}"), test: Test::JsonPath(context, path) })
     }
 

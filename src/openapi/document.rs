@@ -11,9 +11,12 @@ use foldhash::HashMap;
 use serde_json::{Number, Value};
 
 use super::json::{self, Slot};
-use super::{SyntaxError, effort, yaml};
+use super::{Meter, SyntaxError, yaml};
 use crate::config::Limits;
 use crate::json::RESERVED_KEY;
+
+/// What the meter is charged for visiting a value, in bytes of text.
+const VISIT_COST: usize = 32;
 
 pub struct Document {
     text: String,
@@ -55,29 +58,45 @@ impl Document {
         &self.text
     }
 
-    pub fn node(&self, file: u32, index: u32) -> Node<'_> {
-        Node { document: self, place: Place { file, index } }
+    pub fn node<'a>(&'a self, id: NodeId, meter: &'a Meter) -> Node<'a> {
+        Node { document: self, meter, id }
+    }
+
+    /// The top value of a document that stands alone.
+    pub fn root<'a>(&'a self, meter: &'a Meter) -> Node<'a> {
+        self.node(NodeId::ROOT, meter)
     }
 }
 
-/// Names a value among the files of one description.
+/// Identifies a value among the files of one description.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct NodeId {
     pub file: u32,
     pub index: u32,
 }
 
-/// A value in a document. Asked for the wrong kind of thing, it answers with nothing.
+impl NodeId {
+    pub const ROOT: Self = Self { file: 0, index: 0 };
+}
+
+/// A value in a document. An accessor for another type than its own gives `None` or an empty iterator.
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
     document: &'a Document,
-    pub place: Place,
+    /// Charged for all that is read through this node.
+    pub meter: &'a Meter,
+    pub id: NodeId,
 }
 
 impl<'a> Node<'a> {
     #[inline(always)]
+    fn at(self, index: u32) -> Self {
+        Self { id: NodeId { index, ..self.id }, ..self }
+    }
+
+    #[inline(always)]
     fn slot(self) -> Slot {
-        self.document.slots.get(self.place.index as usize).copied().unwrap_or_default()
+        self.document.slots.get(self.id.index as usize).copied().unwrap_or_default()
     }
 
     #[inline(always)]
@@ -89,7 +108,7 @@ impl<'a> Node<'a> {
     #[inline(always)]
     fn raw(self) -> &'a str {
         let Slot { start, extent } = self.slot();
-        effort::spend(effort::VALUE + extent as usize);
+        self.meter.spend(VISIT_COST + extent as usize);
         self.document.text.get(start as usize..start as usize + extent as usize).unwrap_or_default()
     }
 
@@ -130,17 +149,17 @@ impl<'a> Node<'a> {
     }
 
     fn children(self, opener: u8) -> impl Iterator<Item = Node<'a>> + Clone {
-        let mut next = self.place.index + 1;
+        let mut next = self.id.index + 1;
         let end = next + if self.first_byte() == opener { self.slot().extent } else { 0 };
         std::iter::from_fn(move || {
-            let child = (next < end).then(|| self.document.node(self.place.file, next))?;
+            let child = (next < end).then(|| self.at(next))?;
             next += 1 + if matches!(child.first_byte(), b'{' | b'[') { child.slot().extent } else { 0 };
             Some(child)
         })
     }
 
     pub fn items(self) -> impl Iterator<Item = Node<'a>> + Clone {
-        self.children(b'[').inspect(|_| effort::spend(effort::VALUE))
+        self.children(b'[').inspect(move |_| self.meter.spend(VISIT_COST))
     }
 
     /// The items of an array; any other value counts as an array of one.
@@ -177,9 +196,9 @@ impl<'a> Node<'a> {
         }
         let mut members = self.document.members.lock().unwrap_or_else(PoisonError::into_inner);
         let members = members
-            .entry(self.place.index)
-            .or_insert_with(|| self.entries().map(|(key, value)| (key.into(), value.place.index)).collect());
-        Some(self.document.node(self.place.file, *members.get(token)?))
+            .entry(self.id.index)
+            .or_insert_with(|| self.entries().map(|(key, value)| (key.into(), value.id.index)).collect());
+        Some(self.at(*members.get(token)?))
     }
 
     /// How many values it holds, at any depth.
@@ -202,7 +221,7 @@ impl<'a> Node<'a> {
     }
 }
 
-/// Readers for a member that may be missing.
+/// Accessors for a member that may be missing.
 pub trait Member<'a>: Sized {
     fn text(self) -> String;
     fn flag(self) -> bool;

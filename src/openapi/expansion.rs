@@ -1,71 +1,80 @@
-//! Bounds what references add up to. A few lines can name one large part a million times, and each use is a copy.
+//! Limits on what references expand to.
+//!
+//! A schema is read again at each use, so a few references to one long list can cost hours or gigabytes. A [`Meter`]
+//! limits the reading for one operation, and an [`Expansion`] the total over all of them.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::Operation;
-use super::effort::{MOST_AT_ONCE, metered};
-
-/// What is made may come to so many times the descriptions' size, and so many bytes more.
-const GROWTH: usize = 8;
-const FREE_GROWTH: usize = 256 << 20;
-/// The same for what is read. Microsoft Graph, whose schemas are much shared, reads about 30 times its size.
-const READING: usize = 64;
-const FREE_READING: usize = 512 << 20;
+/// The most bytes read for one operation. Real ones need up to 3 MB.
+const MAX_OPERATION_READ: usize = 64 << 20;
+/// The total output may be this many times the descriptions' size, plus the allowance.
+const OUTPUT_FACTOR: usize = 8;
+const OUTPUT_ALLOWANCE: usize = 256 << 20;
+/// The same for the total read. Microsoft Graph, whose schemas are heavily shared, reads about 30 times its size.
+const READ_FACTOR: usize = 64;
+const READ_ALLOWANCE: usize = 512 << 20;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Multiplied {
+pub enum ExpansionError {
     #[error("references multiply the description past the limit of {0} bytes")]
-    Made(usize),
+    TotalOutput(usize),
     #[error("references multiply the reading of the description past the limit of {0} bytes")]
-    Read(usize),
-    #[error("references multiply the reading of one operation past the limit of {MOST_AT_ONCE} bytes")]
-    ReadAtOnce,
+    TotalRead(usize),
+    #[error("references multiply the reading of one operation past the limit of {MAX_OPERATION_READ} bytes")]
+    OperationRead,
 }
 
-/// Counts the bytes that are read and made from descriptions, on any thread.
+/// The bytes of a description that one task may still read. Once they are spent, references stop resolving.
+pub struct Meter(Cell<usize>);
+
+impl Meter {
+    pub fn per_operation() -> Self {
+        Self(Cell::new(MAX_OPERATION_READ))
+    }
+
+    /// For a walk that visits each value once, and so cannot multiply.
+    pub fn unlimited() -> Self {
+        Self(Cell::new(usize::MAX))
+    }
+
+    #[inline]
+    pub(super) fn spend(&self, bytes: usize) {
+        self.0.set(self.0.get().saturating_sub(bytes));
+    }
+
+    pub(super) fn is_spent(&self) -> bool {
+        self.0.get() == 0
+    }
+}
+
+/// Counts the bytes read and produced from descriptions, across threads.
 pub struct Expansion {
-    made: AtomicUsize,
+    output: AtomicUsize,
     read: AtomicUsize,
-    most_made: usize,
-    most_read: usize,
+    max_output: usize,
+    max_read: usize,
 }
 
 impl Expansion {
-    /// For descriptions of so many bytes.
+    /// For descriptions of `size` bytes in all.
     pub fn of(size: usize) -> Self {
-        let most_made = size.saturating_mul(GROWTH).saturating_add(FREE_GROWTH);
-        let most_read = size.saturating_mul(READING).saturating_add(FREE_READING);
-        Self { made: AtomicUsize::new(0), read: AtomicUsize::new(0), most_made, most_read }
+        let max_output = size.saturating_mul(OUTPUT_FACTOR).saturating_add(OUTPUT_ALLOWANCE);
+        let max_read = size.saturating_mul(READ_FACTOR).saturating_add(READ_ALLOWANCE);
+        Self { output: AtomicUsize::new(0), read: AtomicUsize::new(0), max_output, max_read }
     }
 
-    /// Does `work` and counts what it reads and gives, unless a limit has been passed.
-    pub fn make<T>(&self, work: impl FnOnce() -> T, size: impl FnOnce(&T) -> usize) -> Result<T, Multiplied> {
-        if self.made.load(Ordering::Relaxed) > self.most_made {
-            return Err(Multiplied::Made(self.most_made));
-        } else if self.read.load(Ordering::Relaxed) > self.most_read {
-            return Err(Multiplied::Read(self.most_read));
+    /// Runs `work` with a fresh meter, and adds what it read and produced to the totals.
+    pub fn make<T>(&self, work: impl FnOnce(&Meter) -> T, size: impl FnOnce(&T) -> usize) -> Result<T, ExpansionError> {
+        if self.output.load(Ordering::Relaxed) > self.max_output {
+            return Err(ExpansionError::TotalOutput(self.max_output));
+        } else if self.read.load(Ordering::Relaxed) > self.max_read {
+            return Err(ExpansionError::TotalRead(self.max_read));
         }
-        let (made, read) = metered(work);
-        self.read.fetch_add(read, Ordering::Relaxed);
-        self.made.fetch_add(size(&made), Ordering::Relaxed);
-        if read < MOST_AT_ONCE { Ok(made) } else { Err(Multiplied::ReadAtOnce) }
-    }
-}
-
-impl Operation {
-    /// About how many bytes it holds. Its schemas only point into the description.
-    pub(super) fn size(&self) -> usize {
-        let contents = self.body.iter().flat_map(|body| &body.contents);
-        let fields =
-            contents.flat_map(|content| content.fields.iter().map(|(name, _)| name).chain([&content.media_type]));
-        let requirements = self.security.iter().flat_map(|all| all.iter());
-        let texts = [&self.summary, &self.description]
-            .into_iter()
-            .chain(self.id.iter().chain(&self.tags).chain(&self.produces))
-            .chain(self.servers.iter().map(|server| &server.0))
-            .chain(self.parameters.iter().flat_map(|parameter| [&parameter.name, &parameter.description]))
-            .chain(self.body.iter().map(|body| &body.description).chain(fields))
-            .chain(requirements.flat_map(|requirement| requirement.schemes.iter().chain(&requirement.scopes)));
-        size_of::<Self>() + texts.map(|text| size_of::<String>() + text.len()).sum::<usize>()
+        let meter = Meter::per_operation();
+        let output = work(&meter);
+        self.read.fetch_add(MAX_OPERATION_READ - meter.0.get(), Ordering::Relaxed);
+        self.output.fetch_add(size(&output), Ordering::Relaxed);
+        if meter.is_spent() { Err(ExpansionError::OperationRead) } else { Ok(output) }
     }
 }

@@ -22,24 +22,26 @@ pub struct Index {
     pub refers_out: bool,
 }
 
-pub fn index(text: &str, deepest: usize) -> Result<Index, SyntaxError> {
+pub fn index(text: &str, max_depth: usize) -> Result<Index, SyntaxError> {
     if u32::try_from(text.len()).is_err() {
         return Err(SyntaxError::at_offset(text, 0, "a file of 4 GiB or more cannot be read"));
     }
     let slots = Vec::with_capacity(text.len() / 16);
     let mut scanner = Scanner { bytes: text.as_bytes(), at: 0, index: Index { slots, refers_out: false } };
-    let outcome = scanner.value(deepest).and_then(|()| match scanner.next_token() {
+    let outcome = scanner.value(max_depth).and_then(|()| match scanner.next_token() {
         None => Ok(()),
-        Some(_) => Err(Fault::Expected("the end of the file")),
+        Some(_) => Err(ScanError::Expected("the end of the file")),
     });
     let error = |message: &str| SyntaxError::at_offset(text, scanner.at, message);
     match outcome {
         Ok(()) => Ok(scanner.index),
-        Err(Fault::TooDeep) => Err(error(&format!("nesting is deeper than the limit of {deepest} (limits.nesting)"))),
-        Err(Fault::Expected(what)) if scanner.at >= text.len() => {
+        Err(ScanError::TooDeep) => {
+            Err(error(&format!("nesting is deeper than the limit of {max_depth} (limits.nesting)")))
+        }
+        Err(ScanError::Expected(what)) if scanner.at >= text.len() => {
             Err(error(&format!("the file ends where {what} should be")))
         }
-        Err(Fault::Expected(what)) => {
+        Err(ScanError::Expected(what)) => {
             // YAML would take `"a": 1 "b": 2` for one odd value, so only a missing quote points to it.
             let mut error = error(&format!("expected {what}"));
             error.may_be_yaml = matches!(what, KEY | VALUE);
@@ -51,7 +53,7 @@ pub fn index(text: &str, deepest: usize) -> Result<Index, SyntaxError> {
 const KEY: &str = "a key in double quotes";
 const VALUE: &str = "a value";
 
-enum Fault {
+enum ScanError {
     Expected(&'static str),
     TooDeep,
 }
@@ -70,7 +72,7 @@ impl Scanner<'_> {
     }
 
     #[inline(always)]
-    fn value(&mut self, depth_left: usize) -> Result<(), Fault> {
+    fn value(&mut self, depth_left: usize) -> Result<(), ScanError> {
         match self.next_token() {
             Some(b'"') => self.string(),
             Some(b'{') => self.container(b'}', depth_left),
@@ -79,8 +81,8 @@ impl Scanner<'_> {
         }
     }
 
-    fn container(&mut self, closer: u8, depth_left: usize) -> Result<(), Fault> {
-        let depth_left = depth_left.checked_sub(1).ok_or(Fault::TooDeep)?;
+    fn container(&mut self, closer: u8, depth_left: usize) -> Result<(), ScanError> {
+        let depth_left = depth_left.checked_sub(1).ok_or(ScanError::TooDeep)?;
         let own = self.index.slots.len();
         self.push(1);
         while self.next_token() != Some(closer) {
@@ -91,7 +93,7 @@ impl Scanner<'_> {
             match self.next_token() {
                 Some(b',') => self.at += 1,
                 Some(byte) if byte == closer => break,
-                _ => return Err(Fault::Expected(if closer == b'}' { "`,` or `}`" } else { "`,` or `]`" })),
+                _ => return Err(ScanError::Expected(if closer == b'}' { "`,` or `}`" } else { "`,` or `]`" })),
             }
         }
         self.at += 1;
@@ -103,14 +105,14 @@ impl Scanner<'_> {
     }
 
     #[inline(always)]
-    fn key(&mut self) -> Result<(), Fault> {
+    fn key(&mut self) -> Result<(), ScanError> {
         if self.rest().first() != Some(&b'"') {
-            return Err(Fault::Expected(KEY));
+            return Err(ScanError::Expected(KEY));
         }
         let is_reference = self.rest().starts_with(b"\"$ref\"");
         self.string()?;
         if self.next_token() != Some(b':') {
-            return Err(Fault::Expected("`:`"));
+            return Err(ScanError::Expected("`:`"));
         }
         self.at += 1;
         if is_reference && self.next_token() == Some(b'"') && !self.rest().starts_with(b"\"#") {
@@ -120,11 +122,11 @@ impl Scanner<'_> {
     }
 
     #[inline(always)]
-    fn string(&mut self) -> Result<(), Fault> {
+    fn string(&mut self) -> Result<(), ScanError> {
         let mut length = 1;
         loop {
             let rest = self.rest().get(length..).unwrap_or_default();
-            let stop = quote_or_backslash(rest).ok_or(Fault::Expected("this string to end"))?;
+            let stop = quote_or_backslash(rest).ok_or(ScanError::Expected("this string to end"))?;
             if rest.get(stop) == Some(&b'"') {
                 self.push(length + stop + 1);
                 return Ok(());
@@ -134,13 +136,13 @@ impl Scanner<'_> {
     }
 
     /// A number, `true`, `false` or `null`.
-    fn word(&mut self) -> Result<(), Fault> {
+    fn word(&mut self) -> Result<(), ScanError> {
         let rest = self.rest();
         let length = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count();
         match rest.get(..length).unwrap_or_default() {
             b"true" | b"false" | b"null" => {}
             word if is_number(word) => {}
-            _ => return Err(Fault::Expected(VALUE)),
+            _ => return Err(ScanError::Expected(VALUE)),
         }
         self.push(length);
         Ok(())

@@ -2,9 +2,18 @@
 
 use serde_json_path::JsonPath;
 
+const MAX_DEPTH: usize = 10;
+
+#[derive(Debug, thiserror::Error)]
+pub enum JsonPathError {
+    #[error("a JSONPath may nest {MAX_DEPTH} deep at most")]
+    TooDeep,
+    #[error("`{0}` is not a JSONPath (RFC 9535): {1}. A name with `/` or `-` is written ['like/this']")]
+    Syntax(String, serde_json_path::ParseError),
+}
+
 /// Parses an RFC 9535 query. The parser recurses, so nesting is bounded first.
-pub fn parse(text: &str) -> Result<JsonPath, String> {
-    const DEEPEST: usize = 10;
+pub fn parse(text: &str) -> Result<JsonPath, JsonPathError> {
     let mut depth = 0_usize;
     for byte in text.bytes() {
         match byte {
@@ -12,11 +21,9 @@ pub fn parse(text: &str) -> Result<JsonPath, String> {
             b')' | b']' => depth = depth.saturating_sub(1),
             _ => {}
         }
-        if depth > DEEPEST {
-            return Err(format!("a JSONPath may nest {DEEPEST} deep at most"));
+        if depth > MAX_DEPTH {
+            return Err(JsonPathError::TooDeep);
         }
     }
-    JsonPath::parse(text).map_err(|error| {
-        format!("`{text}` is not a JSONPath (RFC 9535): {error}. A name with `/` or `-` is written ['like/this']")
-    })
+    JsonPath::parse(text).map_err(|error| JsonPathError::Syntax(text.to_owned(), error))
 }

@@ -1,26 +1,24 @@
 //! Reads the keywords of Swagger, OpenAPI 3.0 and JSON Schema into a [`Shape`].
 //!
-//! Where keywords contradict each other, as they often do, the reading that refuses less wins.
+//! Where keywords contradict each other, as they often do, the more permissive reading wins.
 
 use std::borrow::Cow;
 
 use foldhash::HashSet;
 use serde_json::{Number, Value};
 
-use super::document::{Node, Place};
-use super::files::Files;
+use super::document::{Node, NodeId};
 use super::pattern;
+use super::references::{Files, MAX_PARTS, ReferenceError};
 use super::schema::{Additional, SchemaRef, Shape, Types};
 use crate::json::{RESERVED_KEY, Screen};
 
-/// Bounds the references and `allOf` parts that make up one shape.
-const MOST_PARTS: usize = 200;
-const LONGEST_EXAMPLE: usize = 60;
+const MAX_EXAMPLE_LENGTH: usize = 60;
 /// The most values in a default that is worth showing.
-const LARGEST_DEFAULT: usize = 20;
+const MAX_DEFAULT_VALUES: usize = 20;
 
 pub fn read<'a>(schema: &SchemaRef<'a>) -> Shape<'a> {
-    let mut reader = Reader {
+    let mut merger = Merger {
         files: schema.files,
         shape: Shape::default(),
         visited: Vec::new(),
@@ -28,17 +26,17 @@ pub fn read<'a>(schema: &SchemaRef<'a>) -> Shape<'a> {
         null_only: false,
         discriminator: None,
     };
-    // The part that comes last refines the others, so its words are taken first.
+    // The part that comes last refines the others, so its keywords are taken first.
     for node in schema.others.iter().rev().chain([&schema.first]) {
-        reader.merge(*node, Role::Itself);
+        merger.merge(*node, Position::Itself);
     }
-    reader.finish()
+    merger.finish()
 }
 
-struct Reader<'a> {
+struct Merger<'a> {
     files: &'a Files,
     shape: Shape<'a>,
-    visited: Vec<Place>,
+    visited: Vec<NodeId>,
     parts: usize,
     null_only: bool,
     /// Of a base that does not list its subtypes.
@@ -46,20 +44,20 @@ struct Reader<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum Position {
     Itself,
     /// A schema that this one extends.
     Base,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Merger<'a> {
     /// Adds what `node` says. What the shape has already is kept, so the outer schema wins.
-    fn merge(&mut self, node: Node<'a>, role: Role) {
+    fn merge(&mut self, node: Node<'a>, position: Position) {
         self.parts += 1;
-        if self.parts == MOST_PARTS + 1 {
-            self.shape.faults.push(format!("a schema has more than {MOST_PARTS} parts; the rest are not read"));
+        if self.parts == MAX_PARTS + 1 {
+            self.shape.errors.push(ReferenceError::TooManyParts);
         }
-        if self.parts > MOST_PARTS {
+        if self.parts > MAX_PARTS {
             return;
         }
         let (mut reference, mut all_of, mut unions) = (None, None, [None, None]);
@@ -71,7 +69,8 @@ impl<'a> Reader<'a> {
                 "oneOf" => unions[1] = Some(value),
                 // Its subtypes bring properties that it does not list.
                 "discriminator"
-                    if role == Role::Itself && node.pick(["oneOf", "anyOf", "allOf"]).iter().all(Option::is_none) =>
+                    if position == Position::Itself
+                        && node.pick(["oneOf", "anyOf", "allOf"]).iter().all(Option::is_none) =>
                 {
                     self.shape.additional = Additional::Anything;
                     self.discriminator = Some(value);
@@ -81,45 +80,45 @@ impl<'a> Reader<'a> {
             }
         }
         if let Some(reference) = reference {
-            self.reference(reference, node, role);
+            self.reference(reference, node, position);
         }
         if let Some(all_of) = all_of {
-            // An `allOf` of one is how OpenAPI 3.0 puts words beside a reference.
+            // An `allOf` of one is how OpenAPI 3.0 puts other keywords beside a reference.
             let wraps = all_of.items().count() == 1 && node.get("properties").is_none();
             for part in all_of.items() {
-                self.merge(part, if wraps { role } else { Role::Base });
+                self.merge(part, if wraps { position } else { Position::Base });
             }
         }
         for union in unions.into_iter().flatten() {
-            self.union(union, role);
+            self.union(union, position);
         }
     }
 
-    fn reference(&mut self, reference: Cow<'a, str>, from: Node<'a>, role: Role) {
+    fn reference(&mut self, reference: Cow<'a, str>, from: Node<'a>, position: Position) {
         match self.files.resolve(&reference, from) {
-            Ok(target) if self.visited.contains(&target.place) => {}
+            Ok(target) if self.visited.contains(&target.id) => {}
             Ok(target) => {
-                self.visited.push(target.place);
-                let is_first = role == Role::Itself && self.shape.target.is_none();
+                self.visited.push(target.id);
+                let is_first = position == Position::Itself && self.shape.target.is_none();
                 if is_first {
-                    self.shape.target = Some(target.place);
+                    self.shape.target = Some(target.id);
                 }
-                self.merge(target, role);
+                self.merge(target, position);
                 if let Some(discriminator) = self.discriminator.take() {
                     self.subtypes(&reference, from, discriminator);
                 }
                 if is_first {
-                    self.shape.name = Some(last_word(reference));
+                    self.shape.name = Some(last_segment(reference));
                 }
             }
-            Err(fault) => self.shape.faults.push(fault),
+            Err(error) => self.shape.errors.push(error),
         }
     }
 
     /// Shows what the subtypes add. The base may be used by itself, so a branch that asks nothing stands for it: the
     /// discriminator, which has no keyword of a schema.
     fn subtypes(&mut self, base: &str, from: Node<'a>, discriminator: Node<'a>) {
-        let branches = self.files.heirs(base, from).chain([discriminator]);
+        let branches = self.files.subtypes(base, from).chain([discriminator]);
         let branches: Vec<_> = branches.map(|branch| SchemaRef::new(self.files, branch)).collect();
         if branches.len() > 1 {
             self.shape.types = Types::OBJECT;
@@ -127,17 +126,17 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn union(&mut self, branches: Node<'a>, role: Role) {
+    fn union(&mut self, branches: Node<'a>, position: Position) {
         let followed = |branch| self.files.follow(branch).unwrap_or(branch);
         // A base that lists its subtypes says nothing new to one of them.
-        if role == Role::Base && branches.items().any(|branch| self.visited.contains(&followed(branch).place)) {
+        if position == Position::Base && branches.items().any(|branch| self.visited.contains(&followed(branch).id)) {
             return;
         }
         let (nulls, others): (Vec<_>, Vec<_>) = branches.items().partition(|branch| is_null_schema(followed(*branch)));
         self.shape.nullable |= !nulls.is_empty();
         match others.as_slice() {
             [] => {}
-            [only] => self.merge(*only, role),
+            [only] => self.merge(*only, position),
             _ => self.shape.unions.push(others.into_iter().map(|branch| SchemaRef::new(self.files, branch)).collect()),
         }
     }
@@ -160,11 +159,11 @@ impl<'a> Reader<'a> {
             }
             "enum" => self.choices(value.items()),
             "const" => self.choices([value].into_iter()),
-            "default" if shape.default.is_none() && !value.is_null() && value.size() <= LARGEST_DEFAULT => {
+            "default" if shape.default.is_none() && !value.is_null() && value.size() <= MAX_DEFAULT_VALUES => {
                 shape.default = Some(value.to_value());
             }
             "example" | "examples" if shape.example.is_none() => {
-                let short = |example: &Node<'_>| example.as_text().is_some_and(|text| text.len() <= LONGEST_EXAMPLE);
+                let short = |example: &Node<'_>| example.as_text().is_some_and(|text| text.len() <= MAX_EXAMPLE_LENGTH);
                 let example = if keyword == "example" { Some(value) } else { value.items().next() };
                 shape.example = example.filter(short).map(Node::to_value);
             }
@@ -296,8 +295,8 @@ impl<'a> Reader<'a> {
         shape.default = shape.default.and_then(|default| fit(default, shape.types));
         shape.example = shape.example.and_then(|example| fit(example, shape.types));
         // What a missing part would have allowed is unknown.
-        if !shape.faults.is_empty() || (!shape.unions.is_empty() && matches!(shape.additional, Additional::Nothing)) {
-            shape.additional = if shape.faults.is_empty() { Additional::Unstated } else { Additional::Anything };
+        if !shape.errors.is_empty() || (!shape.unions.is_empty() && matches!(shape.additional, Additional::Nothing)) {
+            shape.additional = if shape.errors.is_empty() { Additional::Unstated } else { Additional::Anything };
         }
         shape
     }
@@ -332,7 +331,7 @@ fn is_null_schema(node: Node<'_>) -> bool {
         || choices.is_some_and(|choices| choices.size() == 1 && choices.items().any(Node::is_null))
 }
 
-fn last_word(reference: Cow<'_, str>) -> Cow<'_, str> {
+fn last_segment(reference: Cow<'_, str>) -> Cow<'_, str> {
     fn of(reference: &str) -> &str {
         reference.rsplit(['/', '#']).next().unwrap_or(reference)
     }

@@ -1,4 +1,4 @@
-//! Gathers the files of a description, applies its overlays, and has it read.
+//! Loads the files of a description, applies its overlays, and reads it.
 
 use std::hash::BuildHasher;
 use std::io::ErrorKind;
@@ -12,17 +12,19 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::document::{Document, Node};
-use super::files::{File, Files};
-use super::{Description, Expansion, Fault, Finding, LoadError, overlay, read};
+use super::error::NotOpenApi;
+use super::overlay::{self, Growth, OverlayError};
+use super::references::{File, FileLink, FileLinkError, Files};
+use super::{BoxError, Description, Expansion, Finding, LoadError, LoadErrorKind, Meter, read};
 use crate::config::{Api, Limits, Source, file};
 
-const MOST_FILES: usize = 20_000;
-const AT_ONCE: usize = 8;
+pub const MAX_FILES: usize = 20_000;
+const CONCURRENT_FETCHES: usize = 8;
 
-/// Gets what a URL holds. This module opens no connection itself.
+/// Downloads a URL. This module opens no connection itself.
 pub trait Fetcher: Sync {
     /// It gives up past `limit` bytes. An error says why, without the URL.
-    fn fetch<'a>(&'a self, url: &'a Url, limit: usize) -> BoxFuture<'a, Result<Fetched, String>>;
+    fn fetch<'a>(&'a self, url: &'a Url, limit: usize) -> BoxFuture<'a, Result<Fetched, BoxError>>;
 }
 
 pub struct Fetched {
@@ -40,14 +42,14 @@ pub async fn load(
     let mut loader =
         Loader { api, limits, fetcher, files: Vec::new(), origins: Vec::new(), known: HashMap::default(), size: 0 };
     let (origin, mut root) =
-        loader.document(source, limits.description_size).await.map_err(|fault| fault.at(source))?;
-    read::recognise(root.node(0, 0)).map_err(|what| Fault::NoDescription(what).at(source))?;
+        loader.document(source, limits.description_size).await.map_err(|error| error.at(source))?;
+    read::recognise(root.root(&Meter::unlimited())).map_err(|what| LoadErrorKind::from(what).at(source))?;
     let mut findings = Vec::new();
     if !api.overlays.is_empty() {
-        root = overlaid(&root, api, limits, &mut findings)?;
+        root = apply_overlays(&root, api, limits, &mut findings)?;
     }
     loader.add(source.clone(), Ok((origin.clone(), root)));
-    loader.follow_references().await.map_err(|fault| fault.at(source))?;
+    loader.follow_references().await.map_err(|error| error.at(source))?;
 
     let paths =
         loader.known.into_keys().filter_map(|source| if let Source::File(path) = source { Some(path) } else { None });
@@ -56,7 +58,7 @@ pub async fn load(
     let fingerprint =
         matches!(source, Source::Url(_)).then(|| foldhash::quality::FixedState::default().hash_one(texts));
     let read = read::description(&Arc::new(Files(loader.files)), &Expansion::of(loader.size));
-    let mut description = read.map_err(|fault| Fault::from(fault).at(source))?;
+    let mut description = read.map_err(|error| LoadErrorKind::from(error).at(source))?;
     description.findings.extend(findings);
     let files = paths.chain(api.overlays.iter().cloned()).collect();
     Ok(Description { source: Some(origin), files, size: loader.size, fingerprint, ..description })
@@ -69,42 +71,42 @@ struct Loader<'a> {
     files: Vec<File>,
     /// Where each of `files` came from, which its own references are relative to.
     origins: Vec<Source>,
-    known: HashMap<Source, Result<u32, String>>,
+    known: HashMap<Source, FileLink>,
     size: usize,
 }
 
 impl Loader<'_> {
-    async fn document(&self, source: &Source, limit: usize) -> Result<(Source, Document), Fault> {
+    async fn document(&self, source: &Source, limit: usize) -> Result<(Source, Document), LoadErrorKind> {
         let (origin, bytes) = match source {
             Source::File(path) => {
-                (source.clone(), read_file(path, limit)?.ok_or(Fault::TooLarge(self.limits.description_size))?)
+                (source.clone(), read_file(path, limit)?.ok_or(LoadErrorKind::TooLarge(self.limits.description_size))?)
             }
             Source::Url(url) => {
-                let Fetched { url, bytes } = self.fetcher.fetch(url, limit).await.map_err(Fault::Unreadable)?;
+                let Fetched { url, bytes } = self.fetcher.fetch(url, limit).await.map_err(LoadErrorKind::Unreadable)?;
                 (Source::Url(url), bytes)
             }
         };
         Ok((origin, parse(bytes, self.limits)?))
     }
 
-    fn add(&mut self, source: Source, loaded: Result<(Source, Document), Fault>) {
-        let number = loaded.map_err(|fault| fault.to_string()).and_then(|(origin, document)| {
-            let number = u32::try_from(self.files.len()).map_err(|error| error.to_string())?;
+    fn add(&mut self, source: Source, loaded: Result<(Source, Document), LoadErrorKind>) {
+        let number = loaded.and_then(|(origin, document)| {
+            let number = u32::try_from(self.files.len()).map_err(|_| LoadErrorKind::TooManyFiles)?;
             self.size += document.text().len();
             self.files.push(File::new(document));
             self.origins.push(origin);
             Ok(number)
         });
-        self.known.insert(source, number);
+        self.known.insert(source, number.map_err(|kind| Arc::new(kind.into())));
     }
 
-    /// A file that cannot be had costs only the references to it.
-    async fn follow_references(&mut self) -> Result<(), Fault> {
+    /// A file that fails to load breaks only the references to it.
+    async fn follow_references(&mut self) -> Result<(), LoadErrorKind> {
         let mut number = 0;
         while let Some((file, origin)) = self.files.get(number).zip(self.origins.get(number)) {
             let mut names = IndexSet::new();
             if file.document.refers_out {
-                named_files(file.document.node(0, 0), &mut names);
+                referenced_files(file.document.root(&Meter::unlimited()), &mut names);
             }
             let targets: Vec<_> = names.into_iter().map(|name| (self.locate(&name, origin), name)).collect();
             let located = targets.iter().filter_map(|(target, _)| target.as_ref().ok());
@@ -112,7 +114,7 @@ impl Loader<'_> {
             self.load_all(&Vec::from_iter(new)).await?;
             let links = targets.into_iter().filter_map(|(target, name)| match target {
                 Ok(target) => Some((name, self.known.get(&target)?.clone())),
-                Err(reason) => Some((name, Err(reason))),
+                Err(reason) => Some((name, Err(Arc::new(reason)))),
             });
             if let Some(file) = self.files.get_mut(number) {
                 file.links = links.collect();
@@ -122,27 +124,27 @@ impl Loader<'_> {
         Ok(())
     }
 
-    async fn load_all(&mut self, sources: &[&Source]) -> Result<(), Fault> {
-        for sources in sources.chunks(AT_ONCE) {
-            let room = self.limits.description_size.saturating_sub(self.size);
-            let loaded = join_all(sources.iter().map(|source| self.document(source, room))).await;
+    async fn load_all(&mut self, sources: &[&Source]) -> Result<(), LoadErrorKind> {
+        for sources in sources.chunks(CONCURRENT_FETCHES) {
+            let remaining = self.limits.description_size.saturating_sub(self.size);
+            let loaded = join_all(sources.iter().map(|source| self.document(source, remaining))).await;
             for (source, loaded) in sources.iter().zip(loaded) {
                 self.add((*source).clone(), loaded);
             }
             if self.size > self.limits.description_size {
-                return Err(Fault::TooLarge(self.limits.description_size));
+                return Err(LoadErrorKind::TooLarge(self.limits.description_size));
             }
-            if self.known.len() > MOST_FILES {
-                return Err(Fault::Unreadable(format!("it refers to more than the limit of {MOST_FILES} files")));
+            if self.known.len() > MAX_FILES {
+                return Err(LoadErrorKind::TooManyFiles);
             }
         }
         Ok(())
     }
 
-    /// A description from a URL must not read the operator's files, nor make us call on other hosts.
-    fn locate(&self, name: &str, from: &Source) -> Result<Source, String> {
+    /// A description from a URL must not read the operator's files, nor make us contact other hosts.
+    fn locate(&self, name: &str, from: &Source) -> Result<Source, FileLinkError> {
         let url = match (from, Url::parse(name)) {
-            (Source::Url(base), _) => base.join(name).map_err(|error| error.to_string())?,
+            (Source::Url(base), _) => base.join(name)?,
             (Source::File(_), Ok(url)) if url.scheme() == "file" => {
                 return local(&url.to_file_path().unwrap_or_default());
             }
@@ -154,65 +156,68 @@ impl Loader<'_> {
         };
         let own = self.origins.first().and_then(Source::url);
         if !matches!(url.scheme(), "http" | "https") {
-            Err(format!("a `{}:` address is not followed", url.scheme()))
+            Err(FileLinkError::Scheme(url.scheme().to_owned()))
         } else if own.into_iter().chain(&self.api.reference_origins).any(|allowed| allowed.origin() == url.origin()) {
             Ok(Source::Url(url))
         } else {
-            Err(format!("add {} to `reference_origins` to have it fetched", url.origin().ascii_serialization()))
+            Err(FileLinkError::Origin(url.origin().ascii_serialization()))
         }
     }
 }
 
-/// One file has one name, however references reach it. A device or a pipe could keep a start waiting for ever.
-fn local(path: &Path) -> Result<Source, String> {
+/// Canonicalizes the path, so that a file is loaded once. A device or a pipe could block the start for ever.
+fn local(path: &Path) -> Result<Source, FileLinkError> {
     match path.canonicalize() {
-        Ok(path) if !path.is_file() => Err("it is not a plain file".to_owned()),
+        Ok(path) if !path.is_file() => Err(FileLinkError::NotAFile),
         Ok(path) => Ok(Source::File(path)),
         Err(_) => Ok(Source::File(path.to_owned())),
     }
 }
 
-fn named_files(node: Node<'_>, names: &mut IndexSet<String>) {
+fn referenced_files(node: Node<'_>, names: &mut IndexSet<String>) {
     for (key, value) in node.entries() {
         match value.as_str().filter(|_| key == "$ref") {
             Some(reference) => {
                 names.extend(reference.split('#').next().filter(|name| !name.is_empty()).map(str::to_owned));
             }
-            None => named_files(value, names),
+            None => referenced_files(value, names),
         }
     }
-    node.items().for_each(|item| named_files(item, names));
+    node.items().for_each(|item| referenced_files(item, names));
 }
 
-fn read_file(path: &Path, limit: usize) -> Result<Option<Vec<u8>>, Fault> {
+fn read_file(path: &Path, limit: usize) -> Result<Option<Vec<u8>>, LoadErrorKind> {
     file::read_up_to(path, limit as u64).map_err(|error| match error.kind() {
-        ErrorKind::NotFound => Fault::Missing,
-        _ => Fault::Unreadable(error.to_string()),
+        ErrorKind::NotFound => LoadErrorKind::Missing,
+        _ => LoadErrorKind::Unreadable(error.into()),
     })
 }
 
-fn parse(bytes: Vec<u8>, limits: &Limits) -> Result<Document, Fault> {
-    let text = file::decode(bytes).map_err(Fault::Unreadable)?;
+fn parse(bytes: Vec<u8>, limits: &Limits) -> Result<Document, LoadErrorKind> {
+    let text = file::decode(bytes).map_err(|error| LoadErrorKind::Unreadable(error.into()))?;
     if text.trim_start().starts_with('<') {
-        return Err(Fault::NoDescription(
-            "this is an HTML or XML page, not an OpenAPI description; give the JSON or YAML file that the page shows, \
-             often /openapi.json, /swagger.json or /v3/api-docs",
-        ));
+        return Err(NotOpenApi::Markup.into());
     }
     Ok(Document::parse(text, limits)?)
 }
 
 /// Overlays need the whole description as a tree, so only those who use them pay for one.
-fn overlaid(root: &Document, api: &Api, limits: &Limits, findings: &mut Vec<Finding>) -> Result<Document, LoadError> {
-    let (mut description, mut place) = (root.node(0, 0).to_value(), String::new());
-    let mut allowance = overlay::Room::default();
+fn apply_overlays(
+    root: &Document,
+    api: &Api,
+    limits: &Limits,
+    findings: &mut Vec<Finding>,
+) -> Result<Document, LoadError> {
+    let meter = Meter::unlimited();
+    let (mut description, mut name, mut growth) = (root.root(&meter).to_value(), String::new(), Growth::default());
     for path in &api.overlays {
-        place = path.display().to_string();
-        let text = file::read_text(path).map_err(|error| Fault::Overlay(error.message).at(&place))?;
-        let overlay = Document::parse(text.clone(), limits).map_err(|error| Fault::from(error).at(&place))?;
-        let remarks = overlay::apply(&overlay.node(0, 0).to_value(), &mut description, &mut allowance);
-        let remarks = remarks.map_err(|fault| Fault::Overlay(fault.to_string()).at(&fault.place(path, &text)))?;
-        findings.extend(remarks.iter().map(|remark| Finding::warning(remark.place(path, &text), remark.to_string())));
+        name = path.display().to_string();
+        let unreadable = |cause| LoadErrorKind::from(OverlayError::Unreadable(cause)).at(&name);
+        let text = file::read_text(path).map_err(|error| unreadable(error.message.into()))?;
+        let overlay = Document::parse(text.clone(), limits).map_err(|error| LoadErrorKind::from(error).at(&name))?;
+        let warnings = overlay::apply(&overlay.root(&meter).to_value(), &mut description, &mut growth)
+            .map_err(|error| LoadError { file: error.location(path, &text), kind: error.into() })?;
+        findings.extend(warnings.iter().map(|it| Finding::warning(it.location(path, &text), it.to_string())));
     }
-    Document::from_value(&description).map_err(|error| Fault::from(error).at(&place))
+    Document::from_value(&description).map_err(|error| LoadErrorKind::from(error).at(&name))
 }

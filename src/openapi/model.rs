@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use http::Method;
 
-use super::{Finding, Schema, Template};
+use super::{Finding, PathTemplate, Schema};
 use crate::config::Source;
 
 #[derive(Debug, Default)]
@@ -19,11 +19,11 @@ pub struct Description {
     pub tags: Vec<Tag>,
     pub operations: Vec<Arc<Operation>>,
     pub findings: Vec<Finding>,
-    /// The local files that it is made of, or that it refers to in vain.
+    /// The local files that it consists of, including those that are referred to but missing.
     pub files: Vec<PathBuf>,
     /// The bytes of all its files.
     pub size: usize,
-    /// The same for two readings of the same text.
+    /// A hash of its text, to tell whether a URL has changed.
     pub fingerprint: Option<u64>,
 }
 
@@ -43,12 +43,12 @@ pub struct Operation {
     pub method: Method,
     /// As the description has it.
     pub path: String,
-    pub template: Template,
+    pub template: PathTemplate,
     pub summary: String,
     pub description: String,
     pub tags: Vec<String>,
     pub deprecated: bool,
-    /// Its own, or else its path's. Where there are none, the description's hold.
+    /// Its own, or else its path's. If empty, the description's apply.
     pub servers: Vec<Server>,
     /// There is one for each variable of the template.
     pub parameters: Vec<Arc<Parameter>>,
@@ -64,6 +64,22 @@ pub struct Operation {
 impl Operation {
     pub fn place(&self) -> String {
         format!("{} {}", self.method, self.path)
+    }
+
+    /// About how many bytes it holds. Its schemas only point into the description.
+    pub(super) fn size(&self) -> usize {
+        let contents = self.body.iter().flat_map(|body| &body.contents);
+        let fields =
+            contents.flat_map(|content| content.fields.iter().map(|(name, _)| name).chain([&content.media_type]));
+        let requirements = self.security.iter().flat_map(|all| all.iter());
+        let texts = [&self.summary, &self.description]
+            .into_iter()
+            .chain(self.id.iter().chain(&self.tags).chain(&self.produces))
+            .chain(self.servers.iter().map(|server| &server.0))
+            .chain(self.parameters.iter().flat_map(|parameter| [&parameter.name, &parameter.description]))
+            .chain(self.body.iter().map(|body| &body.description).chain(fields))
+            .chain(requirements.flat_map(|requirement| requirement.schemes.iter().chain(&requirement.scopes)));
+        size_of::<Self>() + texts.map(|text| size_of::<String>() + text.len()).sum::<usize>()
     }
 }
 

@@ -4,14 +4,14 @@
 
 use regex_syntax::ast::{self, AssertionKind, Ast, ClassSet, ClassSetItem, GroupKind, HexLiteralKind, LiteralKind};
 
-const LONGEST: usize = 500;
+const MAX_LENGTH: usize = 500;
 
 pub fn is_portable(pattern: &str) -> bool {
     // `/abc/i` is a JavaScript literal that was pasted with its slashes.
     let pasted = pattern.starts_with("/^") || pattern.trim_end_matches(['g', 'i', 'm']).ends_with("$/");
     // The parser knows no lookahead, which all three have.
     let plain = pattern.replace("(?=", "(?:").replace("(?!", "(?:");
-    !pasted && pattern.len() <= LONGEST && ast::parse::Parser::new().parse(&plain).is_ok_and(|tree| is_shared(&tree))
+    !pasted && pattern.len() <= MAX_LENGTH && ast::parse::Parser::new().parse(&plain).is_ok_and(|tree| is_shared(&tree))
 }
 
 fn is_shared(tree: &Ast) -> bool {

@@ -11,9 +11,9 @@ use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Number, Value};
 
-use super::document::{Document, Node, Place};
-use super::files::{File, Files};
-use super::{SyntaxError, keywords};
+use super::document::{Document, Node, NodeId};
+use super::references::{File, Files, ReferenceError};
+use super::{Meter, SyntaxError, keywords};
 
 #[derive(Clone)]
 pub struct Schema {
@@ -23,33 +23,33 @@ pub struct Schema {
 
 #[derive(Clone)]
 enum Root {
-    At(Place),
+    At(NodeId),
     /// An object made of Swagger's `formData` parameters.
-    Fields(Arc<[(String, Place)]>),
+    Fields(Arc<[(String, NodeId)]>),
 }
 
 impl Schema {
     pub(super) fn at(files: &Arc<Files>, node: Node<'_>) -> Self {
-        Self { files: Arc::clone(files), root: Root::At(node.place) }
+        Self { files: Arc::clone(files), root: Root::At(node.id) }
     }
 
-    pub(super) fn of_fields(files: &Arc<Files>, fields: Arc<[(String, Place)]>) -> Self {
+    pub(super) fn of_fields(files: &Arc<Files>, fields: Arc<[(String, NodeId)]>) -> Self {
         Self { files: Arc::clone(files), root: Root::Fields(fields) }
     }
 
     /// A schema that stands alone. Its references point within it.
     pub fn from_value(schema: &Value) -> Result<Self, SyntaxError> {
         let files = Files(vec![File::new(Document::from_value(schema)?)]);
-        Ok(Self { files: Arc::new(files), root: Root::At(Place { file: 0, index: 0 }) })
+        Ok(Self { files: Arc::new(files), root: Root::At(NodeId::ROOT) })
     }
 
-    pub fn read(&self) -> Shape<'_> {
-        let part = |place| Some(SchemaRef::new(&self.files, self.files.node(place)?));
+    pub fn read<'a>(&'a self, meter: &'a Meter) -> Shape<'a> {
+        let part = |id| Some(SchemaRef::new(&self.files, self.files.node(id, meter)?));
         match &self.root {
-            Root::At(place) => part(*place).map(|part| part.read()).unwrap_or_default(),
+            Root::At(id) => part(*id).map(|part| part.read()).unwrap_or_default(),
             Root::Fields(fields) => Shape {
                 types: Types::OBJECT,
-                properties: fields.iter().filter_map(|(name, place)| Some((name.into(), part(*place)?))).collect(),
+                properties: fields.iter().filter_map(|(name, id)| Some((name.into(), part(*id)?))).collect(),
                 ..Shape::default()
             },
         }
@@ -62,7 +62,7 @@ impl fmt::Debug for Schema {
     }
 }
 
-/// A schema inside another. It is several where the parts of an `allOf` each say something about one property.
+/// A schema inside another. It has several nodes where the parts of an `allOf` each describe the same property.
 #[derive(Clone)]
 pub struct SchemaRef<'a> {
     pub(super) files: &'a Files,
@@ -75,9 +75,9 @@ impl<'a> SchemaRef<'a> {
         Self { files, first: node, others: Vec::new() }
     }
 
-    /// Where it is written. A walk that meets a place again has gone round in a circle.
-    pub fn place(&self) -> Place {
-        self.others.last().unwrap_or(&self.first).place
+    /// Where it is written. A walk that meets the same id again has found a cycle.
+    pub fn id(&self) -> NodeId {
+        self.others.last().unwrap_or(&self.first).id
     }
 
     pub fn read(&self) -> Shape<'a> {
@@ -85,13 +85,13 @@ impl<'a> SchemaRef<'a> {
     }
 }
 
-/// One level of a schema. Whatever cannot be put this way is left out, so it never asks more than the schema does.
+/// One level of a schema. What it cannot express is dropped, so it is never stricter than the schema.
 #[derive(Clone, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "they are JSON Schema's own independent flags")]
 pub struct Shape<'a> {
-    /// Where its first reference leads. Meeting the same place again below it means recursion.
-    pub target: Option<Place>,
-    /// The last word of that reference, such as `Pet`.
+    /// The target of its first reference. Meeting the same one again below it means recursion.
+    pub target: Option<NodeId>,
+    /// The last segment of that reference, such as `Pet`.
     pub name: Option<Cow<'a, str>>,
     /// Empty where any type will do.
     pub types: Types,
@@ -122,8 +122,7 @@ pub struct Shape<'a> {
     pub read_only: bool,
     pub write_only: bool,
     pub deprecated: bool,
-    /// References that lead nowhere.
-    pub faults: Vec<String>,
+    pub errors: Vec<ReferenceError>,
 }
 
 /// What an object may hold beside its properties.
@@ -136,14 +135,14 @@ pub enum Additional<'a> {
     Values(SchemaRef<'a>),
 }
 
-/// A set of JSON types, null apart.
+/// A set of JSON types other than null.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Types(u8);
 
 impl Types {
     pub const STRING: Self = Self(1);
     pub const INTEGER: Self = Self(2);
-    /// It holds `INTEGER`.
+    /// Includes `INTEGER`.
     pub const NUMBER: Self = Self(2 | 4);
     pub const BOOLEAN: Self = Self(8);
     pub const ARRAY: Self = Self(16);

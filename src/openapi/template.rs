@@ -1,7 +1,7 @@
 //! Path templates, with the extensions that real descriptions use.
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Template {
+pub struct PathTemplate {
     pub pieces: Vec<Piece>,
     /// Pairs that the path itself carries after a `?`, as they are written.
     pub fixed_query: Vec<String>,
@@ -15,8 +15,18 @@ pub enum Piece {
     Variable { name: String, spans_segments: bool },
 }
 
-impl Template {
-    pub fn parse(path: &str) -> Result<Self, String> {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PathError {
+    #[error("a `{{` in the path is never closed")]
+    Unclosed,
+    #[error("a `}}` in the path was never opened")]
+    Unopened,
+    #[error("a variable in the path has no name")]
+    Unnamed,
+}
+
+impl PathTemplate {
+    pub fn parse(path: &str) -> Result<Self, PathError> {
         let mut template = Self::default();
         let mut rest = path.trim();
         if !rest.starts_with(['/', '?', '#']) && !rest.is_empty() {
@@ -27,12 +37,11 @@ impl Template {
             template.literal(literal);
             rest = match marked.split_at(1) {
                 ("{", inside) => {
-                    let (expression, after) =
-                        split_at_closing_brace(inside).ok_or("a `{` in the path is never closed")?;
+                    let (expression, after) = split_at_closing_brace(inside).ok_or(PathError::Unclosed)?;
                     template.expression(expression)?;
                     after
                 }
-                ("}", _) => return Err("a `}` in the path was never opened".to_owned()),
+                ("}", _) => return Err(PathError::Unopened),
                 ("?", query) => {
                     template.query(query.split('#').next().unwrap_or_default());
                     ""
@@ -59,7 +68,7 @@ impl Template {
         }
     }
 
-    fn expression(&mut self, expression: &str) -> Result<(), String> {
+    fn expression(&mut self, expression: &str) -> Result<(), PathError> {
         if let Some(names) = expression.strip_prefix(['?', '&']) {
             let names = names.split(',').map(|name| name.trim().trim_end_matches('*').to_owned());
             self.query_variables.extend(names.map(|name| (name.clone(), name)));
@@ -72,7 +81,7 @@ impl Template {
             || matches!(rule.trim(), "path" | ".+" | ".*")
             || (expression.contains('=') && (rule.contains('/') || rule.contains("**")));
         if name.is_empty() {
-            return Err("a variable in the path has no name".to_owned());
+            return Err(PathError::Unnamed);
         }
         self.pieces.push(Piece::Variable { name: name.to_owned(), spans_segments });
         Ok(())

@@ -13,8 +13,22 @@ use super::{SyntaxError, json};
 use crate::config::Limits;
 
 /// Aliases may make the text this many times larger, which is far more than real descriptions need.
-const GROWTH: usize = 50;
-const FREE_GROWTH: usize = 4 << 20;
+const ALIAS_FACTOR: usize = 50;
+const ALIAS_ALLOWANCE: usize = 4 << 20;
+
+#[derive(Debug, thiserror::Error)]
+enum YamlError {
+    #[error("a second YAML document starts here; a file holds one description")]
+    SecondDocument,
+    #[error("this alias stands inside its own anchor")]
+    RecursiveAlias,
+    #[error("a key is a list or a map; put text that starts with `{{` or `[` in quotes")]
+    ComplexKey,
+    #[error("aliases multiply the file past the limit of {0} bytes")]
+    AliasLimit(usize),
+    #[error("`<<` merges a map or a list of maps")]
+    BadMerge,
+}
 
 /// YAML forbids control characters, which get into descriptions with pasted text.
 pub fn printable(text: &str) -> Cow<'_, str> {
@@ -23,22 +37,26 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 pub fn to_json(text: &str, limits: &Limits) -> Result<String, SyntaxError> {
-    let mut writer = Writer {
+    let mut writer = JsonWriter {
         json: Vec::with_capacity(text.len()),
         open: Vec::new(),
         anchors: HashMap::default(),
         copied: 0,
-        most_copied: text.len().saturating_mul(GROWTH).saturating_add(FREE_GROWTH).min(limits.description_size),
+        max_copied: text
+            .len()
+            .saturating_mul(ALIAS_FACTOR)
+            .saturating_add(ALIAS_ALLOWANCE)
+            .min(limits.description_size),
     };
     let error = |at: &Marker, message: String| SyntaxError::new(at.line(), at.col() + 1, message);
     let too_deep = || format!("nesting is deeper than the limit of {} (limits.nesting)", limits.nesting);
     for event in Parser::new_from_str(text) {
-        let (event, span) = event.map_err(|fault| {
+        let (event, span) = event.map_err(|cause| {
             // The parser looks ahead, and so may meet its own limit before we meet ours.
-            let is_deep = matches!(fault.kind(), ErrorKind::RecursionLimitExceeded);
-            error(fault.marker(), if is_deep { too_deep() } else { fault.info() })
+            let is_deep = matches!(cause.kind(), ErrorKind::RecursionLimitExceeded);
+            error(cause.marker(), if is_deep { too_deep() } else { cause.info() })
         })?;
-        writer.write(event).map_err(|message| error(&span.start, message))?;
+        writer.write(event).map_err(|cause| error(&span.start, cause.to_string()))?;
         if writer.open.len() > limits.nesting {
             return Err(error(&span.start, too_deep()));
         }
@@ -46,15 +64,15 @@ pub fn to_json(text: &str, limits: &Limits) -> Result<String, SyntaxError> {
     if writer.json.is_empty() {
         writer.json.extend(b"null");
     }
-    String::from_utf8(writer.json).map_err(|fault| SyntaxError::new(1, 1, fault.to_string()))
+    String::from_utf8(writer.json).map_err(|cause| SyntaxError::new(1, 1, cause))
 }
 
-struct Writer {
+struct JsonWriter {
     json: Vec<u8>,
     open: Vec<Collection>,
     anchors: HashMap<usize, Vec<u8>>,
     copied: usize,
-    most_copied: usize,
+    max_copied: usize,
 }
 
 struct Collection {
@@ -74,8 +92,8 @@ enum Position {
     Merge,
 }
 
-impl Writer {
-    fn write(&mut self, event: Event<'_>) -> Result<(), String> {
+impl JsonWriter {
+    fn write(&mut self, event: Event<'_>) -> Result<(), YamlError> {
         let start = self.json.len();
         let position = self.open.last().map(|collection| collection.next);
         match event {
@@ -87,16 +105,14 @@ impl Writer {
             }
             // A file may end in `---`, which starts an empty document.
             Event::Scalar { value, .. } if position.is_none() && is_null(&value) => Ok(()),
-            _ if position.is_none() && start > 0 && event.is_node() => {
-                Err("a second YAML document starts here; a file holds one description".to_owned())
-            }
+            _ if position.is_none() && start > 0 && event.is_node() => Err(YamlError::SecondDocument),
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let plain = matches!(style, ScalarStyle::Plain { .. }) && !is_string_tag(tag.as_deref());
                 self.scalar(&value, plain && position != Some(Position::Key));
                 self.finish(start, anchor_id)
             }
             Event::Alias { anchor_id, .. } => {
-                let length = self.anchors.get(&anchor_id).ok_or("this alias stands inside its own anchor")?.len();
+                let length = self.anchors.get(&anchor_id).ok_or(YamlError::RecursiveAlias)?.len();
                 self.spend(length)?;
                 self.json.extend(self.anchors.get(&anchor_id).into_iter().flatten());
                 self.finish(start, 0)
@@ -125,16 +141,16 @@ impl Writer {
         }
     }
 
-    fn begin(&mut self, opener: u8, anchor: usize, next: Position) -> Result<(), String> {
+    fn begin(&mut self, opener: u8, anchor: usize, next: Position) -> Result<(), YamlError> {
         if self.open.last().is_some_and(|parent| parent.next == Position::Key) {
-            return Err("a key is a list or a map; put text that starts with `{` or `[` in quotes".to_owned());
+            return Err(YamlError::ComplexKey);
         }
         self.open.push(Collection { start: self.json.len(), anchor, next, merged: Vec::new() });
         self.json.push(opener);
         Ok(())
     }
 
-    fn end(&mut self, closer: u8) -> Result<(), String> {
+    fn end(&mut self, closer: u8) -> Result<(), YamlError> {
         let Some(Collection { start, anchor, merged, .. }) = self.open.pop() else { return Ok(()) };
         // Of two members with one key the last counts, so the mapping's own go after the merged ones.
         if !merged.is_empty() {
@@ -146,7 +162,7 @@ impl Writer {
     }
 
     /// Fits the node that was written from `start` on into its collection.
-    fn finish(&mut self, start: usize, anchor: usize) -> Result<(), String> {
+    fn finish(&mut self, start: usize, anchor: usize) -> Result<(), YamlError> {
         if anchor != 0 {
             self.spend(self.json.len() - start)?;
             self.anchors.insert(anchor, self.json.get(start..).unwrap_or_default().to_vec());
@@ -168,18 +184,17 @@ impl Writer {
         Ok(())
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<(), String> {
+    fn spend(&mut self, bytes: usize) -> Result<(), YamlError> {
         self.copied = self.copied.saturating_add(bytes);
-        if self.copied > self.most_copied {
-            return Err(format!("aliases multiply the file past the limit of {} bytes", self.most_copied));
+        if self.copied > self.max_copied {
+            return Err(YamlError::AliasLimit(self.max_copied));
         }
         Ok(())
     }
 }
 
 /// The members of a mapping, or of a list of mappings with the first one's last, so that they count.
-fn merged_members(node: &[u8]) -> Result<Vec<u8>, String> {
-    const WRONG: &str = "`<<` merges a map or a list of maps";
+fn merged_members(node: &[u8]) -> Result<Vec<u8>, YamlError> {
     let mappings = match serde_json::from_slice::<Vec<&serde_json::value::RawValue>>(node) {
         Ok(list) => list.iter().map(|mapping| mapping.get().as_bytes()).collect(),
         Err(_) => vec![node],
@@ -189,7 +204,7 @@ fn merged_members(node: &[u8]) -> Result<Vec<u8>, String> {
         match *mapping {
             b"{}" => {}
             [b'{', inner @ .., b'}'] => members.extend(inner.iter().chain(b",")),
-            _ => return Err(WRONG.to_owned()),
+            _ => return Err(YamlError::BadMerge),
         }
     }
     Ok(members)

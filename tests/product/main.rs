@@ -7,8 +7,8 @@ mod console;
 mod results;
 mod support;
 
+mod advice;
 mod arguments;
-mod coach;
 mod commands;
 mod configuration;
 mod connections;

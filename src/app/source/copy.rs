@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::config::{Api, Source, file};
-use crate::openapi::{Fetched, Fetcher};
+use crate::openapi::{BoxError, Fetched, Fetcher};
 use crate::system::folders;
 use crate::system::replace::Replacement;
 
@@ -69,10 +69,10 @@ impl Snapshot {
 }
 
 impl Fetcher for Snapshot {
-    fn fetch<'a>(&'a self, url: &'a Url, _limit: usize) -> BoxFuture<'a, Result<Fetched, String>> {
+    fn fetch<'a>(&'a self, url: &'a Url, _limit: usize) -> BoxFuture<'a, Result<Fetched, BoxError>> {
         let kept = self.0.get(&digest(url.as_str()));
         let file = kept.and_then(|(url, bytes)| Some(Fetched { url: url.parse().ok()?, bytes: bytes.clone() }));
-        Box::pin(std::future::ready(file.ok_or_else(|| "it is not in the last good copy".to_owned())))
+        Box::pin(std::future::ready(file.ok_or_else(|| "it is not in the last good copy".into())))
     }
 }
 

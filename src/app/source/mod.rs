@@ -15,7 +15,7 @@ use url::Url;
 use self::copy::{LastCopy, Snapshot};
 use self::download::{Downloader, Purpose};
 use crate::config::{Api, Limits, Source};
-use crate::openapi::{self, Description, Fault, Fetched, Fetcher, LoadError};
+use crate::openapi::{self, BoxError, Description, Fetched, Fetcher, LoadError, LoadErrorKind};
 use crate::secrets::Secrets;
 
 /// Desktop clients give up on a slow start, so a silent URL is not waited for long where a copy can stand in.
@@ -33,7 +33,7 @@ pub async fn describe(
     let has_copy = copy.as_ref().is_some_and(LastCopy::exists);
     let patience = if has_copy { api.timeout.min(PATIENCE_WITH_A_COPY) } else { api.timeout };
     let downloader =
-        Downloader::new(api, secrets, patience).map_err(|error| Fault::Unreadable(error.to_string()).at(source))?;
+        Downloader::new(api, secrets, patience).map_err(|error| LoadErrorKind::Unreadable(error.into()).at(source))?;
     let network = Network { downloader, root, fetched: Mutex::default(), outage: OnceLock::new() };
     let loaded = openapi::load(source, api, limits, &network).await;
 
@@ -65,7 +65,7 @@ struct Network<'a> {
 }
 
 impl Fetcher for Network<'_> {
-    fn fetch<'a>(&'a self, url: &'a Url, limit: usize) -> BoxFuture<'a, Result<Fetched, String>> {
+    fn fetch<'a>(&'a self, url: &'a Url, limit: usize) -> BoxFuture<'a, Result<Fetched, BoxError>> {
         Box::pin(async move {
             let outcome = if self.root == Some(url) {
                 find::description(&self.downloader, url, limit).await
@@ -77,7 +77,7 @@ impl Fetcher for Network<'_> {
                 Err(failure) if failure.is_outage() => drop(self.outage.set(failure.to_string())),
                 Err(_) => {}
             }
-            outcome.map_err(|failure| failure.to_string())
+            Ok(outcome?)
         })
     }
 }

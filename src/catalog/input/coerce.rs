@@ -1,4 +1,4 @@
-//! Mends the types of values where the schema leaves one reading.
+//! Coerces a value to the type of its schema, where only one reading fits.
 //!
 //! Clients send objects and numbers as strings, digit strings as numbers, and `5` as `5.0`. Numbers are handled as
 //! text here, so none is rounded.
@@ -8,14 +8,14 @@ use serde_json::{Number, Value};
 use crate::json::{Excess, Screen};
 
 /// Exact arithmetic on anything beyond this would let one argument hold up the server.
-const MOST_DIGITS: usize = 1000;
+const MAX_DIGITS: usize = 1000;
 
 pub fn towards(schema: &Value, value: &mut Value, screen: &mut Screen) -> Result<(), Excess> {
     if !admits(schema, value)
         && let Some(meant) = readings(value, screen)?
             .into_iter()
             .flatten()
-            .find(|reading| !has_absurd_number(reading) && admits(schema, reading))
+            .find(|reading| !has_oversized_number(reading) && admits(schema, reading))
     {
         *value = meant;
     }
@@ -128,7 +128,7 @@ fn whole(number: &Number) -> Option<Number> {
     let (integer, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let fraction = fraction.trim_end_matches('0');
     let zeros =
-        exponent.parse::<usize>().ok().filter(|exponent| *exponent <= MOST_DIGITS)?.checked_sub(fraction.len())?;
+        exponent.parse::<usize>().ok().filter(|exponent| *exponent <= MAX_DIGITS)?.checked_sub(fraction.len())?;
     let sign = if integer.starts_with('-') { "-" } else { "" };
     match format!("{integer}{fraction}{}", "0".repeat(zeros)).trim_start_matches(['-', '0']) {
         "" => Some(0.into()),
@@ -136,16 +136,16 @@ fn whole(number: &Number) -> Option<Number> {
     }
 }
 
-pub fn has_absurd_number(value: &Value) -> bool {
+pub fn has_oversized_number(value: &Value) -> bool {
     match value {
         Value::Number(number) => {
             let exponent = number.as_str().split_once(['e', 'E']).map(|(_, exponent)| exponent.parse::<isize>());
-            number.as_str().len() > MOST_DIGITS
+            number.as_str().len() > MAX_DIGITS
                 || exponent
-                    .is_some_and(|exponent| !exponent.is_ok_and(|exponent| exponent.unsigned_abs() <= MOST_DIGITS))
+                    .is_some_and(|exponent| !exponent.is_ok_and(|exponent| exponent.unsigned_abs() <= MAX_DIGITS))
         }
-        Value::Array(items) => items.iter().any(has_absurd_number),
-        Value::Object(fields) => fields.values().any(has_absurd_number),
+        Value::Array(items) => items.iter().any(has_oversized_number),
+        Value::Object(fields) => fields.values().any(has_oversized_number),
         _ => false,
     }
 }

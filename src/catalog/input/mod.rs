@@ -1,20 +1,18 @@
 //! Checks a call's arguments against a tool's input schema: coerce, then validate.
 
 mod coerce;
-mod problems;
-mod unique;
+mod error;
 
-use jsonschema::{Draft, Validator};
+use jsonschema::{Draft, Keyword, ValidationError, Validator};
 use serde_json::{Map, Value};
 
-pub use self::problems::Problems;
-use self::unique::UniqueItems;
+pub use self::error::{ArgumentError, Problems};
 use crate::json::Screen;
 
 /// The schema of an object of arguments, compiled.
 pub struct Input {
     schema: Value,
-    validator: Result<Validator, String>,
+    validator: Result<Validator, Box<ValidationError<'static>>>,
 }
 
 impl Input {
@@ -26,7 +24,7 @@ impl Input {
                 .with_keyword("uniqueItems", |_, on, _| Ok(Box::new(UniqueItems(on == true))))
                 .offline()
                 .build(schema)
-                .map_err(|error| error.to_string())
+                .map_err(Box::new)
         };
         let validator = compile(&schema).or_else(|_| {
             drop_patterns(&mut schema);
@@ -40,35 +38,32 @@ impl Input {
     }
 
     /// Why the schema cannot be used, if it cannot.
-    pub fn fault(&self) -> Option<&str> {
-        self.validator.as_ref().err().map(String::as_str)
+    pub fn compile_error(&self) -> Option<String> {
+        self.validator.as_ref().err().map(ToString::to_string)
     }
 
     /// The arguments as they were meant, or all that is wrong with them. One that the schema does not name is wrong,
     /// unless the schema declares `additionalProperties`.
     pub fn check(&self, arguments: Map<String, Value>) -> Result<Map<String, Value>, Problems> {
-        let validator = self
-            .validator
-            .as_ref()
-            .map_err(|fault| Problems::one(format!("The tool's schema is unusable: {fault}")))?;
+        let validator = self.validator.as_ref().map_err(|error| ArgumentError::UnusableSchema(error.to_string()))?;
         let mut problems = self.unknown(&arguments);
         let mut arguments = Value::Object(arguments);
-        if coerce::has_absurd_number(&arguments) {
-            return Err(Problems::one("A number is too large or too long to be checked.".to_owned()));
+        if coerce::has_oversized_number(&arguments) {
+            return Err(ArgumentError::NumberTooLarge.into());
         }
-        coerce::towards(&self.schema, &mut arguments, &mut Screen::default())?;
+        coerce::towards(&self.schema, &mut arguments, &mut Screen::default()).map_err(ArgumentError::from)?;
         if !validator.is_valid(&arguments) {
-            problems.extend(problems::explain(validator, &self.schema, &arguments));
+            problems.extend(error::explain(validator, &self.schema, &arguments));
         }
         Problems::any(problems)?;
         Ok(if let Value::Object(arguments) = arguments { arguments } else { Map::new() })
     }
 
-    fn unknown(&self, arguments: &Map<String, Value>) -> Vec<String> {
+    fn unknown(&self, arguments: &Map<String, Value>) -> Vec<ArgumentError> {
         let known = self.schema.get("properties").and_then(Value::as_object);
         let unknown = arguments.keys().filter(|name| known.is_none_or(|known| !known.contains_key(*name)));
         let unknown = unknown.filter(|_| self.schema.get("additionalProperties").is_none());
-        unknown.take(problems::MOST).map(|name| problems::unknown("", name, known)).collect()
+        unknown.take(error::MAX_ERRORS).map(|name| error::unknown("", name, known)).collect()
     }
 }
 
@@ -84,16 +79,31 @@ fn drop_patterns(schema: &mut Value) {
     }
 }
 
+/// `uniqueItems`, by hashing each item's text. jsonschema hashes a number as a float and then compares exactly, which
+/// takes minutes for a few hundred numbers that round to the same one.
+struct UniqueItems(bool);
+
+impl<'i> Keyword<'i> for UniqueItems {
+    fn validate(&self, value: &'i Value) -> Result<(), ValidationError<'i>> {
+        if self.is_valid(value) { Ok(()) } else { Err(ValidationError::custom("holds an item twice")) }
+    }
+
+    fn is_valid(&self, value: &'i Value) -> bool {
+        let mut seen = std::collections::HashSet::new();
+        !self.0 || value.as_array().into_iter().flatten().all(|item| seen.insert(item.to_string()))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
 
-    fn checked(schema: &Value, value: &str) -> Result<String, String> {
+    fn checked(schema: &Value, value: &str) -> Result<String, Problems> {
         let input = Input::new(json!({"type": "object", "properties": {"v": schema}}));
         let arguments = serde_json::from_str(&format!(r#"{{"v":{value}}}"#)).unwrap();
-        input.check(arguments).map(|arguments| arguments["v"].to_string()).map_err(|problems| problems.to_string())
+        input.check(arguments).map(|arguments| arguments["v"].to_string())
     }
 
     #[test]
@@ -113,7 +123,7 @@ mod tests {
             (json!({"type": "array", "items": {"type": "string"}}), r#""bug""#, r#"["bug"]"#),
             (object_or_empty, r#""{\"n\": \"1\"}""#, r#"{"n":1}"#),
         ] {
-            assert_eq!(checked(&schema, given).as_deref(), Ok(meant), "{schema}");
+            assert_eq!(checked(&schema, given).unwrap(), meant, "{schema}");
         }
     }
 
@@ -134,8 +144,9 @@ mod tests {
     #[test]
     fn a_problem_names_its_place_and_never_repeats_the_value() {
         let item = json!({"type": "object", "properties": {"pin": {"type": "string", "minLength": 8}}, "additionalProperties": false});
-        let problems =
-            checked(&json!({"type": "array", "items": item}), r#"[{"pin": "hunter2", "pinn": 1}]"#).unwrap_err();
+        let problems = checked(&json!({"type": "array", "items": item}), r#"[{"pin": "hunter2", "pinn": 1}]"#)
+            .unwrap_err()
+            .to_string();
         assert!(problems.contains("`v[0].pin` is shorter than 8 characters"), "{problems}");
         assert!(
             problems.contains("`v[0].pinn` is unknown (did you mean `pin`?)") && !problems.contains("hunter2"),
@@ -148,12 +159,12 @@ mod tests {
         let schema = json!({"type": "array", "uniqueItems": true});
         let tiny: Vec<_> = (1..300).map(|number| format!("{number}e-999")).collect();
         assert!(checked(&schema, &format!("[{}]", tiny.join(","))).is_ok());
-        assert!(checked(&schema, "[1, 2, 1]").unwrap_err().contains("`v` holds an item twice."));
+        assert!(checked(&schema, "[1, 2, 1]").unwrap_err().to_string().contains("`v` holds an item twice."));
     }
 
     #[test]
     fn a_union_is_explained_by_the_branch_that_was_meant() {
         let schema = json!({"anyOf": [{"type": "string"}, {"type": "object", "required": ["iban"]}]});
-        assert!(checked(&schema, "{}").unwrap_err().contains("`v.iban` is required"));
+        assert!(checked(&schema, "{}").unwrap_err().to_string().contains("`v.iban` is required"));
     }
 }

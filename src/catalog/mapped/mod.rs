@@ -15,7 +15,7 @@ use super::{Action, Definition, Endpoint, Tool, is_served, names, output, schema
 use crate::config::{Config, Effect, FileError, ToolAttributes};
 use crate::mapping::Block;
 use crate::mapping::{self, Output, Prompt, ResourceContent, Surroundings, Uri};
-use crate::openapi::{Description, Finding, Severity};
+use crate::openapi::{Description, Finding, Meter, Severity};
 
 /// Everything in the mapping files, served or not.
 #[derive(Default)]
@@ -123,7 +123,9 @@ impl Mappings {
             title: tool.title,
             description,
             input_schema: schema::listed(&workflow.listed_input(gives_reply), config.tools.dialect),
-            output_schema: config.structured.then(|| output::schema(reply, config.tools.schema_budget)),
+            output_schema: config
+                .structured
+                .then(|| output::schema(reply, config.tools.schema_budget, &Meter::per_operation())),
             effect: attributes.effect,
             idempotent: workflow.endpoints().all(|endpoint| endpoint.operation.method.is_idempotent()),
         };

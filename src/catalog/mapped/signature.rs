@@ -31,8 +31,9 @@ pub fn find(site: Site<'_>, name: &str) -> Result<Signature, String> {
 }
 
 fn signature(endpoint: &Arc<Endpoint>, site: Site<'_>) -> Signature {
-    let generated = Tool::of(endpoint, site.config).0.definition;
-    let mut input = endpoint.render().to_value();
+    let meter = &crate::openapi::Meter::per_operation();
+    let generated = Tool::of(endpoint, site.config, meter).0.definition;
+    let mut input = endpoint.render(meter).to_value();
     if let Some(Value::Object(properties)) = input.get_mut("properties") {
         properties.shift_remove(SELECT);
     }

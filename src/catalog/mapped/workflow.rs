@@ -6,15 +6,14 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use super::{MappingError, Site};
-use crate::catalog::body::{self, Variant};
-use crate::catalog::schema::{Outline, Role};
+use crate::catalog::body::{self, BodyVariant};
+use crate::catalog::schema::{Role, SchemaBuilder};
 use crate::catalog::{
-    Endpoint, Format, Input, Payload, Problems, SELECT, Slot, Values, arguments, attributes, endpoint, is_barred,
-    sensitive,
+    Destination, Endpoint, Format, Input, Payload, Problems, SELECT, Values, arguments, attributes, endpoint, is_barred,
 };
 use crate::config::{Config, Effect};
 use crate::mapping::{self, Fill, FillError, Plan, Position, Request};
-use crate::openapi::{self, Location, Schema};
+use crate::openapi::{self, Location, Meter, Schema};
 
 pub struct Workflow {
     pub plan: Plan,
@@ -34,7 +33,7 @@ pub struct Workflow {
 /// A step's request, bound to the endpoint that it calls.
 pub struct BoundStep {
     pub endpoint: Arc<Endpoint>,
-    body: Option<Variant>,
+    body: Option<BodyVariant>,
 }
 
 /// Why a step's values make no request.
@@ -61,24 +60,30 @@ impl Workflow {
     ) -> Result<Self, MappingError> {
         let fault = |message| MappingError::At(place.clone(), message);
         let schema = Schema::from_value(input).map_err(|error| fault(format!("the input is unusable: {error}")))?;
-        let shape = schema.read();
-        let mut outline = Outline::default();
+        let meter = Meter::unlimited();
+        let shape = schema.read(&meter);
+        let mut builder = SchemaBuilder::default();
         for (name, property) in &shape.properties {
             check_argument_name(name).map_err(fault)?;
-            outline.argument(name, shape.required.contains(name), [(property.read(), Role::Plain)], None);
+            builder.argument(name, shape.required.contains(name), [(property.read(), Role::Plain)], None);
         }
-        let rendered = outline.render(site.config.tools.schema_budget);
+        let rendered = builder.render(site.config.tools.schema_budget);
         let written = Input::new(input.clone());
-        if let Some(reason) = rendered.faults.first().map(String::as_str).or(written.fault()) {
+        if let Some(reason) = rendered.warnings.first().cloned().or(written.compile_error()) {
             return Err(fault(format!("the input is unusable: {reason}")));
         }
-        let mut sensitive = sensitive::names(shape.properties.iter().map(|(name, one)| (name.as_ref(), one.read())));
+        let mut sensitive =
+            endpoint::sensitive_names(shape.properties.iter().map(|(name, one)| (name.as_ref(), one.read())));
         let (mut bound_steps, mut in_bodies) = (IndexMap::new(), Vec::new());
         for (position, request) in plan.steps().into_iter().filter_map(|(at, step)| Some((at, step.request()?))) {
             let bound_step = BoundStep::new(site, request, names);
             sensitive.extend_from_slice(bound_step.endpoint.sensitive());
             sensitive.extend(request.values.arguments_under(bound_step.endpoint.sensitive()));
-            let fields = bound_step.endpoint.arguments.iter().filter(|argument| matches!(argument.slot, Slot::Field));
+            let fields = bound_step
+                .endpoint
+                .arguments
+                .iter()
+                .filter(|argument| matches!(argument.destination, Destination::Field));
             in_bodies
                 .extend(request.values.arguments_under(&fields.map(|field| field.name.clone()).collect::<Vec<_>>()));
             bound_steps.insert(position, bound_step);
@@ -147,13 +152,20 @@ impl BoundStep {
             let effect = effect.unwrap_or(Effect::implied_by(&operation.method));
             let settings = site.settings().cloned().unwrap_or_default();
             let attributes = attributes(&settings, operation, names.to_vec(), effect);
-            Arc::new(Endpoint::new(*api, Arc::clone(operation), attributes, |_| true, &site.config.tools))
+            Arc::new(Endpoint::new(
+                *api,
+                Arc::clone(operation),
+                attributes,
+                |_| true,
+                &site.config.tools,
+                &Meter::per_operation(),
+            ))
         });
         let body = match values {
             mapping::Values::Placed { body: Some(body), .. } => {
                 let body =
                     openapi::Body { required: true, description: String::new(), contents: vec![body.content.clone()] };
-                body::variants(&body, &operation.method).pop()
+                body::variants(&body, &operation.method, &Meter::per_operation()).pop()
             }
             _ => None,
         };
@@ -190,8 +202,8 @@ impl BoundStep {
     }
 }
 
-fn payload(variant: &Variant, value: Value) -> Result<Payload<'_>, StepValuesError> {
-    let Variant { content, media_type, files, .. } = variant;
+fn payload(variant: &BodyVariant, value: Value) -> Result<Payload<'_>, StepValuesError> {
+    let BodyVariant { content, media_type, files, .. } = variant;
     let format = match (variant.format, &value) {
         (Format::Text | Format::File, Value::String(_)) => Format::Text,
         (format @ Format::Json, _) | (format @ (Format::Form | Format::Multipart | Format::File), Value::Object(_)) => {

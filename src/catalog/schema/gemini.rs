@@ -1,5 +1,5 @@
 //! Narrows a schema to the subset that Gemini accepts. Calls are still checked against the whole schema, and coercion
-//! mends what the narrowing blurs, such as a choice of numbers that is listed as strings.
+//! repairs what the narrowing loses, such as a choice of numbers that is listed as strings.
 
 use serde_json::{Map, Value, json};
 

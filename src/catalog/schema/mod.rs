@@ -1,6 +1,6 @@
 //! A tool's input schema: self-contained JSON Schema 2020-12, within a budget.
 //!
-//! Every argument is shown. What lies below is opened level by level while the budget lasts, and what is not opened
+//! Every argument is shown. Nested schemas are expanded level by level while the budget lasts. One that is not
 //! keeps only its type, so that a valid value is never refused.
 
 mod gemini;
@@ -13,35 +13,35 @@ use indexmap::IndexSet;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::body::{self, Format, Variant};
+use super::body::{self, BodyVariant, Format};
 use crate::config::Dialect;
-use crate::openapi::{Additional, Content, Place, Shape};
+use crate::openapi::{Additional, Content, NodeId, Shape};
 
-/// Keeps a schema well inside the nesting that JSON readers take.
-const DEEPEST: usize = 16;
+/// Keeps a schema well children the nesting that JSON readers take.
+const MAX_DEPTH: usize = 16;
 
-/// The arguments of one tool, and as much of their insides as has been opened.
+/// The arguments of one tool, and the nested schemas that have been expanded.
 #[derive(Default)]
-pub struct Outline<'a> {
-    parts: Vec<Part<'a>>,
-    arguments: Vec<Entry<'a>>,
-    faults: IndexSet<String>,
+pub struct SchemaBuilder<'a> {
+    parts: Vec<Subschema<'a>>,
+    arguments: Vec<ArgumentSchema<'a>>,
+    warnings: IndexSet<String>,
 }
 
 pub struct Rendered {
     pub json: Box<RawValue>,
-    /// References that lead nowhere.
-    pub faults: Vec<String>,
+    /// About references that do not resolve.
+    pub warnings: Vec<String>,
 }
 
-struct Entry<'a> {
+struct ArgumentSchema<'a> {
     name: &'a str,
     required: bool,
     /// A value fits any of these parts.
     forms: std::ops::Range<usize>,
 }
 
-/// What the place of a value changes about its schema.
+/// How a value's position in the body changes its schema.
 #[derive(Clone, Copy)]
 pub enum Role<'a> {
     Plain,
@@ -56,7 +56,7 @@ pub enum Role<'a> {
 }
 
 impl<'a> Role<'a> {
-    pub fn of(variant: &'a Variant) -> Self {
+    pub fn of(variant: &'a BodyVariant) -> Self {
         match variant.format {
             Format::Multipart => Self::Form(&variant.content),
             Format::File => Self::Upload { declared: false },
@@ -74,20 +74,20 @@ impl<'a> Role<'a> {
     }
 }
 
-struct Part<'a> {
+struct Subschema<'a> {
     shape: Shape<'a>,
     role: Role<'a>,
-    link: Link<'a>,
+    relation: Relation<'a>,
     parent: Option<usize>,
     depth: usize,
-    /// Where it is written and what it refers to, by which recursion is known.
-    places: [Option<Place>; 2],
-    inside: Inside,
+    /// Where it is written and what it refers to, to detect recursion.
+    ids: [Option<NodeId>; 2],
+    children: Children,
 }
 
 /// What a part is to its parent.
 #[derive(PartialEq)]
-enum Link<'a> {
+enum Relation<'a> {
     Argument,
     Property(Cow<'a, str>),
     Items,
@@ -96,136 +96,137 @@ enum Link<'a> {
     Branch(usize),
 }
 
-enum Inside {
+enum Children {
     Shown(std::ops::Range<usize>),
     Cut,
     Recursive,
 }
 
-impl Part<'_> {
+impl Subschema<'_> {
     fn is_file(&self) -> bool {
         matches!(self.role, Role::Upload { declared } if body::is_file(&self.shape, declared))
     }
 
-    fn has_inside(&self) -> bool {
+    fn has_children(&self) -> bool {
         let Shape { items, properties, unions, additional, .. } = &self.shape;
         items.is_some() || !properties.is_empty() || !unions.is_empty() || matches!(additional, Additional::Values(_))
     }
 }
 
-impl<'a> Outline<'a> {
+impl<'a> SchemaBuilder<'a> {
     /// Adds an argument that takes any of `forms`. `within` is the body that it is a field of.
     pub fn argument(
         &mut self,
         name: &'a str,
         required: bool,
         forms: impl IntoIterator<Item = (Shape<'a>, Role<'a>)>,
-        within: Option<Place>,
+        within: Option<NodeId>,
     ) {
         let first = self.parts.len();
         for (shape, role) in forms {
-            self.note(&shape);
-            let places = [within, shape.target];
-            self.parts.push(Part {
+            self.keep_errors(&shape);
+            let ids = [within, shape.target];
+            self.parts.push(Subschema {
                 shape,
                 role,
-                link: Link::Argument,
+                relation: Relation::Argument,
                 parent: None,
                 depth: 0,
-                places,
-                inside: Inside::Cut,
+                ids,
+                children: Children::Cut,
             });
         }
-        self.arguments.push(Entry { name, required, forms: first..self.parts.len() });
+        self.arguments.push(ArgumentSchema { name, required, forms: first..self.parts.len() });
     }
 
-    /// Keeps what is wrong with a schema for the report.
-    pub fn note(&mut self, shape: &Shape<'_>) {
-        self.faults.extend(shape.faults.iter().cloned());
+    pub fn keep_errors(&mut self, shape: &Shape<'_>) {
+        self.warnings.extend(shape.errors.iter().map(ToString::to_string));
     }
 
     /// `budget` is for what lies below the arguments themselves.
     pub fn render(mut self, budget: usize) -> Rendered {
-        self.open(budget);
-        Rendered { json: write::arguments(&self), faults: self.faults.into_iter().collect() }
+        self.expand(budget);
+        Rendered { json: write::arguments(&self), warnings: self.warnings.into_iter().collect() }
     }
 
-    fn open(&mut self, mut budget: usize) {
-        let mut waiting: VecDeque<_> = (0..self.parts.len()).collect();
-        while let Some(number) = waiting.pop_front() {
-            let inside = self.open_one(number, &mut budget);
-            if let Inside::Shown(children) = &inside {
+    fn expand(&mut self, mut budget: usize) {
+        let mut queue: VecDeque<_> = (0..self.parts.len()).collect();
+        while let Some(number) = queue.pop_front() {
+            let children = self.expand_one(number, &mut budget);
+            if let Children::Shown(range) = &children {
                 // An array or a union says nothing by itself, so its parts count as the same level.
-                for (child, part) in children.clone().zip(self.parts.iter().skip(children.start)) {
-                    if matches!(part.link, Link::Property(_)) {
-                        waiting.push_back(child);
+                for (child, part) in range.clone().zip(self.parts.iter().skip(range.start)) {
+                    if matches!(part.relation, Relation::Property(_)) {
+                        queue.push_back(child);
                     } else {
-                        waiting.push_front(child);
+                        queue.push_front(child);
                     }
                 }
             }
             if let Some(part) = self.parts.get_mut(number) {
-                part.inside = inside;
+                part.children = children;
             }
         }
     }
 
-    fn open_one(&mut self, number: usize, budget: &mut usize) -> Inside {
-        let Some(part) = self.parts.get(number).filter(|part| part.has_inside() && !part.is_file()) else {
-            return Inside::Shown(0..0);
+    fn expand_one(&mut self, number: usize, budget: &mut usize) -> Children {
+        let Some(part) = self.parts.get(number).filter(|part| part.has_children() && !part.is_file()) else {
+            return Children::Shown(0..0);
         };
         if self.recurs(part) {
-            return Inside::Recursive;
+            return Children::Recursive;
         }
         let (mut children, mut cost) = (Vec::new(), 0);
         for child in children_of(part, number) {
             cost += write::cost(&child);
-            if cost > *budget || part.depth >= DEEPEST {
-                return Inside::Cut;
+            if cost > *budget || part.depth >= MAX_DEPTH {
+                return Children::Cut;
             }
             children.push(child);
         }
         *budget -= cost;
         let first = self.parts.len();
         for child in children {
-            self.note(&child.shape);
+            self.keep_errors(&child.shape);
             self.parts.push(child);
         }
-        Inside::Shown(first..self.parts.len())
+        Children::Shown(first..self.parts.len())
     }
 
-    fn recurs(&self, part: &Part<'_>) -> bool {
-        let parent = |part: &Part<'_>| self.parts.get(part.parent?);
+    fn recurs(&self, part: &Subschema<'_>) -> bool {
+        let parent = |part: &Subschema<'_>| self.parts.get(part.parent?);
         let mut ancestors = std::iter::successors(parent(part), |part| parent(part));
-        ancestors.any(|ancestor| part.places.iter().any(|place| place.is_some() && ancestor.places.contains(place)))
+        ancestors.any(|ancestor| part.ids.iter().any(|id| id.is_some() && ancestor.ids.contains(id)))
     }
 }
 
-fn children_of<'a>(parent: &Part<'a>, number: usize) -> impl Iterator<Item = Part<'a>> {
-    let Part { shape, role, .. } = parent;
-    let properties =
-        shape.properties.iter().map(move |(name, schema)| (Link::Property(name.clone()), role.of_field(name), schema));
+fn children_of<'a>(parent: &Subschema<'a>, number: usize) -> impl Iterator<Item = Subschema<'a>> {
+    let Subschema { shape, role, .. } = parent;
+    let properties = shape
+        .properties
+        .iter()
+        .map(move |(name, schema)| (Relation::Property(name.clone()), role.of_field(name), schema));
     // A merge patch replaces an array whole.
     let items = shape
         .items
         .iter()
-        .map(move |schema| (Link::Items, if let Role::Patch = role { Role::Plain } else { *role }, schema));
+        .map(move |schema| (Relation::Items, if let Role::Patch = role { Role::Plain } else { *role }, schema));
     let values = match &shape.additional {
         Additional::Values(schema) => {
-            Some((Link::Values, if let Role::Patch = role { *role } else { Role::Plain }, schema))
+            Some((Relation::Values, if let Role::Patch = role { *role } else { Role::Plain }, schema))
         }
         _ => None,
     };
     let unions = shape.unions.iter().enumerate();
     let branches = unions
-        .flat_map(move |(union, branches)| branches.iter().map(move |schema| (Link::Branch(union), *role, schema)));
-    properties.chain(items).chain(values).chain(branches).filter_map(move |(link, role, schema)| {
+        .flat_map(move |(union, branches)| branches.iter().map(move |schema| (Relation::Branch(union), *role, schema)));
+    properties.chain(items).chain(values).chain(branches).filter_map(move |(relation, role, schema)| {
         let mut child = schema.read();
-        match &link {
-            Link::Property(_) if child.read_only => return None,
-            Link::Property(_) | Link::Values => child.nullable |= matches!(role, Role::Patch),
+        match &relation {
+            Relation::Property(_) if child.read_only => return None,
+            Relation::Property(_) | Relation::Values => child.nullable |= matches!(role, Role::Patch),
             // A branch that is closed would refuse the properties which its union has beside it.
-            Link::Branch(_)
+            Relation::Branch(_)
                 if matches!(child.additional, Additional::Nothing)
                     && (!shape.properties.is_empty() || shape.unions.len() > 1) =>
             {
@@ -233,25 +234,25 @@ fn children_of<'a>(parent: &Part<'a>, number: usize) -> impl Iterator<Item = Par
             }
             _ => {}
         }
-        let places = [Some(schema.place()), child.target];
-        Some(Part {
+        let ids = [Some(schema.id()), child.target];
+        Some(Subschema {
             shape: child,
             role,
-            link,
+            relation,
             parent: Some(number),
             depth: parent.depth + 1,
-            places,
-            inside: Inside::Cut,
+            ids,
+            children: Children::Cut,
         })
     })
 }
 
 /// One value's schema by itself, such as a part that a tool's budget cut.
 pub fn render_alone(shape: Shape<'_>, budget: usize) -> String {
-    let mut outline = Outline::default();
-    outline.argument("", false, [(shape, Role::Plain)], None);
-    outline.open(budget);
-    write::first_part(&outline)
+    let mut builder = SchemaBuilder::default();
+    builder.argument("", false, [(shape, Role::Plain)], None);
+    builder.expand(budget);
+    write::first_part(&builder)
 }
 
 /// An input schema as clients get it.

@@ -6,7 +6,7 @@ use http::Method;
 
 use super::lexicon;
 use crate::catalog::Tool;
-use crate::openapi::{Expansion, Location, Operation, Schema, SchemaRef, Shape};
+use crate::openapi::{Expansion, Location, Meter, Operation, Schema, SchemaRef, Shape};
 
 /// Later text is about details, and matches too many queries.
 const MOST_PROSE: usize = 500;
@@ -64,8 +64,9 @@ impl Profile {
             reads: attributes.effect.is_read(),
             ..Self::default()
         };
-        let described =
-            tool.endpoint().and_then(|endpoint| expansion.make(|| named().with(&endpoint.operation), Self::size).ok());
+        let described = tool
+            .endpoint()
+            .and_then(|endpoint| expansion.make(|meter| named().with(&endpoint.operation, meter), Self::size).ok());
         described.unwrap_or_else(|| Self {
             summary: tool.summary().into_owned(),
             description: opening(&definition.description),
@@ -80,13 +81,15 @@ impl Profile {
         arguments.chain(fields).map(|text| size_of::<String>() + text.len()).sum()
     }
 
-    fn with(self, operation: &Operation) -> Self {
+    fn with(self, operation: &Operation, meter: &Meter) -> Self {
         let parameters = operation.parameters.iter().filter(|parameter| parameter.location != Location::Header);
         let mut arguments: Vec<_> = parameters
-            .map(|it| Argument::new(&it.name, it.required, it.schema.as_ref().map(Schema::read).unwrap_or_default()))
+            .map(|it| {
+                Argument::new(&it.name, it.required, it.schema.as_ref().map(|it| it.read(meter)).unwrap_or_default())
+            })
             .collect();
         if let Some(schema) = operation.body.as_ref().and_then(|body| body.contents.first()?.schema.as_ref()) {
-            let body = structured(schema.read());
+            let body = structured(schema.read(meter));
             let fields = body.properties.iter();
             arguments.extend(fields.map(|(name, it)| Argument::new(name, body.required.contains(name), it.read())));
         }
@@ -95,7 +98,7 @@ impl Profile {
             description: opening(&operation.description),
             deprecated: operation.deprecated,
             arguments,
-            reply: operation.reply.as_ref().map(Reply::of).unwrap_or_default(),
+            reply: operation.reply.as_ref().map(|reply| Reply::of(reply, meter)).unwrap_or_default(),
             ..self
         }
     }
@@ -114,10 +117,10 @@ impl Argument {
 }
 
 impl Reply {
-    fn of(schema: &Schema) -> Self {
+    fn of(schema: &Schema, meter: &Meter) -> Self {
         let mut reply = Self::default();
         let mut room = MOST_REPLY_FIELDS;
-        let mut waiting = VecDeque::from([(schema.read(), String::new(), 0, 0)]);
+        let mut waiting = VecDeque::from([(schema.read(meter), String::new(), 0, 0)]);
         while let Some((shape, holder, depth, level)) = waiting.pop_front() {
             let shape = structured(shape);
             let is_list = shape.items.is_some();

@@ -99,7 +99,7 @@ async fn bridge(origin: &str, options: &Options) -> Result<Current, Failure> {
 struct Embedded;
 
 impl Fetcher for Embedded {
-    fn fetch<'a>(&'a self, url: &'a Url, _limit: usize) -> BoxFuture<'a, Result<Fetched, String>> {
+    fn fetch<'a>(&'a self, url: &'a Url, _limit: usize) -> BoxFuture<'a, Result<Fetched, openapi::BoxError>> {
         Box::pin(async { Ok(Fetched { url: url.clone(), bytes: service::DESCRIPTION.into() }) })
     }
 }

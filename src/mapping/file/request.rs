@@ -42,7 +42,8 @@ impl Compiler<'_> {
         };
         let operation = Operation {
             method,
-            template: openapi::Template::parse(&path).map_err(|message| self.source.fault(request, message))?,
+            template: openapi::PathTemplate::parse(&path)
+                .map_err(|error| self.source.fault(request, error.to_string()))?,
             path,
             parameters: parameters.iter().map(|(parameter, _)| Arc::clone(parameter)).collect(),
             ..Operation::default()

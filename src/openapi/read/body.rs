@@ -41,12 +41,12 @@ impl<'a> Reader<'a> {
 
     pub(super) fn swagger_body(&mut self, declared: &Declared<'a>, mut consumes: Vec<String>) -> Option<Body> {
         if declared.bodies.len() + usize::from(!declared.form.is_empty()) > 1 {
-            self.remarks.push("it declares several bodies, and only the first is offered".to_owned());
+            self.warnings.push("it declares several bodies, and only the first is offered".to_owned());
         }
         if !declared.content_type.is_empty() {
             consumes.clone_from(&declared.content_type);
         } else if consumes.is_empty() {
-            consumes.clone_from(&self.consumes);
+            consumes.clone_from(&self.globals.consumes);
         }
         let Some(body) = declared.bodies.first().filter(|_| !declared.form.values().any(|field| is_file(*field)))
         else {
@@ -64,7 +64,7 @@ impl<'a> Reader<'a> {
     fn form(&mut self, declared: &Declared<'a>, consumes: &[String]) -> Body {
         let takes = |wanted| consumes.iter().any(|media_type| media_type.starts_with(wanted));
         let is_multipart = declared.form.values().any(|field| is_file(*field)) || (takes(MULTIPART) && !takes(FORM));
-        let places = declared.form.iter().map(|(name, field)| (name.clone(), field.place)).collect();
+        let places = declared.form.iter().map(|(name, field)| (name.clone(), field.id)).collect();
         let arrays = declared.form.iter().filter(|(_, field)| field.get("type").text() == "array" && !is_file(**field));
         let fields = arrays
             .map(|(name, field)| (name.clone(), Encoding::Styled(self.styling(*field, Location::Query))))

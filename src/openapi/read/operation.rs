@@ -6,20 +6,35 @@ use http::Method;
 
 use super::{Reader, security};
 use crate::openapi::document::{Member, Node};
+use crate::openapi::references::ReferenceError;
+use crate::openapi::template::PathError;
 use crate::openapi::{Operation, Schema};
 
 const METHODS: [&str; 9] = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
 
+/// Why an operation is not served.
+#[derive(Debug, thiserror::Error)]
+enum OperationError {
+    #[error("this method cannot be sent")]
+    Method,
+    #[error("the operation is not an object")]
+    NotAnObject,
+    #[error(transparent)]
+    Reference(#[from] ReferenceError),
+    #[error(transparent)]
+    Path(#[from] PathError),
+}
+
 impl<'a> Reader<'a> {
     pub(super) fn path_item(&mut self, path: &str, written: Node<'a>) -> Vec<Arc<Operation>> {
         let referred = match self.files.follow(written) {
-            Ok(item) => Some(item).filter(|item| item.place != written.place),
-            Err(fault) => {
-                self.skip(path, &fault);
+            Ok(item) => Some(item).filter(|item| item.id != written.id),
+            Err(error) => {
+                self.skip(path, &error);
                 None
             }
         };
-        // What stands beside a reference adds to what it leads to.
+        // The siblings of a reference add to its target.
         let members = || referred.each_entry().chain(written.entries());
         let inherited = |key| members().filter(|(name, _)| name == key).last().map(|(_, value)| value);
         let item = Inherited {
@@ -41,7 +56,7 @@ impl<'a> Reader<'a> {
                 }
                 Err(reason) => self.skip(&format!("{method} {path}"), &reason),
             }
-            if !self.remarks.is_empty() {
+            if !self.warnings.is_empty() {
                 self.report(&format!("{method} {path}"));
             }
         }
@@ -54,38 +69,14 @@ impl<'a> Reader<'a> {
         path: &str,
         node: Node<'a>,
         item: &Inherited<'a>,
-    ) -> Result<Operation, String> {
+    ) -> Result<Operation, OperationError> {
         let method = Method::from_bytes(method.as_bytes()).ok().filter(|method| method != Method::CONNECT);
-        let method = method.ok_or("this method cannot be sent")?;
-        let node =
-            Some(self.files.follow(node)?).filter(|node| node.is_object()).ok_or("the operation is not an object")?;
-        let [
-            id,
-            summary,
-            description,
-            tags,
-            deprecated,
-            servers,
-            parameters,
-            body,
-            security,
-            responses,
-            consumes,
-            produces,
-        ] = node.pick([
-            "operationId",
-            "summary",
-            "description",
-            "tags",
-            "deprecated",
-            "servers",
-            "parameters",
-            "requestBody",
-            "security",
-            "responses",
-            "consumes",
-            "produces",
-        ]);
+        let method = method.ok_or(OperationError::Method)?;
+        let node = Some(self.files.follow(node)?).filter(|node| node.is_object()).ok_or(OperationError::NotAnObject)?;
+        let [id, summary, description, tags, deprecated, servers] =
+            node.pick(["operationId", "summary", "description", "tags", "deprecated", "servers"]);
+        let [parameters, body, security, responses, consumes, produces] =
+            node.pick(["parameters", "requestBody", "security", "responses", "consumes", "produces"]);
         let declared = self.parameters([item.parameters, parameters]);
         let body = match body {
             Some(body) => self.request_body(body),
@@ -94,7 +85,7 @@ impl<'a> Reader<'a> {
         let (template, parameters) = self.fit_to_path(path, declared.plain)?;
         let (produces, reply) = self.replies(responses, produces.texts());
         // OpenAPI 3 has an `Accept` parameter ignored, but where nothing else is said it is the best hint.
-        let produces = if !declared.accept.is_empty() && (self.is_swagger || produces.is_empty()) {
+        let produces = if !declared.accept.is_empty() && (self.globals.is_swagger || produces.is_empty()) {
             declared.accept
         } else {
             produces
@@ -113,14 +104,14 @@ impl<'a> Reader<'a> {
                 .unwrap_or_else(|| self.servers(item.servers)),
             parameters,
             body,
-            security: security.map(security::requirements).or_else(|| self.security.clone()),
+            security: security.map(security::requirements).or_else(|| self.globals.security.clone()),
             produces,
             reply,
         })
     }
 
-    /// The media types of the successful replies, and the first JSON schema among them. A fault here costs no request
-    /// anything, so it is not reported.
+    /// The media types of the successful replies, and the first JSON schema among them. A mistake here affects no
+    /// request, so it is not reported.
     fn replies(&self, responses: Option<Node<'a>>, mut produces: Vec<String>) -> (Vec<String>, Option<Schema>) {
         let follow = |node: Node<'a>| self.files.follow(node).ok();
         let responses = responses.and_then(follow);
@@ -129,7 +120,7 @@ impl<'a> Reader<'a> {
         let fallback =
             responses.filter(|_| successes().next().is_none()).and_then(|responses| responses.get("default"));
         if produces.is_empty() {
-            produces.clone_from(&self.produces);
+            produces.clone_from(&self.globals.produces);
         }
         let mut schema = None;
         for response in successes().chain(fallback).filter_map(follow) {

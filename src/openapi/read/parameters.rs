@@ -10,7 +10,8 @@ use indexmap::IndexMap;
 use super::Reader;
 use crate::net::header::belongs_to_the_connection;
 use crate::openapi::document::{Member, Node};
-use crate::openapi::{Encoding, Location, Parameter, Style, Styling, Template};
+use crate::openapi::template::PathError;
+use crate::openapi::{Encoding, Location, Parameter, PathTemplate, Style, Styling};
 
 #[derive(Default)]
 pub struct Declared<'a> {
@@ -36,7 +37,9 @@ impl<'a> Reader<'a> {
                     node.pick(["name", "in"]).map(|text| text.and_then(Node::as_text).unwrap_or_default());
                 match location_named(&location) {
                     _ if location.trim().eq_ignore_ascii_case("body") => bodies.push(node),
-                    _ if name.trim().is_empty() => self.remarks.push("a parameter with no name is left out".to_owned()),
+                    _ if name.trim().is_empty() => {
+                        self.warnings.push("a parameter with no name is left out".to_owned())
+                    }
                     Some(Location::Header) if name.eq_ignore_ascii_case("accept") => {
                         declared.accept = media_types(node);
                     }
@@ -45,7 +48,8 @@ impl<'a> Reader<'a> {
                     }
                     Some(Location::Header) if !is_offered(name.trim()) => {}
                     Some(Location::Header) if HeaderName::try_from(name.trim()).is_err() => {
-                        self.remarks.push(format!("`{name}` cannot be a header's name, so that parameter is left out"));
+                        self.warnings
+                            .push(format!("`{name}` cannot be a header's name, so that parameter is left out"));
                     }
                     Some(location) => {
                         let parameter = self.parameter(&name, location, node, written);
@@ -56,7 +60,7 @@ impl<'a> Reader<'a> {
                         declared.form.insert(name.into_owned(), node);
                     }
                     None => self
-                        .remarks
+                        .warnings
                         .push(format!("the parameter `{name}` is left out: `in: {location}` is no place for one")),
                 }
             }
@@ -68,15 +72,15 @@ impl<'a> Reader<'a> {
     }
 
     fn parameter(&mut self, name: &str, location: Location, node: Node<'a>, written: Node<'a>) -> Arc<Parameter> {
-        let mut parameter = if let Some(known) = self.shared.get(&node.place) {
+        let mut parameter = if let Some(known) = self.cache.get(&node.id) {
             Arc::clone(known)
         } else {
             let parameter = Arc::new(self.read_parameter(name, location, node));
-            self.shared.insert(node.place, Arc::clone(&parameter));
+            self.cache.insert(node.id, Arc::clone(&parameter));
             parameter
         };
-        if let Some(own_words) = written.get("description").filter(|_| written.place != node.place) {
-            Arc::make_mut(&mut parameter).description = Some(own_words).text();
+        if let Some(description) = written.get("description").filter(|_| written.id != node.id) {
+            Arc::make_mut(&mut parameter).description = Some(description).text();
         }
         parameter
     }
@@ -112,7 +116,8 @@ impl<'a> Reader<'a> {
         let [style, explode, collection, own_type] = node.pick(["style", "explode", "collectionFormat", "type"]);
         let usual = Styling::default_in(location);
         let joined = |style| Styling { style, explode: false };
-        let is_swagger_array = self.is_swagger && own_type.and_then(Node::as_str).is_some_and(|name| name == "array");
+        let is_swagger_array =
+            self.globals.is_swagger && own_type.and_then(Node::as_str).is_some_and(|name| name == "array");
         let styling = match style.or(collection).and_then(Node::as_str).as_deref() {
             None if is_swagger_array => joined(usual.style),
             None | Some("multi") => usual,
@@ -127,7 +132,7 @@ impl<'a> Reader<'a> {
             Some("deepObject") => Styling { style: Style::DeepObject, explode: true },
             Some("cookie") => Styling { style: Style::Cookie, explode: true },
             Some(unknown) => {
-                self.remarks.push(format!("the style `{unknown}` is unknown, so the default one is used"));
+                self.warnings.push(format!("the style `{unknown}` is unknown, so the default one is used"));
                 usual
             }
         };
@@ -139,19 +144,19 @@ impl<'a> Reader<'a> {
         &mut self,
         path: &str,
         mut parameters: Vec<Arc<Parameter>>,
-    ) -> Result<(Template, Vec<Arc<Parameter>>), String> {
-        let mut template = Template::parse(&with_braces(path, &parameters))?;
+    ) -> Result<(PathTemplate, Vec<Arc<Parameter>>), PathError> {
+        let mut template = PathTemplate::parse(&with_braces(path, &parameters))?;
         for (name, variable) in &template.query_variables {
-            place(&mut parameters, variable, name, Location::Query, &template);
+            declare(&mut parameters, variable, name, Location::Query, &template);
         }
         for (name, spans_segments) in template.variables() {
             let declared =
                 parameters.iter().any(|parameter| parameter.location == Location::Path && parameter.name == name);
             if !declared {
-                self.remarks.push(format!(
+                self.warnings.push(format!(
                     "the path's variable `{name}` is not declared as a path parameter; it is taken for one"
                 ));
-                place(&mut parameters, name, name, Location::Path, &template);
+                declare(&mut parameters, name, name, Location::Path, &template);
             }
             let own =
                 parameters.iter_mut().find(|parameter| parameter.location == Location::Path && parameter.name == name);
@@ -161,7 +166,7 @@ impl<'a> Reader<'a> {
         }
         parameters.retain(|parameter| match parameter.location {
             Location::Path if template.variables().all(|(name, _)| name != parameter.name) => {
-                self.remarks
+                self.warnings
                     .push(format!("the path has no variable `{}`, so that parameter is left out", parameter.name));
                 false
             }
@@ -187,8 +192,14 @@ fn media_types(parameter: Node<'_>) -> Vec<String> {
     default.or(choices).texts().into_iter().filter(|media_type| media_type.contains('/')).collect()
 }
 
-/// Makes the parameter that was meant by `variable`, or else a new one, the parameter `name` in `location`.
-fn place(parameters: &mut Vec<Arc<Parameter>>, variable: &str, name: &str, location: Location, template: &Template) {
+/// Ensures a parameter `name` in `location`: the declared one that `variable` most likely means, or else a new one.
+fn declare(
+    parameters: &mut Vec<Arc<Parameter>>,
+    variable: &str,
+    name: &str,
+    location: Location,
+    template: &PathTemplate,
+) {
     let meant = parameters.iter_mut().find(|parameter| match parameter.location {
         Location::Path => {
             parameter.name.eq_ignore_ascii_case(variable)
@@ -207,7 +218,7 @@ fn place(parameters: &mut Vec<Arc<Parameter>>, variable: &str, name: &str, locat
     }
 }
 
-/// Mends `/users/:id`, as routers write it, where `id` is a declared path parameter.
+/// Rewrites the router syntax `/users/:id`, where `id` is a declared path parameter.
 fn with_braces<'p>(path: &'p str, parameters: &[Arc<Parameter>]) -> Cow<'p, str> {
     if !path.contains("/:") {
         return path.into();

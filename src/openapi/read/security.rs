@@ -22,7 +22,7 @@ impl<'a> Reader<'a> {
         let schemes = listed.each_entry().filter_map(|(name, scheme)| {
             let scheme = self.follow(Some(scheme)).filter(|scheme| scheme.is_object())?;
             let Some(kind) = kind(scheme) else {
-                self.remarks.push(format!(
+                self.warnings.push(format!(
                     "the security scheme `{name}` does not say where its credential goes, and is left out"
                 ));
                 return None;

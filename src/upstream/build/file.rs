@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde_json::Value;
 
-use super::Fault;
+use super::ValueError;
 use crate::catalog::FILE_FIELDS;
 use crate::net::media_type;
 
@@ -27,12 +27,12 @@ impl<'a> File<'a> {
         value.is_null() || value.as_object().is_some_and(|fields| fields.keys().all(is_known))
     }
 
-    pub fn read(value: &'a Value) -> Result<Self, Fault> {
+    pub fn read(value: &'a Value) -> Result<Self, ValueError> {
         let field = |name| value.get(name).and_then(Value::as_str);
         let bytes = match (field("base64"), field("text")) {
             (Some(text), None | Some("")) => decode(text)?.into(),
             (None | Some(""), Some(text)) => text.as_bytes().into(),
-            _ => return Err(Fault::NotAFile),
+            _ => return Err(ValueError::NotAFile),
         };
         let given = |name| field(name).filter(|text| !text.trim().is_empty());
         Ok(Self { name: given("filename"), content_type: given("content_type"), bytes })
@@ -52,7 +52,7 @@ impl<'a> File<'a> {
 }
 
 /// Takes either alphabet, with or without padding, line breaks or the head of a `data:` URL.
-fn decode(text: &str) -> Result<Vec<u8>, Fault> {
+fn decode(text: &str) -> Result<Vec<u8>, ValueError> {
     let text = text.strip_prefix("data:").and_then(|url| url.split_once(";base64,")).map_or(text, |(_, data)| data);
     let standard = |byte| match byte {
         b'-' => b'+',
@@ -64,5 +64,5 @@ fn decode(text: &str) -> Result<Vec<u8>, Fault> {
         .or_else(|_| {
             BASE64.decode(text.bytes().filter(|byte| !byte.is_ascii_whitespace()).map(standard).collect::<Vec<_>>())
         })
-        .map_err(|_| Fault::NotBase64)
+        .map_err(|_| ValueError::NotBase64)
 }

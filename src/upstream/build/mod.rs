@@ -1,11 +1,10 @@
 //! A call's values into an HTTP request.
 //!
-//! A value stays in its place. It is escaped where its place has a way to, and refused where it has none.
+//! No value can change another part of the request. It is escaped where its location allows, and refused otherwise.
 
 mod body;
 mod file;
 mod headers;
-mod media;
 mod multipart;
 mod path;
 mod query;
@@ -24,17 +23,17 @@ use crate::catalog::{Format, Values};
 use crate::openapi::Operation;
 
 /// `http::Uri` holds no more, and a credential may yet be added.
-const LONGEST_URL: usize = 60_000;
+const MAX_URL_LENGTH: usize = 60_000;
 
 /// The most bytes that a value's names may take once each is written out for every item under it.
-const MOST_FOR_NAMES: usize = 16 << 20;
+const MAX_NAME_BYTES: usize = 16 << 20;
 
 /// Why no request was made, written for the model.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BuildError {
-    #[error("`{name}` {fault}")]
-    Value { name: String, fault: Fault },
-    #[error("the URL would be {0} bytes long, over the limit of {LONGEST_URL}; send less in one call")]
+    #[error("`{name}` {error}")]
+    Value { name: String, error: ValueError },
+    #[error("the URL would be {0} bytes long, over the limit of {MAX_URL_LENGTH}; send less in one call")]
     TooLong(usize),
     #[error("the description's path makes no URL: {0}")]
     Url(#[from] url::ParseError),
@@ -43,7 +42,7 @@ pub enum BuildError {
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Fault {
+pub enum ValueError {
     #[error("is part of the path, and has to be given")]
     Missing,
     #[error("is part of the path, and cannot be empty")]
@@ -60,7 +59,7 @@ pub enum Fault {
     Control,
     #[error("is not a header that an argument can set; leave it out")]
     NotAHeader,
-    #[error("has too many items: their names would pass the limit of {MOST_FOR_NAMES} bytes; send less in one call")]
+    #[error("has too many items: their names would pass the limit of {MAX_NAME_BYTES} bytes; send less in one call")]
     TooMany,
     #[error("is sent as a form, and has to be an object")]
     NotAnObject,
@@ -72,24 +71,24 @@ pub enum Fault {
     Charset(String),
 }
 
-impl Fault {
+impl ValueError {
     fn of(self, name: &str) -> BuildError {
-        BuildError::Value { name: name.to_owned(), fault: self }
+        BuildError::Value { name: name.to_owned(), error: self }
     }
 }
 
 pub fn request(base: &Base, operation: &Operation, values: &Values) -> Result<Request, BuildError> {
-    refuse_multiplying(values)?;
+    check_name_size(values)?;
     let mut url = String::with_capacity(base.prefix().len() + operation.path.len() + 64);
     url.push_str(base.prefix());
     path::write(&mut url, &operation.template, &values.parameters)?;
     query::write(&mut url, base.url().query(), &operation.template, &values.parameters)?;
-    if url.len() > LONGEST_URL {
+    if url.len() > MAX_URL_LENGTH {
         return Err(BuildError::TooLong(url.len()));
     }
 
     let mut headers = HeaderMap::new();
-    headers.insert(ACCEPT, media::accept(&operation.produces));
+    headers.insert(ACCEPT, headers::accept(&operation.produces));
     headers::write(&mut headers, &values.parameters)?;
     let mut body = None;
     if let Some(payload) = &values.body {
@@ -104,10 +103,10 @@ pub fn request(base: &Base, operation: &Operation, values: &Values) -> Result<Re
 }
 
 /// A form repeats a name for each item, so a long key over a long list would turn a small call into gigabytes.
-fn refuse_multiplying(values: &Values) -> Result<(), BuildError> {
+fn check_name_size(values: &Values) -> Result<(), BuildError> {
     let form = values.body.iter().filter(|payload| matches!(payload.format, Format::Form | Format::Multipart));
     let parameters = values.parameters.iter().map(|(parameter, value)| (parameter.name.as_str(), value));
     let mut all = parameters.chain(form.map(|payload| (body::NAME, &payload.value)));
-    let too_many = all.find(|(name, value)| style::size_of_names(name.len(), value) > MOST_FOR_NAMES);
-    too_many.map_or(Ok(()), |(name, _)| Err(Fault::TooMany.of(name)))
+    let too_many = all.find(|(name, value)| style::size_of_names(name.len(), value) > MAX_NAME_BYTES);
+    too_many.map_or(Ok(()), |(name, _)| Err(ValueError::TooMany.of(name)))
 }

@@ -8,20 +8,20 @@ use serde_json::Value;
 
 use super::file::File;
 use super::style::{self, Escape};
-use super::{BuildError, Fault, body, headers};
+use super::{BuildError, ValueError, body, headers};
 use crate::catalog::Payload;
 use crate::net::media_type;
 use crate::openapi::Encoding;
 
 /// The body, and its media type with the boundary.
 pub fn encode(payload: &Payload) -> Result<(String, Vec<u8>), BuildError> {
-    let fields = payload.value.as_object().ok_or_else(|| Fault::NotAnObject.of(body::NAME))?;
+    let fields = payload.value.as_object().ok_or_else(|| ValueError::NotAnObject.of(body::NAME))?;
     let mut parts = Vec::new();
     for (name, value) in fields {
         // Under a union, a field that may hold a file may also hold a plain value, such as the file's URL.
         let is_upload = payload.files.contains(name) && style::items(value).iter().all(File::is_meant_by);
         let add = if is_upload { add_files } else { add_field };
-        add(name, value, body::encoding_of(payload.content, name), &mut parts).map_err(|fault| fault.of(name))?;
+        add(name, value, body::encoding_of(payload.content, name), &mut parts).map_err(|error| error.of(name))?;
     }
     let boundary = loop {
         let boundary = format!("tollbridge-{:032x}", fastrand::u128(..));
@@ -45,7 +45,12 @@ struct Part<'a> {
 }
 
 impl<'a> Part<'a> {
-    fn new(name: &str, filename: Option<&str>, media_type: Option<&str>, bytes: Cow<'a, [u8]>) -> Result<Self, Fault> {
+    fn new(
+        name: &str,
+        filename: Option<&str>,
+        media_type: Option<&str>,
+        bytes: Cow<'a, [u8]>,
+    ) -> Result<Self, ValueError> {
         let mut head = format!("Content-Disposition: form-data; name={}", quoted(name));
         if let Some(filename) = filename {
             head.extend(["; filename=", &quoted(filename)]);
@@ -57,7 +62,7 @@ impl<'a> Part<'a> {
         Ok(Self { head, bytes })
     }
 
-    fn text(name: &str, media_type: Option<&str>, text: &str) -> Result<Self, Fault> {
+    fn text(name: &str, media_type: Option<&str>, text: &str) -> Result<Self, ValueError> {
         Self::new(name, None, media_type, text.as_bytes().to_vec().into())
     }
 }
@@ -67,7 +72,7 @@ fn add_files<'a>(
     value: &'a Value,
     encoding: Option<&'a Encoding>,
     parts: &mut Vec<Part<'a>>,
-) -> Result<(), Fault> {
+) -> Result<(), ValueError> {
     let declared = match encoding {
         Some(Encoding::Media(declared)) if declared != media_type::BYTES => declared,
         _ => "*/*",
@@ -85,7 +90,7 @@ fn add_field<'a>(
     value: &'a Value,
     encoding: Option<&'a Encoding>,
     parts: &mut Vec<Part<'a>>,
-) -> Result<(), Fault> {
+) -> Result<(), ValueError> {
     let declared = match encoding {
         Some(Encoding::Styled(styling)) => {
             let mut add = |name: &str, text: &str| Part::text(name, None, text).map(|part| parts.push(part));

@@ -1,4 +1,4 @@
-//! Values into a path, from which none of them can climb.
+//! Values into a path. No value can traverse to another one.
 
 use std::borrow::Cow;
 
@@ -6,10 +6,10 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::style::{self, Escape};
-use super::{BuildError, Fault, media};
-use crate::openapi::{Encoding, Location, Parameter, Piece, Template};
+use super::{BuildError, ValueError};
+use crate::openapi::{Encoding, Location, Parameter, PathTemplate, Piece};
 
-pub fn write(url: &mut String, template: &Template, values: &[(&Parameter, Value)]) -> Result<(), BuildError> {
+pub fn write(url: &mut String, template: &PathTemplate, values: &[(&Parameter, Value)]) -> Result<(), BuildError> {
     let start = url.len();
     let mut last_variable = None;
     for piece in &template.pieces {
@@ -17,34 +17,34 @@ pub fn write(url: &mut String, template: &Template, values: &[(&Parameter, Value
             Piece::Literal(text) => url.push_str(text),
             Piece::Variable { name, spans_segments } => {
                 let given = values.iter().find(|(given, _)| given.location == Location::Path && given.name == *name);
-                let (parameter, value) = given.ok_or_else(|| Fault::Missing.of(name))?;
+                let (parameter, value) = given.ok_or_else(|| ValueError::Missing.of(name))?;
                 let spans_segments = *spans_segments || parameter.allow_reserved;
-                url.push_str(&segments(parameter, value, spans_segments).map_err(|fault| fault.of(name))?);
+                url.push_str(&segments(parameter, value, spans_segments).map_err(|error| error.of(name))?);
                 last_variable = Some(name);
             }
         }
     }
     // Harmless pieces can still add up to a dot segment.
     match last_variable {
-        Some(name) if hides_dot_segment(&url[start..]) => Err(Fault::DotSegment.of(name)),
+        Some(name) if hides_dot_segment(&url[start..]) => Err(ValueError::DotSegment.of(name)),
         _ => Ok(()),
     }
 }
 
-fn segments<'a>(parameter: &Parameter, value: &'a Value, spans_segments: bool) -> Result<Cow<'a, str>, Fault> {
+fn segments<'a>(parameter: &Parameter, value: &'a Value, spans_segments: bool) -> Result<Cow<'a, str>, ValueError> {
     let is_blank = |item: &Value| style::text(item).chars().all(|c| c.is_whitespace() || c == '/');
     if style::is_empty(value) || style::items(value).iter().all(is_blank) {
-        return Err(Fault::Empty);
+        return Err(ValueError::Empty);
     }
     let escape = if spans_segments { Escape::ExceptSlashes } else { Escape::Everything };
     let written = match &parameter.encoding {
         Encoding::Styled(styling) => style::whole(&parameter.name, value, *styling, escape)?,
-        Encoding::Media(media_type) => escape.apply(&media::document(media_type, value)).into_owned().into(),
+        Encoding::Media(media_type) => escape.apply(&style::document(media_type, value)).into_owned().into(),
     };
     if hides_dot_segment(&written) {
-        Err(Fault::DotSegment)
+        Err(ValueError::DotSegment)
     } else if spans_segments && written.split('/').any(str::is_empty) {
-        Err(Fault::EmptySegment)
+        Err(ValueError::EmptySegment)
     } else {
         Ok(written)
     }

@@ -4,22 +4,22 @@ use serde_json::Value;
 use url::form_urlencoded;
 
 use super::style::{self, Escape};
-use super::{BuildError, Fault, body, media};
+use super::{BuildError, ValueError, body};
 use crate::net::media_type;
-use crate::openapi::{Encoding, Location, Parameter, Template};
+use crate::openapi::{Encoding, Location, Parameter, PathTemplate};
 
 pub fn write(
     url: &mut String,
-    of_server: Option<&str>,
-    template: &Template,
+    server_query: Option<&str>,
+    template: &PathTemplate,
     values: &[(&Parameter, Value)],
 ) -> Result<(), BuildError> {
-    let of_server = of_server.into_iter().flat_map(|query| query.split('&')).filter(|pair| !pair.is_empty());
-    let fixed = of_server.chain(template.fixed_query.iter().map(String::as_str)).collect();
+    let server_query = server_query.into_iter().flat_map(|query| query.split('&')).filter(|pair| !pair.is_empty());
+    let fixed = server_query.chain(template.fixed_query.iter().map(String::as_str)).collect();
     let mut query = Query { url, separator: '?', fixed, restated: Vec::new() };
     let start = query.url.len();
     for (parameter, value) in values {
-        query.parameter(template, parameter, value).map_err(|fault| fault.of(&parameter.name))?;
+        query.parameter(template, parameter, value).map_err(|error| error.of(&parameter.name))?;
     }
     query.put_fixed_first(start);
     Ok(())
@@ -35,7 +35,7 @@ struct Query<'a> {
 }
 
 impl Query<'_> {
-    fn parameter(&mut self, template: &Template, parameter: &Parameter, value: &Value) -> Result<(), Fault> {
+    fn parameter(&mut self, template: &PathTemplate, parameter: &Parameter, value: &Value) -> Result<(), ValueError> {
         let named_by_path = template.query_variables.iter().find(|(_, variable)| *variable == parameter.name);
         let name = named_by_path.map_or(&parameter.name, |(name, _)| name);
         let escape = if parameter.allow_reserved { Escape::ExceptReserved } else { Escape::Everything };
@@ -48,17 +48,17 @@ impl Query<'_> {
             }
             (_, Encoding::Media(media_type)) => {
                 let escape = Escape::Everything;
-                self.pair(&escape.apply(name), &escape.apply(&media::document(media_type, value)))
+                self.pair(&escape.apply(name), &escape.apply(&style::document(media_type, value)))
             }
         }
     }
 
     /// One value that is the whole query string.
-    fn whole(&mut self, encoding: &Encoding, value: &Value) -> Result<(), Fault> {
+    fn whole(&mut self, encoding: &Encoding, value: &Value) -> Result<(), ValueError> {
         let escape = Escape::Everything;
         match (encoding, value) {
             (Encoding::Media(media_type), _) if !media_type::is_form(media_type) => {
-                self.push(&[&escape.apply(&media::document(media_type, value))]);
+                self.push(&[&escape.apply(&style::document(media_type, value))]);
                 Ok(())
             }
             (_, Value::Object(fields)) => fields.iter().try_for_each(|(name, value)| {
@@ -70,13 +70,13 @@ impl Query<'_> {
     }
 
     /// An argument may repeat a fixed pair, or give a value to one that has none. It may not contradict one.
-    fn pair(&mut self, name: &str, value: &str) -> Result<(), Fault> {
+    fn pair(&mut self, name: &str, value: &str) -> Result<(), ValueError> {
         let decoded = |pair: &str| form_urlencoded::parse(pair.as_bytes()).into_owned().next().unwrap_or_default();
         for &fixed in &self.fixed {
             let ((fixed_name, fixed_value), (name, value)) = (decoded(fixed), decoded(&format!("{name}={value}")));
             if fixed_name == name {
                 if !fixed_value.is_empty() && fixed_value != value {
-                    return Err(Fault::Fixed(name));
+                    return Err(ValueError::Fixed(name));
                 }
                 self.restated.push(fixed);
             }

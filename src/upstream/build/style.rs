@@ -1,11 +1,12 @@
-//! OpenAPI's styles: how a list or an object is spelt where there is only text.
+//! OpenAPI's styles: how a list or an object is serialized as text.
 
 use std::borrow::Cow;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use super::Fault;
+use super::ValueError;
+use crate::net::media_type::is_json;
 use crate::openapi::{Style, Styling};
 
 const ALL_BUT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -35,7 +36,7 @@ impl Escape {
         }
     }
 
-    /// Names are never let through, whatever their values may keep.
+    /// Names are always fully encoded, whatever their values may keep.
     fn name(self, name: &str) -> Cow<'_, str> {
         if self == Self::Nothing { name.into() } else { Self::Everything.apply(name) }
     }
@@ -62,8 +63,13 @@ pub fn text(value: &Value) -> Cow<'_, str> {
     }
 }
 
+/// A value as a document of this type.
+pub fn document<'a>(media_type: &str, value: &'a Value) -> Cow<'a, str> {
+    if is_json(media_type) { value.to_string().into() } else { text(value) }
+}
+
 /// A value as one text, for a path or a header.
-pub fn whole<'a>(name: &str, value: &'a Value, styling: Styling, escape: Escape) -> Result<Cow<'a, str>, Fault> {
+pub fn whole<'a>(name: &str, value: &'a Value, styling: Styling, escape: Escape) -> Result<Cow<'a, str>, ValueError> {
     Ok(match (styling.style, styling.explode) {
         (Style::Matrix, explode) => {
             let mut written = String::new();
@@ -81,10 +87,10 @@ pub fn whole<'a>(name: &str, value: &'a Value, styling: Styling, escape: Escape)
 }
 
 /// Takes a name and a value, both escaped.
-pub type Emit<'a> = dyn FnMut(&str, &str) -> Result<(), Fault> + 'a;
+pub type Emit<'a> = dyn FnMut(&str, &str) -> Result<(), ValueError> + 'a;
 
 /// A value as names and values, for a query, a form or cookies. An empty list has none, as in RFC 6570.
-pub fn pairs(name: &str, value: &Value, styling: Styling, escape: Escape, emit: &mut Emit) -> Result<(), Fault> {
+pub fn pairs(name: &str, value: &Value, styling: Styling, escape: Escape, emit: &mut Emit) -> Result<(), ValueError> {
     match value {
         _ if styling.style == Style::DeepObject => bracketed(name, value, escape, emit),
         Value::Object(fields) if styling.explode => {
@@ -119,14 +125,14 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
-fn repeated(name: &str, value: &Value, escape: Escape, emit: &mut Emit) -> Result<(), Fault> {
+fn repeated(name: &str, value: &Value, escape: Escape, emit: &mut Emit) -> Result<(), ValueError> {
     let name = escape.name(name);
     items(value).iter().try_for_each(|item| emit(&name, &escape.apply(&text(item))))
 }
 
 /// `a[b][0][c]=1`. Items are numbered, since `[]` cannot tell which object a field belongs to. An empty list or object
 /// is an empty value, which is how Stripe clears one.
-fn bracketed(name: &str, value: &Value, escape: Escape, emit: &mut Emit) -> Result<(), Fault> {
+fn bracketed(name: &str, value: &Value, escape: Escape, emit: &mut Emit) -> Result<(), ValueError> {
     match value {
         _ if is_empty(value) => emit(&escape.name(name), ""),
         Value::Object(fields) => {
@@ -139,7 +145,7 @@ fn bracketed(name: &str, value: &Value, escape: Escape, emit: &mut Emit) -> Resu
     }
 }
 
-fn joined(value: &Value, between: char, after_key: char, escape: Escape) -> Result<Cow<'_, str>, Fault> {
+fn joined(value: &Value, between: char, after_key: char, escape: Escape) -> Result<Cow<'_, str>, ValueError> {
     let mut written = String::new();
     match value {
         Value::String(text) => return Ok(escape.apply(text)),
@@ -166,12 +172,12 @@ fn push_item(
     item: &str,
     delimiters: &[char],
     escape: Escape,
-) -> Result<(), Fault> {
+) -> Result<(), ValueError> {
     // Such a delimiter looks the same in an item as between items.
     let is_ambiguous = |delimiter: char| escape == Escape::Nothing || matches!(delimiter, ' ' | '|' | '\t');
     if let Some(&delimiter) = delimiters.iter().find(|&&delimiter| is_ambiguous(delimiter) && item.contains(delimiter))
     {
-        return Err(Fault::HoldsDelimiter(delimiter));
+        return Err(ValueError::HoldsDelimiter(delimiter));
     }
     let push_encoded = |written: &mut String, delimiter: char| {
         written.push_str(percent_encoding::percent_encode_byte(delimiter as u8));

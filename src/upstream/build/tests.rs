@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::catalog::Payload;
 use crate::net::media_type;
-use crate::openapi::{Content, Encoding, Location, Parameter, Style, Styling, Template};
+use crate::openapi::{Content, Encoding, Location, Parameter, PathTemplate, Style, Styling};
 
 const FORM: &str = "application/x-www-form-urlencoded";
 
@@ -20,7 +20,7 @@ fn parameter(location: Location, encoding: Encoding) -> Parameter {
 }
 
 fn built(base: &str, path: &str, values: &Values) -> Result<Request, BuildError> {
-    let operation = Operation { template: Template::parse(path).unwrap(), ..Operation::default() };
+    let operation = Operation { template: PathTemplate::parse(path).unwrap(), ..Operation::default() };
     request(&Base::new(base.parse().unwrap()), &operation, values)
 }
 
@@ -32,9 +32,9 @@ fn target(request: Result<Request, BuildError>) -> String {
     request.unwrap().url[url::Position::BeforePath..].to_owned()
 }
 
-fn fault(request: Result<Request, BuildError>) -> Fault {
+fn error(request: Result<Request, BuildError>) -> ValueError {
     match request {
-        Err(BuildError::Value { fault, .. }) => fault,
+        Err(BuildError::Value { error, .. }) => error,
         other => panic!("{other:?}"),
     }
 }
@@ -109,8 +109,11 @@ fn a_deep_object_nests_and_clears_as_stripe_reads_it() {
 #[test]
 fn an_item_that_would_be_read_as_two_is_refused() {
     let piped = parameter(Location::Query, styled(Style::PipeDelimited, false));
-    assert_eq!(fault(with("/", &piped, json!(["a|b"]))), Fault::HoldsDelimiter('|'));
-    assert_eq!(fault(with("/", &Parameter::new("v", Location::Header), json!(["a,b"]))), Fault::HoldsDelimiter(','));
+    assert_eq!(error(with("/", &piped, json!(["a|b"]))), ValueError::HoldsDelimiter('|'));
+    assert_eq!(
+        error(with("/", &Parameter::new("v", Location::Header), json!(["a,b"]))),
+        ValueError::HoldsDelimiter(',')
+    );
 }
 
 #[test]
@@ -118,15 +121,15 @@ fn a_dot_segment_is_refused_in_every_disguise() {
     let plain = Parameter::new("v", Location::Path);
     for value in [".", "..", "../a", "a/../b", r"..\a", "..;a", ".. "] {
         for path in ["/x/{v}/y", "/x/{+v}"] {
-            assert_eq!(fault(with(path, &plain, json!(value))), Fault::DotSegment, "{value} in {path}");
+            assert_eq!(error(with(path, &plain, json!(value))), ValueError::DotSegment, "{value} in {path}");
         }
     }
-    assert_eq!(fault(with("/{v}", &plain, json!([".."]))), Fault::DotSegment);
+    assert_eq!(error(with("/{v}", &plain, json!([".."]))), ValueError::DotSegment);
     assert_eq!(
-        fault(with("/{v}", &parameter(Location::Path, styled(Style::Label, false)), json!("."))),
-        Fault::DotSegment
+        error(with("/{v}", &parameter(Location::Path, styled(Style::Label, false)), json!("."))),
+        ValueError::DotSegment
     );
-    assert_eq!(fault(with("/..{v}", &plain, json!(";a"))), Fault::DotSegment);
+    assert_eq!(error(with("/..{v}", &plain, json!(";a"))), ValueError::DotSegment);
     assert_eq!(target(with("/{v}", &plain, json!("%2e%2e"))), "/%252e%252e");
     for value in ["...", "a..b", ".well-known", "v1.2"] {
         assert_eq!(target(with("/{v}", &plain, json!(value))), format!("/{value}"));
@@ -137,10 +140,10 @@ fn a_dot_segment_is_refused_in_every_disguise() {
 fn an_empty_segment_is_refused_in_every_disguise() {
     let plain = Parameter::new("v", Location::Path);
     for value in [json!(""), json!(" "), json!("/"), json!([]), json!([""]), json!({}), json!([null])] {
-        assert_eq!(fault(with("/x/{v}", &plain, value)), Fault::Empty);
+        assert_eq!(error(with("/x/{v}", &plain, value)), ValueError::Empty);
     }
     for value in ["/a", "a/", "a//b"] {
-        assert_eq!(fault(with("/x/{+v}", &plain, json!(value))), Fault::EmptySegment);
+        assert_eq!(error(with("/x/{+v}", &plain, json!(value))), ValueError::EmptySegment);
     }
     assert_eq!(target(with("/x/{+v}", &plain, json!("a b/c?"))), "/x/a%20b/c%3F");
 }
@@ -171,13 +174,13 @@ fn fixed_pairs_come_first_and_cannot_be_contradicted() {
     assert_eq!(target(call("/x?v", json!(1))), "/api/x?tenant=t&v=1");
     assert_eq!(target(call("/x?v=1", json!(1))), "/api/x?tenant=t&v=1");
     assert_eq!(target(call("/x?q={v}", json!(1))), "/api/x?tenant=t&q=1");
-    assert_eq!(fault(call("/x?v=2", json!(1))), Fault::Fixed("v".to_owned()));
-    assert_eq!(fault(call("/x", json!({"tenant": "other"}))), Fault::Fixed("tenant".to_owned()));
+    assert_eq!(error(call("/x?v=2", json!(1))), ValueError::Fixed("v".to_owned()));
+    assert_eq!(error(call("/x", json!({"tenant": "other"}))), ValueError::Fixed("tenant".to_owned()));
 }
 
 #[test]
 fn a_url_over_the_limit_is_refused() {
-    let long = with("/", &Parameter::new("v", Location::Query), json!("a".repeat(LONGEST_URL)));
+    let long = with("/", &Parameter::new("v", Location::Query), json!("a".repeat(MAX_URL_LENGTH)));
     assert!(matches!(long, Err(BuildError::TooLong(_))));
 }
 
@@ -185,21 +188,21 @@ fn a_url_over_the_limit_is_refused() {
 fn a_name_that_would_be_repeated_without_end_is_refused() {
     let form = |items| sent(FORM, Format::Form, None, json!({"k".repeat(100_000): vec![1; items]}));
     assert_eq!(body(&form(10).unwrap()).matches("=1").count(), 10);
-    assert_eq!(fault(form(100_000)), Fault::TooMany);
+    assert_eq!(error(form(100_000)), ValueError::TooMany);
 }
 
 #[test]
 fn a_header_or_cookie_cannot_break_out() {
     let raw_cookie = parameter(Location::Cookie, styled(Style::Cookie, true));
-    assert_eq!(fault(with("/", &Parameter::new("v", Location::Header), json!("a\r\nb: c"))), Fault::Control);
-    assert_eq!(fault(with("/", &Parameter::new("Host", Location::Header), json!("b.test"))), Fault::NotAHeader);
-    assert_eq!(fault(with("/", &raw_cookie, json!("a; admin=1"))), Fault::HoldsDelimiter(';'));
+    assert_eq!(error(with("/", &Parameter::new("v", Location::Header), json!("a\r\nb: c"))), ValueError::Control);
+    assert_eq!(error(with("/", &Parameter::new("Host", Location::Header), json!("b.test"))), ValueError::NotAHeader);
+    assert_eq!(error(with("/", &raw_cookie, json!("a; admin=1"))), ValueError::HoldsDelimiter(';'));
     assert_eq!(with("/", &raw_cookie, json!(["a=%", "b"])).unwrap().headers["cookie"], "v=a=%; v=b");
 }
 
 #[test]
 fn accept_prefers_json_among_what_is_produced() {
-    let accept = |produces: &[&str]| media::accept(&produces.iter().map(|&kind| kind.to_owned()).collect::<Vec<_>>());
+    let accept = |produces: &[&str]| headers::accept(&produces.iter().map(|&kind| kind.to_owned()).collect::<Vec<_>>());
     assert_eq!(
         accept(&["text/xml", "application/x+json", "application/json"]),
         "application/json, text/xml;q=0.8, application/x+json;q=0.9"
@@ -213,7 +216,7 @@ fn text_goes_in_the_charset_that_its_type_names() {
     let text = |media_type, text| sent(media_type, Format::Text, None, json!(text));
     assert_eq!(text("text/plain; charset=GBK", "你").unwrap().body.unwrap(), &b"\xc4\xe3"[..]);
     assert_eq!(text("text/plain", "é").unwrap().headers[CONTENT_TYPE], "text/plain; charset=utf-8");
-    assert_eq!(fault(text("text/plain; charset=latin1", "你")), Fault::Charset("latin1".to_owned()));
+    assert_eq!(error(text("text/plain; charset=latin1", "你")), ValueError::Charset("latin1".to_owned()));
 }
 
 #[test]
@@ -227,9 +230,9 @@ fn a_file_takes_the_likeliest_type_and_any_spelling_of_base64() {
     for text in ["+/8=", "-_8", "+/\r\n8=", "data:image/png;base64,+/8="] {
         assert_eq!(file(media_type::BYTES, json!({"base64": text})).unwrap().body.unwrap(), &[0xfb, 0xff][..]);
     }
-    assert_eq!(fault(file(media_type::BYTES, json!({"base64": "not base64!"}))), Fault::NotBase64);
-    assert_eq!(fault(file(media_type::BYTES, json!({"base64": "AA", "text": "a"}))), Fault::NotAFile);
-    assert_eq!(fault(file(media_type::BYTES, json!({"content_type": "a\r\nb: c", "text": ""}))), Fault::Control);
+    assert_eq!(error(file(media_type::BYTES, json!({"base64": "not base64!"}))), ValueError::NotBase64);
+    assert_eq!(error(file(media_type::BYTES, json!({"base64": "AA", "text": "a"}))), ValueError::NotAFile);
+    assert_eq!(error(file(media_type::BYTES, json!({"content_type": "a\r\nb: c", "text": ""}))), ValueError::Control);
 }
 
 #[test]
@@ -265,7 +268,7 @@ proptest! {
         (Style::Matrix, true, ";v", ";v"),
     ])) {
         let request = with("/x/{v}/y", &parameter(Location::Path, styled(style, explode)), json!(items));
-        prop_assume!(!matches!(request, Err(BuildError::Value { fault: Fault::Empty | Fault::DotSegment, .. })));
+        prop_assume!(!matches!(request, Err(BuildError::Value { error: ValueError::Empty | ValueError::DotSegment, .. })));
         let target = target(request);
         let segment = target.strip_prefix("/x/").and_then(|rest| rest.strip_suffix("/y")?.strip_prefix(start)).unwrap();
         prop_assert!(!segment.contains(['/', '?']));
@@ -281,7 +284,7 @@ proptest! {
         let repeated: Vec<_> = items.iter().map(|item| ("v".to_owned(), item.clone())).collect();
         prop_assert_eq!(form(&target(query(true))[2..]), repeated);
         if style != Style::Form && items.concat().contains(delimiter) {
-            prop_assert_eq!(fault(query(false)), Fault::HoldsDelimiter(delimiter));
+            prop_assert_eq!(error(query(false)), ValueError::HoldsDelimiter(delimiter));
         } else {
             let written = target(query(false)).replace(&format!("%{:02X}", delimiter as u8), if style == Style::Form { "%2C" } else { "," });
             prop_assert_eq!(written["/?v=".len()..].split(',').map(decoded).collect::<Vec<_>>(), items);
@@ -315,7 +318,7 @@ proptest! {
     fn a_header_is_its_value_or_is_refused(value in text()) {
         let request = with("/", &Parameter::new("v", Location::Header), json!(value));
         if value.contains(|character: char| character.is_control() && character != '\t') {
-            prop_assert_eq!(fault(request), Fault::Control);
+            prop_assert_eq!(error(request), ValueError::Control);
         } else {
             let request = request.unwrap();
             prop_assert_eq!(request.headers["v"].as_bytes(), value.as_bytes());

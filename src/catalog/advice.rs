@@ -1,4 +1,4 @@
-//! What would help a model to choose among the tools, each finding with the change that mends it.
+//! What would help a model to choose among the tools, each finding with its fix.
 
 use std::cmp::Reverse;
 
@@ -10,13 +10,13 @@ use super::{Catalog, Tool};
 use crate::openapi::{Finding, Operation, Severity};
 
 /// A tool is costly above this many bytes, which is about a thousand tokens.
-const COSTLY: usize = 4000;
-const MOST_COSTLY: usize = 5;
-const MOST_NAMED: usize = 5;
+const COSTLY_BYTES: usize = 4000;
+const MAX_COSTLY: usize = 5;
+const MAX_NAMED: usize = 5;
 
 impl Catalog {
     /// What `check` has to say of the tools. It reads them all, so a start never asks for it.
-    pub fn coach(&self) -> Vec<Finding> {
+    pub fn advice(&self) -> Vec<Finding> {
         let writes = self.tools.iter().filter_map(may_write);
         let undescribed = self.tools.iter().filter_map(undescribed);
         writes.chain(undescribed).chain(self.alike()).chain(self.costliest()).collect()
@@ -30,8 +30,8 @@ impl Catalog {
         groups.into_values().filter_map(|group| {
             let (first, others) = group.split_first().filter(|(_, others)| !others.is_empty())?;
             let mut names: Vec<_> =
-                others.iter().take(MOST_NAMED).map(|tool| format!("`{}`", tool.definition.name)).collect();
-            names.extend((others.len() > MOST_NAMED).then(|| format!("{} more", others.len() - MOST_NAMED)));
+                others.iter().take(MAX_NAMED).map(|tool| format!("`{}`", tool.definition.name)).collect();
+            names.extend((others.len() > MAX_NAMED).then(|| format!("{} more", others.len() - MAX_NAMED)));
             let message = format!(
                 "reads like {} (\"{}\"); say in each `summary` what sets it apart, or keep one with --exclude",
                 names.join(", "),
@@ -42,11 +42,11 @@ impl Catalog {
     }
 
     fn costliest(&self) -> impl Iterator<Item = Finding> {
-        let mut costly: Vec<_> = self.tools.iter().filter(|tool| tool.definition.size() > COSTLY).collect();
+        let mut costly: Vec<_> = self.tools.iter().filter(|tool| tool.definition.size() > COSTLY_BYTES).collect();
         costly.sort_by_key(|tool| Reverse(tool.definition.size()));
-        costly.into_iter().take(MOST_COSTLY).map(|tool| {
+        costly.into_iter().take(MAX_COSTLY).map(|tool| {
             let size = tool.definition.size();
-            let mend = match largest_argument(tool) {
+            let fix = match largest_argument(tool) {
                 Some((name, part)) if part > size / 3 => format!(
                     "{part} of them for `{name}`; lower `tools.schema_budget`, or hide that argument with `fixed` in a mapping"
                 ),
@@ -55,7 +55,7 @@ impl Catalog {
                 }
                 _ => "spread over its schemas; remove the arguments that you do not need with an overlay".to_owned(),
             };
-            advice(tool, format!("costs {size} bytes of context, {mend}"))
+            advice(tool, format!("costs {size} bytes of context, {fix}"))
         })
     }
 }

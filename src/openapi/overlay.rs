@@ -1,7 +1,5 @@
 //! Applies an OpenAPI Overlay (1.0 or 1.1) to a description, to mend one that its user does not own.
 
-mod room;
-
 use std::path::Path;
 
 use serde::Deserialize;
@@ -10,51 +8,112 @@ use serde_json::{Map, Value};
 use serde_json_path::JsonPath;
 use serde_saphyr::Spanned;
 
-pub use self::room::Room;
-use super::json_path;
-use crate::config::yaml;
+use super::BoxError;
+use super::json_path::{self, JsonPathError};
+use crate::config::{Limits, yaml};
 use crate::text::nearest::unknown;
 
 const DOCUMENT_KEYS: [&str; 4] = ["overlay", "info", "extends", "actions"];
 const ACTION_KEYS: [&str; 5] = ["target", "description", "update", "copy", "remove"];
+const MAX_ADDED_VALUES: usize = 2_000_000;
+const MAX_ADDED_TEXT: usize = 256 << 20;
 
-/// A fault that stops an overlay, or a remark on one that was applied.
 #[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Remark {
-    /// The index in `actions`.
-    action: Option<usize>,
-    message: String,
+pub enum OverlayError {
+    #[error("action {number}: {1}", number = .0 + 1)]
+    InAction(usize, Box<Self>),
+    #[error("{0}")]
+    Unreadable(BoxError),
+    #[error("this is not an overlay: it has no `overlay: 1.1.0` line")]
+    NotAnOverlay,
+    #[error("Overlay {0} is not supported; 1.0 and 1.1 are")]
+    Version(String),
+    #[error("{}", unknown("key", .0, .1.iter().copied()))]
+    UnknownKey(String, &'static [&'static str]),
+    #[error("{0} must be {1}")]
+    WrongType(&'static str, &'static str),
+    #[error("`update` and `copy` cancel each other; keep one")]
+    UpdateAndCopy,
+    #[error("an action needs `update`, `copy` or `remove`")]
+    NoChange,
+    #[error(transparent)]
+    JsonPath(#[from] JsonPathError),
+    /// Only a warning.
+    #[error("the target `{0}` matches nothing")]
+    Unmatched(String),
+    #[error("`copy` must match one node, and matches {0}")]
+    CopyMatches(usize),
+    #[error("the whole description cannot be removed")]
+    RemovesRoot,
+    #[error("{new} cannot update {old}")]
+    Incompatible { old: &'static str, new: &'static str },
+    #[error("`{name}` is {old} and cannot become {new}; remove it in an action before")]
+    IncompatibleMember { name: String, old: &'static str, new: &'static str },
+    #[error("overlays add over {MAX_ADDED_VALUES} values")]
+    TooManyValues,
+    #[error("overlays add over {} MiB of text", MAX_ADDED_TEXT >> 20)]
+    TooMuchText,
+    #[error("the description would nest over {} deep", Limits::DEEPEST_NESTING)]
+    TooDeep,
 }
 
-impl Remark {
+impl OverlayError {
     /// The overlay's file, with the line of the action.
-    pub fn place(&self, path: &Path, text: &str) -> String {
+    pub fn location(&self, path: &Path, text: &str) -> String {
         #[derive(Deserialize)]
-        struct Outline {
+        struct Actions {
             actions: Vec<Spanned<IgnoredAny>>,
         }
 
-        let line =
-            |index| Some(yaml::parse::<Outline>(text, path).ok()?.actions.into_iter().nth(index)?.referenced.line());
-        format!("{}{}", path.display(), self.action.and_then(line).map(|line| format!(":{line}")).unwrap_or_default())
+        let action = |index| yaml::parse::<Actions>(text, path).ok()?.actions.into_iter().nth(index);
+        let action = if let Self::InAction(index, _) = self { action(*index) } else { None };
+        format!("{}{}", path.display(), action.map(|it| format!(":{}", it.referenced.line())).unwrap_or_default())
     }
 }
 
-/// Applies the actions in order, and returns a remark for each whose target matched nothing.
+/// What the overlays of one description have added. An action may copy the description into each of its parts, and
+/// the next may do so again.
+#[derive(Default)]
+pub struct Growth {
+    values: usize,
+    text: usize,
+}
+
+impl Growth {
+    /// Counts a copy of `value` that is placed `depth` levels down.
+    fn add(&mut self, value: &Value, depth: usize) -> Result<(), OverlayError> {
+        self.values += 1;
+        self.text += match value {
+            Value::Object(members) => members.keys().map(String::len).sum(),
+            Value::String(text) => text.len(),
+            Value::Number(number) => number.as_str().len(),
+            _ => 0,
+        };
+        match value {
+            _ if self.values > MAX_ADDED_VALUES => Err(OverlayError::TooManyValues),
+            _ if self.text > MAX_ADDED_TEXT => Err(OverlayError::TooMuchText),
+            Value::Array(_) | Value::Object(_) if depth >= Limits::DEEPEST_NESTING => Err(OverlayError::TooDeep),
+            Value::Array(items) => items.iter().try_for_each(|item| self.add(item, depth + 1)),
+            Value::Object(members) => members.values().try_for_each(|member| self.add(member, depth + 1)),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Applies the actions in order, and returns a warning for each whose target matched nothing.
 ///
 /// After an error the description may be changed in part, and must not be served.
-pub fn apply(overlay: &Value, description: &mut Value, room: &mut Room) -> Result<Vec<Remark>, Remark> {
-    let (version, actions) = read_document(overlay).map_err(|message| Remark { action: None, message })?;
+pub fn apply(overlay: &Value, description: &mut Value, growth: &mut Growth) -> Result<Vec<OverlayError>, OverlayError> {
+    let (version, actions) = read_document(overlay)?;
     let mut unmatched = Vec::new();
     for (index, action) in actions.iter().enumerate() {
-        let remark = |message| Remark { action: Some(index), message: format!("action {}: {message}", index + 1) };
-        let action = Action::read(action).map_err(remark)?;
-        let places = action.places(description);
-        if places.is_empty() {
-            unmatched.push(remark(format!("the target `{}` matches nothing", action.target_text)));
+        let in_action = |error| OverlayError::InAction(index, Box::new(error));
+        let action = Action::read(action).map_err(in_action)?;
+        let targets = action.targets(description);
+        if targets.is_empty() {
+            unmatched.push(in_action(OverlayError::Unmatched(action.target_text.to_owned())));
         } else {
-            action.change.make(&places, description, version, room).map_err(remark)?;
+            action.change.make(&targets, description, version, growth).map_err(in_action)?;
         }
     }
     Ok(unmatched)
@@ -66,27 +125,27 @@ enum Version {
     V1_1,
 }
 
-fn read_document(overlay: &Value) -> Result<(Version, &[Value]), String> {
+fn read_document(overlay: &Value) -> Result<(Version, &[Value]), OverlayError> {
     let (Some(document), Some(version)) = (overlay.as_object(), overlay.get("overlay")) else {
-        return Err("this is not an overlay: it has no `overlay: 1.1.0` line".into());
+        return Err(OverlayError::NotAnOverlay);
     };
     // YAML reads an unquoted `1.0` as a number.
     let version = version.as_str().map_or_else(|| version.to_string(), str::to_owned);
     let version = match version.split('.').take(2).collect::<Vec<_>>()[..] {
         ["1"] | ["1", "0"] => Version::V1_0,
         ["1", "1"] => Version::V1_1,
-        _ => return Err(format!("Overlay {version} is not supported; 1.0 and 1.1 are")),
+        _ => return Err(OverlayError::Version(version)),
     };
     check_keys(document, &DOCUMENT_KEYS)?;
     match document.get("actions") {
         Some(Value::Array(actions)) if !actions.is_empty() => Ok((version, actions)),
-        _ => Err("`actions` must be a list of at least one action".into()),
+        _ => Err(OverlayError::WrongType("`actions`", "a list of at least one action")),
     }
 }
 
-fn check_keys(object: &Map<String, Value>, known: &[&str]) -> Result<(), String> {
+fn check_keys(object: &Map<String, Value>, known: &'static [&'static str]) -> Result<(), OverlayError> {
     let stray = object.keys().find(|key| !key.starts_with("x-") && !known.contains(&key.as_str()));
-    stray.map_or(Ok(()), |key| Err(unknown("key", key, known.iter().copied())))
+    stray.map_or(Ok(()), |key| Err(OverlayError::UnknownKey(key.clone(), known)))
 }
 
 struct Action<'a> {
@@ -104,26 +163,31 @@ enum Change<'a> {
 }
 
 impl<'a> Action<'a> {
-    fn read(action: &'a Value) -> Result<Self, String> {
-        let action = action.as_object().ok_or("an action must be an object with a `target`")?;
+    fn read(action: &'a Value) -> Result<Self, OverlayError> {
+        let action = action.as_object().ok_or(OverlayError::WrongType("an action", "an object with a `target`"))?;
         check_keys(action, &ACTION_KEYS)?;
-        let target_text = action.get("target").and_then(Value::as_str).ok_or("`target` must be a JSONPath")?;
+        let text = |value: Option<&'a Value>, key| {
+            value.and_then(Value::as_str).ok_or(OverlayError::WrongType(key, "a JSONPath"))
+        };
+        let target_text = text(action.get("target"), "`target`")?;
         let change = match (action.get("remove"), action.get("update"), action.get("copy")) {
             (Some(Value::Bool(true)), ..) => Change::Remove,
-            (Some(remove), ..) if !remove.is_boolean() => return Err("`remove` must be true or false".into()),
-            (_, Some(_), Some(_)) => return Err("`update` and `copy` cancel each other; keep one".into()),
+            (Some(remove), ..) if !remove.is_boolean() => {
+                return Err(OverlayError::WrongType("`remove`", "true or false"));
+            }
+            (_, Some(_), Some(_)) => return Err(OverlayError::UpdateAndCopy),
             (_, Some(update), None) => Change::Update(update),
-            (_, None, Some(copy)) => Change::Copy(json_path::parse(copy.as_str().ok_or("`copy` must be a JSONPath")?)?),
+            (_, None, copy @ Some(_)) => Change::Copy(json_path::parse(text(copy, "`copy`")?)?),
             (Some(_), None, None) => Change::Nothing,
-            (None, None, None) => return Err("an action needs `update`, `copy` or `remove`".into()),
+            (None, None, None) => return Err(OverlayError::NoChange),
         };
         Ok(Self { target_text, target: json_path::parse(target_text)?, change })
     }
 
     /// The matched nodes, each once, ordered so that changing one never moves a later one: children before their
     /// parent, and an array's items from the last.
-    fn places(&self, description: &Value) -> Vec<Place> {
-        let mut places: Vec<Place> = (self.target.query_located(description).locations())
+    fn targets(&self, description: &Value) -> Vec<NodePath> {
+        let mut targets: Vec<NodePath> = (self.target.query_located(description).locations())
             .map(|location| {
                 let keys = location.iter().map(|element| match element.as_index() {
                     Some(index) => Key::Index(index),
@@ -132,13 +196,13 @@ impl<'a> Action<'a> {
                 keys.collect()
             })
             .collect();
-        places.sort_unstable_by(|left, right| right.cmp(left));
-        places.dedup();
-        places
+        targets.sort_unstable_by(|left, right| right.cmp(left));
+        targets.dedup();
+        targets
     }
 }
 
-type Place = Vec<Key>;
+type NodePath = Vec<Key>;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Key {
@@ -146,32 +210,36 @@ enum Key {
     Index(usize),
 }
 
-fn node_at<'a>(root: &'a mut Value, place: &[Key]) -> Option<&'a mut Value> {
-    place.iter().try_fold(root, |node, key| match key {
+fn node_at<'a>(root: &'a mut Value, path: &[Key]) -> Option<&'a mut Value> {
+    path.iter().try_fold(root, |node, key| match key {
         Key::Name(name) => node.get_mut(name),
         Key::Index(index) => node.get_mut(index),
     })
 }
 
 impl Change<'_> {
-    fn make(&self, places: &[Place], description: &mut Value, version: Version, room: &mut Room) -> Result<(), String> {
+    fn make(
+        &self,
+        targets: &[NodePath],
+        description: &mut Value,
+        version: Version,
+        growth: &mut Growth,
+    ) -> Result<(), OverlayError> {
         match self {
-            Self::Remove => places.iter().try_for_each(|place| remove(description, place)),
-            Self::Update(value) => update(description, places, value, version, room),
+            Self::Remove => targets.iter().try_for_each(|path| remove(description, path)),
+            Self::Update(value) => update(description, targets, value, version, growth),
             Self::Copy(source) => {
                 let found = source.query(description);
-                let Ok(value) = found.exactly_one().cloned() else {
-                    return Err(format!("`copy` must match one node, and matches {}", found.len()));
-                };
-                update(description, places, &value, version, room)
+                let value = found.exactly_one().cloned().map_err(|_| OverlayError::CopyMatches(found.len()))?;
+                update(description, targets, &value, version, growth)
             }
             Self::Nothing => Ok(()),
         }
     }
 }
 
-fn remove(description: &mut Value, place: &[Key]) -> Result<(), String> {
-    let (last, parent) = place.split_last().ok_or("the whole description cannot be removed")?;
+fn remove(description: &mut Value, path: &[Key]) -> Result<(), OverlayError> {
+    let (last, parent) = path.split_last().ok_or(OverlayError::RemovesRoot)?;
     match (node_at(description, parent), last) {
         (Some(Value::Object(object)), Key::Name(name)) => drop(object.shift_remove(name)),
         (Some(Value::Array(items)), Key::Index(index)) if *index < items.len() => drop(items.remove(*index)),
@@ -182,24 +250,24 @@ fn remove(description: &mut Value, place: &[Key]) -> Result<(), String> {
 
 fn update(
     description: &mut Value,
-    places: &[Place],
+    targets: &[NodePath],
     value: &Value,
     version: Version,
-    room: &mut Room,
-) -> Result<(), String> {
-    places.iter().try_for_each(|place| room.take(value, place.len()))?;
-    for place in places {
-        match (node_at(description, place), value) {
+    growth: &mut Growth,
+) -> Result<(), OverlayError> {
+    targets.iter().try_for_each(|path| growth.add(value, path.len()))?;
+    for path in targets {
+        match (node_at(description, path), value) {
             (None, _) => {}
             (Some(Value::Array(items)), value) if !value.is_array() => items.push(value.clone()),
             (Some(node), value) if is_compatible(node, value) => merge(node, value, version)?,
-            (Some(node), value) => return Err(format!("{} cannot update {}", kind(value), kind(node))),
+            (Some(node), value) => return Err(OverlayError::Incompatible { old: kind(node), new: kind(value) }),
         }
     }
     Ok(())
 }
 
-fn merge(node: &mut Value, value: &Value, version: Version) -> Result<(), String> {
+fn merge(node: &mut Value, value: &Value, version: Version) -> Result<(), OverlayError> {
     match (node, value) {
         (Value::Array(items), Value::Array(more)) => items.extend_from_slice(more),
         (Value::Object(object), Value::Object(changes)) => {
@@ -210,9 +278,7 @@ fn merge(node: &mut Value, value: &Value, version: Version) -> Result<(), String
                     // Only 1.1 calls this an error; tools written for 1.0 replace the value.
                     Some(old) if version == Version::V1_1 && !is_compatible(old, change) => {
                         let (old, new) = (kind(old), kind(change));
-                        return Err(format!(
-                            "`{name}` is {old} and cannot become {new}; remove it in an action before"
-                        ));
+                        return Err(OverlayError::IncompatibleMember { name: name.clone(), old, new });
                     }
                     Some(old) => merge(old, change, version)?,
                     None => drop(object.insert(name.clone(), change.clone())),
@@ -244,9 +310,9 @@ mod tests {
 
     use super::*;
 
-    fn applied(version: &str, actions: &Value, mut description: Value) -> Result<Value, String> {
+    fn applied(version: &str, actions: &Value, mut description: Value) -> Result<Value, OverlayError> {
         let overlay = json!({"overlay": version, "info": {"title": "t", "version": "1"}, "actions": actions});
-        apply(&overlay, &mut description, &mut Room::default()).map(|_| description).map_err(|remark| remark.message)
+        apply(&overlay, &mut description, &mut Growth::default()).map(|_| description)
     }
 
     #[test]
@@ -254,7 +320,7 @@ mod tests {
         let actions = json!([{"target": "$.a", "update": {"keep": null, "list": [2], "deep": {"x": 2, "z": 3}}}]);
         let before = json!({"a": {"keep": {"k": 1}, "list": [1], "deep": {"x": 1, "y": 1}}});
         let after = json!({"a": {"keep": {"k": 1}, "list": [1, 2], "deep": {"x": 2, "y": 1, "z": 3}}});
-        assert_eq!(applied("1.1.0", &actions, before), Ok(after));
+        assert_eq!(applied("1.1.0", &actions, before).unwrap(), after);
     }
 
     #[test]
@@ -265,7 +331,7 @@ mod tests {
             {"target": "$.text", "update": "new"},
         ]);
         let after = json!({"list": [{"n": 1}, 2, 3], "text": "new"});
-        assert_eq!(applied("1.1.0", &actions, json!({"list": [], "text": "old"})), Ok(after));
+        assert_eq!(applied("1.1.0", &actions, json!({"list": [], "text": "old"})).unwrap(), after);
     }
 
     #[test]
@@ -288,14 +354,19 @@ mod tests {
             {"target": "$.paths['/old']", "remove": true},
         ]);
         let after = json!({"paths": {"/new": {"get": {}}}});
-        assert_eq!(applied("1.1.0", &actions, json!({"paths": {"/old": {"get": {}}}})), Ok(after));
+        assert_eq!(applied("1.1.0", &actions, json!({"paths": {"/old": {"get": {}}}})).unwrap(), after);
     }
 
     #[test]
     fn a_change_of_kind_replaces_in_1_0_and_is_refused_in_1_1() {
         let actions = json!([{"target": "$", "update": {"type": ["string", "null"]}}]);
-        assert_eq!(applied("1.0.0", &actions, json!({"type": "string"})), Ok(json!({"type": ["string", "null"]})));
-        assert!(applied("1.1.0", &actions, json!({"type": "string"})).unwrap_err().contains("`type` is a single"));
+        assert_eq!(applied("1.0.0", &actions, json!({"type": "string"})).unwrap(), json!({"type": ["string", "null"]}));
+        assert!(
+            applied("1.1.0", &actions, json!({"type": "string"}))
+                .unwrap_err()
+                .to_string()
+                .contains("`type` is a single")
+        );
     }
 
     #[test]
@@ -304,9 +375,9 @@ mod tests {
             {"target": "$.a", "remove": true},
             {"target": "$.a", "remove": true},
         ]});
-        let remarks = apply(&overlay, &mut json!({"a": 1}), &mut Room::default()).unwrap();
-        assert_eq!(remarks.len(), 1);
-        assert_eq!(remarks[0].message, "action 2: the target `$.a` matches nothing");
+        let warnings = apply(&overlay, &mut json!({"a": 1}), &mut Growth::default()).unwrap();
+        assert_eq!(warnings.len(), 1);
+        assert_eq!(warnings[0].to_string(), "action 2: the target `$.a` matches nothing");
     }
 
     #[test]
@@ -321,22 +392,22 @@ mod tests {
             (json!({"target": "$.a", "update": 1}), "a single value cannot update an object"),
             (json!({"target": "$.a", "copy": "$.*"}), "matches 2"),
         ] {
-            let message = applied("1.1.0", &json!([action]), json!({"a": {}, "b": {}})).unwrap_err();
+            let message = applied("1.1.0", &json!([action]), json!({"a": {}, "b": {}})).unwrap_err().to_string();
             assert!(message.starts_with("action 1: ") && message.contains(cause), "{message}");
         }
-        assert!(applied("2.0.0", &json!([]), json!({})).unwrap_err().contains("not supported"));
+        assert!(applied("2.0.0", &json!([]), json!({})).unwrap_err().to_string().contains("not supported"));
     }
 
     #[test]
     fn actions_that_multiply_the_description_are_refused() {
-        let everywhere = json!([{"target": "$.places[*]", "copy": "$.large"}]);
+        let everywhere = json!([{"target": "$.targets[*]", "copy": "$.large"}]);
         for (large, cause) in [(json!(vec![0; 3000]), "2000000 values"), (json!("x".repeat(1 << 20)), "256 MiB")] {
-            let description = json!({"large": large, "places": vec![json!([]); 1000]});
-            let message = applied("1.1.0", &everywhere, description).unwrap_err();
+            let description = json!({"large": large, "targets": vec![json!([]); 1000]});
+            let message = applied("1.1.0", &everywhere, description).unwrap_err().to_string();
             assert!(message.starts_with("action 1: ") && message.contains(cause), "{message}");
         }
         let doubling_the_depth = json!(vec![json!({"target": "$..[?length(@) == 0]", "copy": "$"}); 40]);
-        let message = applied("1.1.0", &doubling_the_depth, json!({"a": {"a": []}})).unwrap_err();
+        let message = applied("1.1.0", &doubling_the_depth, json!({"a": {"a": []}})).unwrap_err().to_string();
         assert_eq!(message, "action 6: the description would nest over 128 deep");
     }
 
@@ -350,7 +421,7 @@ mod tests {
         for set in sets {
             let set = set.unwrap().path();
             let mut description = read(&set.join("openapi.yaml"));
-            apply(&read(&set.join("overlay.yaml")), &mut description, &mut Room::default()).unwrap();
+            apply(&read(&set.join("overlay.yaml")), &mut description, &mut Growth::default()).unwrap();
             assert_eq!(description, read(&set.join("output.yaml")), "{}", set.display());
         }
     }
