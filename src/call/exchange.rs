@@ -55,7 +55,7 @@ impl Generation {
                 context.client.log(LogLevel::Debug, &format_args!("{method} {path} answered {status}"));
             }
             may_have_arrived |=
-                outcome.as_ref().map_or_else(|error| error.may_have_arrived, |reply| is_uncertain(reply.status));
+                outcome.as_ref().map_or_else(|error| error.may_have_arrived(), |reply| is_uncertain(reply.status));
             if outcome.as_ref().is_ok_and(|reply| reply.status == StatusCode::UNAUTHORIZED)
                 && std::mem::take(&mut may_renew)
             {

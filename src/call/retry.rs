@@ -26,7 +26,7 @@ impl Retries {
     pub fn pause_after(&mut self, outcome: &Result<Response, SendError>) -> Option<Duration> {
         let asked = match outcome {
             Ok(response) if matches!(response.status.as_u16(), 429 | 502..=504) => retry_after(&response.headers),
-            Err(error) if error.is_transient => None,
+            Err(error) if error.is_transient() => None,
             _ => return None,
         };
         let backoff = self.left.split_off_first()?;

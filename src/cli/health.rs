@@ -7,8 +7,8 @@ use std::time::Duration;
 use url::Url;
 
 use super::Failure;
-use crate::config::{Api, Config, Http, Setting};
-use crate::upstream;
+use crate::config::{Config, Http, Setting};
+use crate::upstream::{ClientSettings, HttpClient, Request};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -34,12 +34,12 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         let http = options.config.as_deref().map(Config::read).transpose()?.unwrap_or_default().http;
         own_url(&Http { listen: options.http.unwrap_or(http.listen), ..http })?
     };
-    let client = upstream::client(&Api { proxy: false, ..Api::default() })?;
-    let reply = client.get(url.clone()).timeout(PATIENCE).send().await;
-    match reply.map(|reply| reply.status()) {
+    let client = HttpClient::new(&ClientSettings { no_proxy: true, ..ClientSettings::default() })?;
+    let reply = client.fetch(Request::get(url.clone()), PATIENCE).await;
+    match reply.map(|reply| reply.status) {
         Ok(status) if status.is_success() => Ok(()),
         Ok(status) => Err(Failure::Error(format!("{url} answered {status}"))),
-        Err(error) => Err(Failure::Error(upstream::SendError::unanswered(&url, None, &error).message)),
+        Err(error) => Err(Failure::Error(error.to_string())),
     }
 }
 

@@ -5,7 +5,6 @@
 
 mod advice;
 mod assign;
-mod authorization;
 mod choice;
 mod description;
 mod error;
@@ -20,7 +19,6 @@ use std::sync::Arc;
 use http::HeaderMap;
 
 use self::assign::{Given, accepts, assign};
-pub use self::authorization::Authorization;
 use self::choice::{Choice, Keyring, Scheme};
 pub use self::error::CredentialError;
 use self::key::{Key, Setup};
@@ -30,6 +28,7 @@ use crate::config::{Api, Config};
 use crate::openapi::{Description, Finding, Operation, Parameter};
 use crate::secrets::Secrets;
 use crate::secrets::suggests_secret;
+use crate::upstream::Authorization;
 
 /// Who is calling, as far as credentials depend on it. The default is someone who brings nothing.
 #[derive(Clone, Copy, Default)]

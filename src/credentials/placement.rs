@@ -5,8 +5,8 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use http::header::AUTHORIZATION;
 use http::{HeaderName, HeaderValue};
 
-use super::Authorization;
 use crate::openapi::{Location, Parameter, SchemeKind, SecurityScheme};
+use crate::upstream::Authorization;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Placement {

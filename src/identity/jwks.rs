@@ -16,8 +16,8 @@ use url::Url;
 use super::challenge::Reason;
 use super::jwt::Jwt;
 use super::key::Key;
-use crate::config::{self, Source};
-use crate::upstream;
+use crate::config::Source;
+use crate::upstream::{ClientSettings, HttpClient, Request, Response};
 
 /// So long may a withdrawn key go on working.
 const FRESH_FOR: Duration = Duration::from_secs(300);
@@ -106,9 +106,9 @@ impl Jwks {
     }
 
     async fn fetch(&self) -> Result<Vec<Key>, String> {
-        let client = upstream::client(&config::Api::default()).map_err(|error| error.to_string())?;
-        let reply = upstream::small_reply(client.get(self.url.clone()).timeout(PATIENCE)).await;
-        let (status, document) = reply.map_err(|what| format!("it {what}"))?;
+        let client = HttpClient::new(&ClientSettings::default()).map_err(|error| error.to_string())?;
+        let reply = client.fetch(Request::get(self.url.clone()), PATIENCE).await;
+        let Response { status, body: document, .. } = reply.map_err(|error| error.to_string())?;
         if !status.is_success() {
             return Err(format!("HTTP {status}"));
         }

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use http::header::{AUTHORIZATION, COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
-use super::{Authorization, Request, Upstream, send};
+use super::{Authorization, Request, Upstream};
 use crate::net::header::capitalised;
 use crate::secrets::suggests_secret;
 
@@ -14,9 +14,11 @@ use crate::secrets::suggests_secret;
 const MASK: &str = "REDACTED";
 
 impl Upstream {
-    /// What [`Upstream::send`] would send, but for `traceparent`, `User-Agent` and `Accept-Encoding`.
+    /// What [`Upstream::send`] would send, but for the trace, `User-Agent` and `Accept-Encoding`.
     pub fn curl(&self, request: &Request, authorization: &Authorization) -> String {
-        let request = send::dressed(request, &masked_headers(&self.api.headers), &masked(authorization));
+        let mut request = request.clone();
+        masked(authorization).add_to(&mut request, &masked_headers(&self.api.headers));
+        request.declare_empty_body();
         let mut first = String::from("curl");
         match (&request.method, &request.body) {
             (&Method::GET, None) => {}

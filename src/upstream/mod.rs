@@ -1,19 +1,57 @@
 //! Arguments into an HTTP request, and one attempt to send it.
 
+mod authorization;
 mod build;
 mod client;
 mod curl;
-mod message;
+mod error;
 mod send;
 pub mod servers;
 mod service;
-mod tls;
 mod trace;
 
-pub use crate::credentials::Authorization;
-pub use client::{ClientError, client, small_reply};
-pub use message::{Request, Response};
-pub use send::{MOST_REDIRECTS, SendError, redirect_target, root_cause};
-pub use servers::{ServerError, strip_user};
-pub use service::{Upstream, UpstreamError};
-pub use trace::Trace;
+use bytes::Bytes;
+use http::header::CONTENT_LENGTH;
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use url::Url;
+
+pub use self::authorization::Authorization;
+pub use self::client::{BodyError, ClientError, ClientSettings, HttpClient, basic_login};
+pub use self::error::{SendError, root_cause};
+pub use self::send::{MAX_REDIRECTS, redirect_target};
+pub use self::servers::{ServerError, strip_user};
+pub use self::service::{Upstream, UpstreamError};
+pub use self::trace::Trace;
+
+/// A request before credentials and fixed headers are added, so it can be shown and recorded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Option<Bytes>,
+}
+
+impl Request {
+    pub fn get(url: Url) -> Self {
+        Self { method: Method::GET, url, headers: HeaderMap::new(), body: None }
+    }
+
+    /// Some servers answer 411 to a write that does not say that it is empty.
+    fn declare_empty_body(&mut self) {
+        let expects_body = matches!(self.method, Method::POST | Method::PUT | Method::PATCH);
+        if self.body.as_ref().map_or(expects_body, Bytes::is_empty) {
+            self.headers.insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Response {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// Decompressed.
+    pub body: Bytes,
+    /// The reply was still open at the timeout, and `body` is what had arrived.
+    pub unfinished: bool,
+}

@@ -3,10 +3,8 @@
 use url::{Url, form_urlencoded};
 
 use super::build::BuildError;
-use super::client::verbatim_client;
-use super::send::Direct;
 use super::servers::{ServerError, Servers};
-use super::{ClientError, Request, build};
+use super::{ClientError, ClientSettings, HttpClient, Request, build};
 use crate::catalog::Values;
 use crate::config::{Api, Limits, Tls};
 use crate::openapi::{Description, Finding, Location, Operation, Parameter};
@@ -22,10 +20,9 @@ pub enum UpstreamError {
 #[derive(Debug)]
 pub struct Upstream {
     pub(super) api: Api,
-    pub(super) client: reqwest::Client,
+    pub(super) client: HttpClient,
     /// For redirects to other origins, which get neither the socket nor the client certificate.
-    pub(super) away: Option<reqwest::Client>,
-    pub(super) direct: Option<Direct>,
+    pub(super) redirect_client: Option<HttpClient>,
     pub(super) reply_size: usize,
     servers: Servers,
     has_credentials: bool,
@@ -47,12 +44,15 @@ impl Upstream {
         {
             return Err(ServerError::Moved(address).into());
         }
-        let away = || verbatim_client(&Api { tls: Tls { ca: api.tls.ca.clone(), ..Tls::default() }, ..Api::default() });
+        let settings = ClientSettings::of(api);
+        let tls = Tls { ca: api.tls.ca.clone(), ..Tls::default() };
+        let redirect_settings = ClientSettings { tls, ..settings.clone().without_socket() };
         Ok(Self {
             api: api.clone(),
-            client: verbatim_client(api)?,
-            away: (!api.redirect_origins.is_empty()).then(away).transpose()?,
-            direct: servers.document().and_then(|base| Direct::new(base.url(), api)),
+            client: HttpClient::new(&settings)?,
+            redirect_client: (!api.redirect_origins.is_empty())
+                .then(|| HttpClient::new(&redirect_settings))
+                .transpose()?,
             reply_size: limits.reply_size,
             servers,
             has_credentials,

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use http::HeaderValue;
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 
 /// The caller has sampled this trace. No other flag is passed on, as the standard asks for those one does not know.
 const SAMPLED: u8 = 1;
@@ -38,8 +40,14 @@ impl Trace {
         self.id
     }
 
+    pub(super) fn add_to(self, headers: &mut HeaderMap) {
+        if let Some(traceparent) = self.child() {
+            headers.entry(TRACEPARENT).or_insert(traceparent);
+        }
+    }
+
     /// The `traceparent` of one request, which is a span of its own.
-    pub(super) fn child(self) -> Option<HeaderValue> {
+    fn child(self) -> Option<HeaderValue> {
         let mut text = [b'-'; 55];
         write_hexadecimal(0, &mut text[..2]);
         write_hexadecimal(self.id.0, &mut text[3..35]);

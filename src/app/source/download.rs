@@ -1,14 +1,14 @@
 //! One GET of a description's file, with its redirects, and with a credential if it turns out to need one.
 
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use http::header::{ACCEPT, AUTHORIZATION};
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
-use percent_encoding::percent_decode_str;
+use http::{HeaderMap, HeaderValue, StatusCode};
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
 use tokio::sync::OnceCell;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use url::Url;
 
 use super::progress::Progress;
@@ -16,7 +16,9 @@ use crate::config::{Api, Source};
 use crate::credentials::Credentials;
 use crate::openapi::Fetched;
 use crate::secrets::Secrets;
-use crate::upstream::{self, Authorization, ClientError, SendError};
+use crate::upstream::{
+    self, Authorization, BodyError, ClientError, ClientSettings, HttpClient, Request, Response, SendError,
+};
 
 const ACCEPTED: &str = "application/json, application/yaml, */*;q=0.8";
 /// A download may be slow, but not endless.
@@ -66,22 +68,22 @@ pub struct Downloader<'a> {
     secrets: &'a Secrets,
     /// The longest silence that is waited through.
     patience: Duration,
-    at_service: reqwest::Client,
-    elsewhere: reqwest::Client,
+    at_service: HttpClient,
+    elsewhere: HttpClient,
     credential: OnceCell<Option<Authorization>>,
 }
 
 impl<'a> Downloader<'a> {
     pub fn new(api: &'a Api, secrets: &'a Secrets, patience: Duration) -> Result<Self, ClientError> {
-        let at_service = upstream::client(api)?;
-        let elsewhere = upstream::client(&Api { tls: api.tls.clone(), ..Api::default() })?;
+        let at_service = HttpClient::new(&ClientSettings::of(api))?;
+        let elsewhere = HttpClient::new(&ClientSettings { tls: api.tls.clone(), ..ClientSettings::default() })?;
         Ok(Self { api, secrets, patience, at_service, elsewhere, credential: OnceCell::new() })
     }
 
     pub async fn get(&self, first: &Url, limit: usize, purpose: Purpose) -> Result<Fetched, Failure> {
         let mut url = first.clone();
         upstream::strip_user(&mut url);
-        for _ in 0..=upstream::MOST_REDIRECTS {
+        for _ in 0..=upstream::MAX_REDIRECTS {
             let reply = self.authorized(&url, purpose).await?;
             let Some(target) = upstream::redirect_target(&url, reply.status(), reply.headers()) else {
                 return Ok(Fetched { bytes: self.body(reply, &url, limit).await?, url });
@@ -96,11 +98,11 @@ impl<'a> Downloader<'a> {
             }
             url = target;
         }
-        Err(Failure::Unusable(format!("it redirects more than {} times", upstream::MOST_REDIRECTS)))
+        Err(Failure::Unusable(format!("it redirects more than {} times", upstream::MAX_REDIRECTS)))
     }
 
     /// Most descriptions are public, and their hosts need not see a credential. Some hide a private one behind a 404.
-    async fn authorized(&self, url: &Url, purpose: Purpose) -> Result<reqwest::Response, Failure> {
+    async fn authorized(&self, url: &Url, purpose: Purpose) -> Result<http::Response<Incoming>, Failure> {
         let mut headers: HeaderMap = self.login(url).map(|login| (AUTHORIZATION, login)).into_iter().collect();
         let reply = self.ask(url, headers.clone()).await?;
         let status = reply.status().as_u16();
@@ -119,30 +121,30 @@ impl<'a> Downloader<'a> {
         self.ask(url, headers).await
     }
 
-    async fn ask(&self, url: &Url, mut headers: HeaderMap) -> Result<reqwest::Response, Failure> {
+    async fn ask(&self, url: &Url, mut headers: HeaderMap) -> Result<http::Response<Incoming>, Failure> {
         headers.insert(ACCEPT, HeaderValue::from_static(ACCEPTED));
-        let mut request = reqwest::Request::new(Method::GET, url.clone());
-        *request.headers_mut() = headers;
-        let api = self.is_service(url).then_some(self.api);
-        let client = if api.is_some() { &self.at_service } else { &self.elsewhere };
-        let reply = timeout(self.patience, client.execute(request)).await.map_err(|_| self.silent())?;
-        reply.map_err(|error| Failure::Unreachable(SendError::unanswered(url, api, &error).message))
+        let client = if self.is_service(url) { &self.at_service } else { &self.elsewhere };
+        let request = Request { headers, ..Request::get(url.clone()) };
+        client.open(request, pin!(sleep(self.patience)), self.patience).await.map_err(|error| match error {
+            SendError::Timeout { .. } => self.silent(),
+            error => Failure::Unreachable(error.to_string()),
+        })
     }
 
-    async fn body(&self, mut reply: reqwest::Response, url: &Url, limit: usize) -> Result<Vec<u8>, Failure> {
+    async fn body(&self, reply: http::Response<Incoming>, url: &Url, limit: usize) -> Result<Vec<u8>, Failure> {
         if !reply.status().is_success() {
             return Err(Failure::Status(reply.status()));
         }
-        let announced = reply.content_length().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+        let (head, mut body) = reply.into_parts();
+        let announced = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         let (mut bytes, mut progress, start) = (Vec::new(), Progress::new(url, announced), Instant::now());
+        let too_large =
+            || Failure::Unusable(format!("it is over the limit of {limit} bytes (limits.description_size)"));
         let broken = |error| Failure::Unreachable(format!("the download broke off: {}", upstream::root_cause(&error)));
-        while let Some(chunk) =
-            timeout(self.patience, reply.chunk()).await.map_err(|_| self.silent())?.map_err(broken)?
-        {
+        while let Some(frame) = timeout(self.patience, body.frame()).await.map_err(|_| self.silent())? {
+            let chunk = frame.map_err(broken)?.into_data().unwrap_or_default();
             if announced.unwrap_or(0).max(bytes.len() + chunk.len()) > limit {
-                return Err(Failure::Unusable(format!(
-                    "it is over the limit of {limit} bytes (limits.description_size)"
-                )));
+                return Err(too_large());
             }
             if start.elapsed() > LONGEST_DOWNLOAD {
                 return Err(Failure::Unreachable("the download took more than ten minutes".to_owned()));
@@ -150,7 +152,12 @@ impl<'a> Downloader<'a> {
             bytes.extend_from_slice(&chunk);
             progress.show(bytes.len());
         }
-        Ok(bytes)
+        match (Response { headers: head.headers, body: bytes.into(), ..Response::default() }).decompressed(limit).await
+        {
+            Ok(response) => Ok(response.body.into()),
+            Err(BodyError::TooLarge(_)) => Err(too_large()),
+            Err(error) => Err(Failure::Unreachable(error.to_string())),
+        }
     }
 
     fn silent(&self) -> Failure {
@@ -168,9 +175,6 @@ impl<'a> Downloader<'a> {
 
     /// The `user:password@` of the URL that the operator named, which holds for its origin.
     fn login(&self, url: &Url) -> Option<HeaderValue> {
-        let named =
-            self.api.spec_url().filter(|named| named.origin() == url.origin() && named.authority().contains('@'))?;
-        let login = format!("{}:{}", named.username(), named.password().unwrap_or_default());
-        format!("Basic {}", STANDARD.encode(percent_decode_str(&login).collect::<Vec<_>>())).try_into().ok()
+        upstream::basic_login(self.api.spec_url().filter(|named| named.origin() == url.origin())?)
     }
 }

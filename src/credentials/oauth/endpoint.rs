@@ -13,7 +13,7 @@ use url::{Url, form_urlencoded};
 use crate::config::{Api, OAuth, Secret, Source};
 use crate::secrets::Secrets;
 use crate::text::utf8;
-use crate::upstream::{client, small_reply};
+use crate::upstream::{ClientSettings, HttpClient, Request, Response};
 
 /// A lifetime beyond this is as good as none, and could overflow a clock.
 const LONGEST_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -23,7 +23,7 @@ pub struct Endpoint {
     pub oauth: OAuth,
     pub timeout: Duration,
     pub secrets: Secrets,
-    http: reqwest::Client,
+    http: HttpClient,
     /// Servers must take the client's secret in a Basic header, but some take it only in the form.
     secret_in_form: AtomicBool,
 }
@@ -64,8 +64,9 @@ impl Endpoint {
     pub fn new(url: Url, oauth: &OAuth, api: &Api, secrets: &Secrets) -> Result<Self, String> {
         // The socket leads to the service, which the token endpoint is part of only if it has the same origin.
         let is_service = api.base_url.as_ref().is_some_and(|base| base.origin() == url.origin());
-        let route = Api { socket: api.socket.clone().filter(|_| is_service), tls: api.tls.clone(), ..Api::default() };
-        let http = client(&route).map_err(|error| error.to_string())?;
+        let settings = ClientSettings::of(api);
+        let settings = if is_service { settings } else { settings.without_socket() };
+        let http = HttpClient::new(&settings).map_err(|error| error.to_string())?;
         let (oauth, secrets) = (oauth.clone(), secrets.clone());
         Ok(Self { url, oauth, timeout: api.timeout, secrets, http, secret_in_form: AtomicBool::new(false) })
     }
@@ -98,8 +99,8 @@ impl Endpoint {
             let message = format!("the token endpoint {} {what}", Source::Url(self.url.clone()));
             Failure { kind, message: secrets.scrub(&message).chars().take(600).collect() }
         };
-        let (status, body) =
-            small_reply(self.prepare(grant, in_form)).await.map_err(|what| failure(FailureKind::Other, what))?;
+        let Response { status, body, .. } = (self.http.fetch(self.prepare(grant, in_form), self.timeout).await)
+            .map_err(|error| failure(FailureKind::Other, format!("did not answer: {}", error.under_api_timeout())))?;
         let answer: Answer = serde_json::from_slice(utf8::without_mark(&body)).unwrap_or_default();
         let secret = |text: Option<String>| text.filter(|text| !text.trim().is_empty()).map(|text| Secret::new(&text));
         if let Some(access) = secret(answer.access_token).filter(|_| status.is_success()) {
@@ -118,9 +119,9 @@ impl Endpoint {
         Err(failure(kind, format!("answered {status} with {said}")))
     }
 
-    fn prepare(&self, grant: &[(&str, String)], in_form: bool) -> reqwest::RequestBuilder {
+    fn prepare(&self, grant: &[(&str, String)], in_form: bool) -> Request {
         let OAuth { client_id, client_secret, .. } = &self.oauth;
-        let mut request = self.http.post(self.url.clone()).timeout(self.timeout);
+        let mut request = Request { method: http::Method::POST, ..Request::get(self.url.clone()) };
         let mut form = form_urlencoded::Serializer::new(String::new());
         form.extend_pairs(grant);
         match client_secret {
@@ -128,17 +129,16 @@ impl Endpoint {
                 let encoded = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
                 let login = STANDARD.encode(format!("{}:{}", encoded(client_id), encoded(secret.expose())));
                 self.secrets.keep(&login);
-                request = request.header(AUTHORIZATION, format!("Basic {login}"));
+                request.headers.extend(format!("Basic {login}").try_into().ok().map(|login| (AUTHORIZATION, login)));
             }
             secret => {
                 form.append_pair("client_id", client_id);
                 form.extend_pairs(secret.as_ref().map(|secret| ("client_secret", secret.expose())));
             }
         }
-        request
-            .header(ACCEPT, "application/json")
-            .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
-            .body(form.finish())
+        request.headers.insert(ACCEPT, http::HeaderValue::from_static("application/json"));
+        request.headers.insert(CONTENT_TYPE, http::HeaderValue::from_static("application/x-www-form-urlencoded"));
+        Request { body: Some(form.finish().into()), ..request }
     }
 }
 

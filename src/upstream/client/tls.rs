@@ -1,7 +1,7 @@
 //! Whom a client trusts, and the certificate that it shows.
 
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -13,23 +13,29 @@ use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use rustls_platform_verifier::Verifier;
 
-use super::ClientError;
 use crate::config::{Tls, file};
 
 const AUTHORITY: &str = "a certificate authority";
 const CERTIFICATE: &str = "a client certificate";
 const KEY: &str = "the client certificate's key";
 
-pub fn settings(tls: &Tls) -> Result<ClientConfig, ClientError> {
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    #[error("cannot use {} as {role}: {reason}", path.display())]
+    File { role: &'static str, path: PathBuf, reason: String },
+    #[error("cannot set up TLS: {0}")]
+    Tls(#[from] rustls::Error),
+}
+
+pub fn client_config(tls: &Tls) -> Result<ClientConfig, ClientError> {
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc costs minutes of every build")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let authorities = tls.ca.as_deref().map(authorities).transpose()?.unwrap_or_default();
     let builder = ClientConfig::builder_with_provider(provider.clone())
-        .with_safe_default_protocol_versions()
-        .map_err(|error| ClientError::Setup(error.to_string()))?
+        .with_safe_default_protocol_versions()?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(Trust { provider, authorities, verifier: OnceLock::new() }));
-    let mut settings = match &tls.cert {
+        .with_custom_certificate_verifier(Arc::new(LazyVerifier { provider, authorities, verifier: OnceLock::new() }));
+    Ok(match &tls.cert {
         None => builder.with_no_client_auth(),
         Some(path) => {
             let (chain, key_path) = (certificates(path, CERTIFICATE)?, tls.key.as_ref().unwrap_or(path));
@@ -38,9 +44,7 @@ pub fn settings(tls: &Tls) -> Result<ClientConfig, ClientError> {
                 other => unusable(key_path, KEY, other),
             })?
         }
-    };
-    settings.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-    Ok(settings)
+    })
 }
 
 fn authorities(path: &Path) -> Result<Vec<CertificateDer<'static>>, ClientError> {
@@ -75,27 +79,27 @@ fn unusable(path: &Path, role: &'static str, reason: impl Display) -> ClientErro
 }
 
 /// `openssl req -x509` marks a self-signed certificate as an authority, which a server's own may strictly not be.
-pub fn is_own_authority(error: &rustls::Error) -> bool {
-    // rustls passes this one on without a type of its own.
-    matches!(error, rustls::Error::InvalidCertificate(CertificateError::Other(cause)) if cause.to_string() == "CaUsedAsEndEntity")
+pub fn is_ca_as_server_certificate(error: &rustls::Error) -> bool {
+    let rustls::Error::InvalidCertificate(CertificateError::Other(cause)) = error else { return false };
+    matches!(cause.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity))
 }
 
 /// The system's verifier, made at the first handshake: reading its store takes longer than all the rest of a start.
 #[derive(Debug)]
-struct Trust {
+struct LazyVerifier {
     provider: Arc<CryptoProvider>,
     authorities: Vec<CertificateDer<'static>>,
     verifier: OnceLock<Result<Verifier, rustls::Error>>,
 }
 
-impl Trust {
+impl LazyVerifier {
     fn verifier(&self) -> Result<&Verifier, rustls::Error> {
         let load = || Verifier::new_with_extra_roots(self.authorities.clone(), self.provider.clone());
         self.verifier.get_or_init(load).as_ref().map_err(Clone::clone)
     }
 }
 
-impl ServerCertVerifier for Trust {
+impl ServerCertVerifier for LazyVerifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,
@@ -106,7 +110,7 @@ impl ServerCertVerifier for Trust {
     ) -> Result<ServerCertVerified, rustls::Error> {
         match self.verifier()?.verify_server_cert(certificate, intermediates, name, ocsp_response, now) {
             // Its dates are checked before its role is, so only its name is left.
-            Err(error) if is_own_authority(&error) && self.authorities.contains(certificate) => {
+            Err(error) if is_ca_as_server_certificate(&error) && self.authorities.contains(certificate) => {
                 verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
                 Ok(ServerCertVerified::assertion())
             }

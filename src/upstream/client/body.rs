@@ -1,6 +1,5 @@
 //! A reply's body, read up to a size and until a deadline.
 
-use std::error::Error;
 use std::io::{ErrorKind, Read};
 use std::pin::pin;
 
@@ -8,15 +7,14 @@ use bytes::Bytes;
 use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use http_body_util::BodyExt;
-use hyper::body::Body;
+use hyper::body::{Body, Incoming};
 
-use super::root_cause;
-use crate::upstream::Response;
+use crate::upstream::{Response, root_cause};
 
-const GZIP: &[u8] = &[0x1f, 0x8b];
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 
 #[derive(Debug, thiserror::Error)]
-pub enum ReceiveError {
+pub enum BodyError {
     #[error("the reply is larger than the limit of {0} bytes (`limits.reply_size`); ask for less")]
     TooLarge(usize),
     #[error("the reply broke off or is damaged: {0}")]
@@ -24,15 +22,15 @@ pub enum ReceiveError {
 }
 
 /// Reads at most `limit` bytes, counted once decompressed. When `stop` is ready, it gives what has arrived.
-pub async fn receive(
-    reply: http::Response<impl Body<Data = Bytes, Error: Error + 'static> + Unpin>,
+pub async fn read_body(
+    reply: http::Response<Incoming>,
     limit: usize,
     stop: impl Future<Output = ()>,
-) -> Result<Response, ReceiveError> {
+) -> Result<Response, BodyError> {
     let (head, mut body) = reply.into_parts();
     let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     if announced > limit {
-        return Err(ReceiveError::TooLarge(limit));
+        return Err(BodyError::TooLarge(limit));
     }
     // Most replies come in one piece, which is not copied.
     let (mut first, mut all) = (Bytes::new(), Vec::new());
@@ -40,13 +38,13 @@ pub async fn receive(
     let unfinished = loop {
         let frame = tokio::select! {
             biased;
-            frame = body.frame() => frame.transpose().map_err(|error| ReceiveError::Broken(root_cause(&error)))?,
+            frame = body.frame() => frame.transpose().map_err(|error| BodyError::Broken(root_cause(&error)))?,
             () = &mut stop => break true,
         };
         let Some(frame) = frame else { break false };
         let chunk = frame.into_data().unwrap_or_default();
         if first.len() + all.len() + chunk.len() > limit {
-            return Err(ReceiveError::TooLarge(limit));
+            return Err(BodyError::TooLarge(limit));
         }
         if first.is_empty() && all.is_empty() {
             first = chunk;
@@ -57,12 +55,18 @@ pub async fn receive(
         }
     };
     let body = if all.is_empty() { first } else { all.into() };
-    let response = Response { status: head.status, headers: head.headers, body, unfinished };
-    if !is_compressed(&response) {
-        return Ok(response);
+    Response { status: head.status, headers: head.headers, body, unfinished }.decompressed(limit).await
+}
+
+impl Response {
+    /// Undoes the `Content-Encoding` of a body that is as it arrived.
+    pub async fn decompressed(self, limit: usize) -> Result<Self, BodyError> {
+        if !is_compressed(&self) {
+            return Ok(self);
+        }
+        let inflated = tokio::task::spawn_blocking(move || inflate(self, limit)).await;
+        inflated.map_err(|error| BodyError::Broken(error.to_string()))?
     }
-    let inflated = tokio::task::spawn_blocking(move || inflate(response, limit)).await;
-    inflated.map_err(|error| ReceiveError::Broken(error.to_string()))?
 }
 
 fn is_compressed(response: &Response) -> bool {
@@ -72,26 +76,26 @@ fn is_compressed(response: &Response) -> bool {
 }
 
 /// What follows the last member is ignored, as gzip itself does: some servers add a line break.
-fn read_members(mut packed: &[u8], room: u64, body: &mut Vec<u8>) -> std::io::Result<usize> {
-    while packed.starts_with(GZIP) && (body.len() as u64) < room {
-        GzDecoder::new(&mut packed).take(room - body.len() as u64).read_to_end(body)?;
+fn read_members(mut compressed: &[u8], max_size: u64, body: &mut Vec<u8>) -> std::io::Result<usize> {
+    while compressed.starts_with(GZIP_MAGIC) && (body.len() as u64) < max_size {
+        GzDecoder::new(&mut compressed).take(max_size - body.len() as u64).read_to_end(body)?;
     }
     Ok(body.len())
 }
 
-fn inflate(mut response: Response, limit: usize) -> Result<Response, ReceiveError> {
-    let (packed, mut body) = (&response.body[..], Vec::new());
+fn inflate(mut response: Response, limit: usize) -> Result<Response, BodyError> {
+    let (compressed, mut body) = (&response.body[..], Vec::new());
     // Servers disagree on whether `deflate` has zlib's header.
-    let room = limit as u64 + 1;
-    let outcome = match packed {
-        _ if packed.starts_with(GZIP) => read_members(packed, room, &mut body),
-        [method, ..] if method & 0x0f == 8 => ZlibDecoder::new(packed).take(room).read_to_end(&mut body),
-        _ => DeflateDecoder::new(packed).take(room).read_to_end(&mut body),
+    let max_size = limit as u64 + 1;
+    let outcome = match compressed {
+        _ if compressed.starts_with(GZIP_MAGIC) => read_members(compressed, max_size, &mut body),
+        [method, ..] if method & 0x0f == 8 => ZlibDecoder::new(compressed).take(max_size).read_to_end(&mut body),
+        _ => DeflateDecoder::new(compressed).take(max_size).read_to_end(&mut body),
     };
     match outcome {
-        Ok(size) if size > limit => return Err(ReceiveError::TooLarge(limit)),
+        Ok(size) if size > limit => return Err(BodyError::TooLarge(limit)),
         Err(error) if !(response.unfinished && error.kind() == ErrorKind::UnexpectedEof) => {
-            return Err(ReceiveError::Broken(error.to_string()));
+            return Err(BodyError::Broken(error.to_string()));
         }
         _ => {}
     }

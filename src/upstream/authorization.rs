@@ -1,0 +1,97 @@
+//! The credentials of one request, and how they and the fixed headers are added to it.
+
+use std::fmt;
+
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, COOKIE};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use url::{Url, form_urlencoded};
+
+use super::Request;
+use super::build::Escape;
+use crate::secrets::Secrets;
+
+/// Kept apart from the request, so that a request can be shown and recorded without them.
+#[derive(Clone, Default)]
+pub struct Authorization {
+    /// Each replaces any header of its name, and is marked sensitive.
+    pub headers: Vec<(HeaderName, HeaderValue)>,
+    /// Names and values, not yet percent-encoded.
+    pub query: Vec<(String, String)>,
+    /// Names and values that can stand in a `Cookie` header as they are.
+    pub cookies: Vec<(String, String)>,
+    /// What to scrub from this call's reply and errors: all that the process knows, and what the caller sent.
+    pub secrets: Secrets,
+}
+
+impl Authorization {
+    /// Sends nothing, and still scrubs.
+    pub fn none(secrets: &Secrets) -> Self {
+        Self { secrets: secrets.clone(), ..Self::default() }
+    }
+
+    /// Each of the operator's values replaces an argument of its name, so a model cannot put its own in their place.
+    pub(super) fn add_to(&self, request: &mut Request, fixed: &HeaderMap) {
+        let headers = &mut request.headers;
+        let has_boundary = headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"));
+        let replaces = |name| name != COOKIE && name != CONTENT_LENGTH && !(name == CONTENT_TYPE && has_boundary);
+        for name in fixed.keys().filter(|name| replaces(*name)) {
+            headers.remove(name);
+            for value in fixed.get_all(name) {
+                headers.append(name, value.clone());
+            }
+        }
+        for cookies in fixed.get_all(COOKIE) {
+            add_cookies(headers, cookies.as_bytes());
+        }
+        for (name, value) in &self.headers {
+            if name == COOKIE {
+                add_cookies(headers, value.as_bytes());
+            } else {
+                headers.insert(name, value.clone());
+            }
+        }
+        for (name, value) in &self.cookies {
+            add_cookies(headers, format!("{name}={value}").as_bytes());
+        }
+        for (name, value) in &self.query {
+            let pair = format!("{}={}", Escape::Everything.apply(name), Escape::Everything.apply(value));
+            edit_query(&mut request.url, |given, _| given != name, Some(&pair));
+        }
+    }
+
+    /// For another origin. A service may have copied a key from the query into the address that it redirects to.
+    pub(super) fn remove_from(&self, url: &mut Url) {
+        for (_, secret) in &self.query {
+            edit_query(url, |_, value| !value.contains(secret), None);
+        }
+    }
+}
+
+impl fmt::Debug for Authorization {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Authorization").finish_non_exhaustive()
+    }
+}
+
+fn add_cookies(headers: &mut HeaderMap, added: &[u8]) {
+    fn each(cookies: &[u8]) -> impl Iterator<Item = &[u8]> {
+        cookies.split(|&byte| byte == b';').map(<[u8]>::trim_ascii).filter(|cookie| !cookie.is_empty())
+    }
+    fn name(cookie: &[u8]) -> Option<&[u8]> {
+        cookie.split(|&byte| byte == b'=').next().map(<[u8]>::trim_ascii)
+    }
+    let present = headers.get(COOKIE).map_or(&[][..], HeaderValue::as_bytes);
+    let kept = each(present).filter(|cookie| each(added).all(|new| name(new) != name(cookie)));
+    let all = kept.chain(each(added)).collect::<Vec<_>>().join(&b"; "[..]);
+    if let Ok(mut all) = HeaderValue::from_bytes(&all) {
+        all.set_sensitive(true);
+        headers.insert(COOKIE, all);
+    }
+}
+
+/// The pairs that stay keep their spelling, which a signed URL depends on.
+fn edit_query(url: &mut Url, keep: impl Fn(&str, &str) -> bool, added: Option<&str>) {
+    let stays = |pair: &&str| form_urlencoded::parse(pair.as_bytes()).any(|(name, value)| keep(&name, &value));
+    let query = url.query().unwrap_or_default().split('&').filter(stays).chain(added).collect::<Vec<_>>().join("&");
+    url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
+}

@@ -1,0 +1,145 @@
+//! One attempt to send a request, with its redirects. Whether to try again is the caller's decision.
+
+use std::borrow::Cow;
+use std::pin::{Pin, pin};
+
+use http::header::{ACCEPT, CONTENT_TYPE, LOCATION, RANGE};
+use http::{HeaderMap, Method, StatusCode};
+use tokio::time::{Instant, Sleep, sleep_until};
+use url::{Origin, Url};
+
+use super::client::read_body;
+use super::{Authorization, Request, Response, SendError, Trace, Upstream, strip_user};
+
+pub const MAX_REDIRECTS: usize = 10;
+/// How often a request is sent again that an HTTP/2 server turned away unread, as it does when it retires a connection.
+const MAX_RESENDS: usize = 2;
+
+impl Upstream {
+    pub async fn send(
+        &self,
+        request: &Request,
+        authorization: &Authorization,
+        trace: Trace,
+        deadline: Instant,
+    ) -> Result<Response, SendError> {
+        let mut attempt =
+            Attempt { upstream: self, authorization, trace, deadline: pin!(sleep_until(deadline)), left_origin: false };
+        let response = attempt.exchange(request).await?;
+        if !response.status.is_redirection() {
+            return Ok(response);
+        }
+        // Boxed, so that every call's future need not have room for a rare case.
+        Box::pin(attempt.follow_redirects(request, response)).await
+    }
+}
+
+struct Attempt<'a> {
+    upstream: &'a Upstream,
+    authorization: &'a Authorization,
+    trace: Trace,
+    deadline: Pin<&'a mut Sleep>,
+    /// A redirect has left the service's origin. No credential is sent from then on, even if another leads back.
+    left_origin: bool,
+}
+
+impl Attempt<'_> {
+    /// The body of a redirect is left unread.
+    async fn exchange(&mut self, request: &Request) -> Result<Response, SendError> {
+        let Upstream { client, redirect_client, api, reply_size, .. } = self.upstream;
+        let client = redirect_client.as_ref().filter(|_| self.left_origin).unwrap_or(client);
+        let mut resends = 0..MAX_RESENDS;
+        let reply = loop {
+            match client.open(self.outgoing(request), self.deadline.as_mut(), api.timeout).await {
+                Err(SendError::Unprocessed { .. }) if resends.next().is_some() => {}
+                outcome => break outcome.map_err(SendError::under_api_timeout)?,
+            }
+        };
+        let status = reply.status();
+        if redirect_target(&request.url, status, reply.headers()).is_some() {
+            return Ok(Response { status, headers: reply.into_parts().0.headers, ..Response::default() });
+        }
+        let response = read_body(reply, *reply_size, &mut self.deadline).await;
+        response.map_err(|cause| SendError::body(&request.url, status, cause))
+    }
+
+    fn outgoing(&self, request: &Request) -> Request {
+        let mut request = request.clone();
+        if self.left_origin {
+            self.authorization.remove_from(&mut request.url);
+        } else {
+            self.authorization.add_to(&mut request, &self.upstream.api.headers);
+            self.trace.add_to(&mut request.headers);
+        }
+        request
+    }
+
+    async fn follow_redirects(&mut self, first: &Request, mut response: Response) -> Result<Response, SendError> {
+        let (home, mut request, mut redirects) = (first.url.origin(), Cow::Borrowed(first), 0..MAX_REDIRECTS);
+        // A 303 says that a write was carried out. A failure to fetch its outcome must not pass for the write's own.
+        let mut carried_out = None;
+        let outcome = loop {
+            let Some(target) = redirect_target(&request.url, response.status, &response.headers) else {
+                break Ok(response);
+            };
+            if redirects.next().is_none() {
+                break Err(SendError::TooManyRedirects { target: self.scrubbed(&target) });
+            }
+            let next = match self.redirected(&request, response.status, target, &home) {
+                Ok(next) => next,
+                Err(error) => break Err(error),
+            };
+            if response.status == StatusCode::SEE_OTHER && !request.method.is_safe() {
+                carried_out = Some(response);
+            }
+            self.left_origin |= next.url.origin() != home;
+            response = match self.exchange(&next).await {
+                Ok(response) => response,
+                Err(error) => break Err(SendError::AfterRedirect(error.into())),
+            };
+            request = Cow::Owned(next);
+        };
+        match outcome {
+            Ok(response) if response.status.as_u16() < 400 => Ok(response),
+            failure => carried_out.map_or(failure, Ok),
+        }
+    }
+
+    /// The request that follows a redirect. `home` is the origin that the call began at.
+    fn redirected(&self, request: &Request, status: StatusCode, to: Url, home: &Origin) -> Result<Request, SendError> {
+        let (origin, method) = (to.origin(), &request.method);
+        if origin != *home && !self.upstream.api.redirect_origins.iter().any(|allowed| allowed.origin() == origin) {
+            let (target, origin) = (self.scrubbed(&to), origin.ascii_serialization());
+            return Err(SendError::RedirectToOtherOrigin { status, target, origin });
+        }
+        // After a 301 or a 302 a browser turns a write into a GET, whose success would pass for the write's.
+        if !method.is_safe() && method != "QUERY" && matches!(status.as_u16(), 301 | 302) {
+            return Err(SendError::RedirectOfWrite { status, target: self.scrubbed(&to), method: method.clone() });
+        }
+        let mut next = Request { url: to, ..request.clone() };
+        if status == StatusCode::SEE_OTHER && method != Method::HEAD {
+            (next.method, next.body) = (Method::GET, None);
+            next.headers.remove(CONTENT_TYPE);
+        }
+        if origin != *home {
+            let harmless = [ACCEPT, CONTENT_TYPE, RANGE].into_iter();
+            next.headers = harmless.filter_map(|name| Some((name.clone(), next.headers.get(name)?.clone()))).collect();
+        }
+        Ok(next)
+    }
+
+    fn scrubbed(&self, url: &Url) -> String {
+        self.authorization.secrets.scrub(url.as_str()).into_owned()
+    }
+}
+
+/// Where a reply says to go, if it is a redirect.
+pub fn redirect_target(from: &Url, status: StatusCode, headers: &HeaderMap) -> Option<Url> {
+    if !matches!(status.as_u16(), 301..=303 | 307 | 308) {
+        return None;
+    }
+    let mut target = from.join(str::from_utf8(headers.get(LOCATION)?.as_bytes()).ok()?).ok()?;
+    strip_user(&mut target);
+    target.set_fragment(None);
+    Some(target)
+}
