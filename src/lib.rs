@@ -1,9 +1,13 @@
 //! Serves REST services as MCP tools.
 
+// Some items of the lower modules serve only a command. The default build still finds those that serve nothing.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 mod app;
 mod audit;
 mod call;
 mod catalog;
+#[cfg(feature = "cli")]
 mod cli;
 mod config;
 mod credentials;
@@ -26,4 +30,5 @@ mod transport;
 mod upstream;
 
 pub use app::{Bridge, Error};
+#[cfg(feature = "cli")]
 pub use cli::main;

@@ -44,7 +44,9 @@ impl Bridge {
 
     /// Serves one description, a file or a URL, whose service is at `base_url`.
     pub async fn from_description(description: &str, base_url: &str) -> Result<Self, Error> {
-        let (spec, base_url) = (Setting::parse(description).map_err(Error)?, Setting::parse(base_url).map_err(Error)?);
+        let invalid = |error: crate::config::SettingError| Error(error.to_string());
+        let (spec, base_url) =
+            (Setting::parse(description).map_err(invalid)?, Setting::parse(base_url).map_err(invalid)?);
         Self::start(Flags { specs: vec![spec], base_url: Some(base_url), ..Flags::default() }).await
     }
 

@@ -55,7 +55,7 @@ pub fn each_line<E: From<Unreadable>>(path: &Path, mut visit: impl FnMut(&Line<'
 fn open(path: &Path) -> io::Result<impl BufRead + use<>> {
     let mut reader = BufReader::new(File::open(path)?);
     let start = reader.fill_buf()?;
-    if matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, b'"', 0, ..] | [0, b'{', 0, b'"', ..]) {
+    if encoding_rs::Encoding::for_bom(start).is_some_and(|(encoding, _)| encoding != encoding_rs::UTF_8) {
         return Err(io::Error::other("it was saved as UTF-16, and an audit file is UTF-8"));
     }
     if start.starts_with(utf8::MARK) {

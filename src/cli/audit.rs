@@ -54,7 +54,7 @@ struct Verify {
 
 impl Verify {
     fn run(&self, out: &mut impl Write) -> Result<(), Failure> {
-        let key = config::variable("TOLLBRIDGE_AUDIT_KEY").map_err(Failure::Error)?.map(|key| Secret::new(&key));
+        let key = config::variable("TOLLBRIDGE_AUDIT_KEY")?.map(|key| Secret::new(&key));
         let found = verify(&self.file, key.as_ref().map(Secret::expose), self.anchor)?;
         writeln!(out, "The chain is unbroken: {}.", counted(found.records, "record"))?;
         if let Some(follows) = found.follows {

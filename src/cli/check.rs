@@ -4,14 +4,14 @@ use std::fmt::Write;
 
 use indexmap::IndexMap;
 
-use super::terminal::{self, BAD, DOUBTFUL, FAINT, QUOTED, STRONG, counted};
+use super::terminal::{self, BAD, FAINT, QUOTED, STRONG, WARNING, counted};
 use super::{Failure, Loading};
 use crate::app::{self, Inspection};
 use crate::openapi::{Finding, Severity};
 use crate::text::escape::Escaped;
 
 /// How many findings of one kind are shown. Errors always are.
-const MOST_ALIKE: usize = 5;
+const MAX_PER_KIND: usize = 5;
 
 /// Report what was skipped, repaired or poorly described, and missing credentials
 #[derive(clap::Args)]
@@ -41,12 +41,12 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         counted(count(Severity::Warning), "warning"),
         counted(count(Severity::Advice), "piece"),
     );
-    let report = report(&findings, if options.all { usize::MAX } else { MOST_ALIKE });
+    let report = report(&findings, if options.all { usize::MAX } else { MAX_PER_KIND });
     terminal::show(&format!("{}{STRONG}{totals}{STRONG:#}\n", generation.secrets().scrub(&report)))?;
     if count(Severity::Error) > 0 { Err(Failure::Reported) } else { Ok(()) }
 }
 
-fn report(findings: &[&Finding], most_alike: usize) -> String {
+fn report(findings: &[&Finding], max_per_kind: usize) -> String {
     let mut kinds = IndexMap::<_, Vec<&Finding>>::new();
     for finding in findings {
         kinds.entry((finding.severity, kind(&finding.message))).or_default().push(finding);
@@ -55,8 +55,8 @@ fn report(findings: &[&Finding], most_alike: usize) -> String {
     for ((severity, _), alike) in kinds {
         let (colour, most) = match severity {
             Severity::Error => (BAD, usize::MAX),
-            Severity::Warning => (DOUBTFUL, most_alike),
-            Severity::Advice => (QUOTED, most_alike),
+            Severity::Warning => (WARNING, max_per_kind),
+            Severity::Advice => (QUOTED, max_per_kind),
         };
         for Finding { place, message, .. } in alike.iter().take(most) {
             let (severity, place, message) = (severity.as_str(), Escaped(place), Escaped(message));
@@ -69,7 +69,7 @@ fn report(findings: &[&Finding], most_alike: usize) -> String {
     if report.is_empty() { report } else { report + "\n" }
 }
 
-/// A message's first words, less the names and numbers in which its like differ.
+/// A message's first words, without the names and numbers that differ between findings of one kind.
 fn kind(message: &str) -> Vec<&str> {
     let unquoted = message.split(['`', '"']).step_by(2).flat_map(|part| part.split(|c: char| !c.is_alphabetic()));
     unquoted.filter(|word| !word.is_empty()).take(4).collect()

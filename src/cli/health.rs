@@ -7,10 +7,10 @@ use std::time::Duration;
 use url::Url;
 
 use super::Failure;
-use crate::config::{Config, Http, Setting};
+use crate::config::{ConfigFile, Http, Setting};
 use crate::upstream::{ClientSettings, HttpClient, Request};
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Exit with 0 if the server on this machine is alive; for images that have no curl
 #[derive(clap::Args)]
@@ -31,11 +31,11 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     let url = if let Some(url) = options.url {
         url
     } else {
-        let http = options.config.as_deref().map(Config::read).transpose()?.unwrap_or_default().http;
+        let http = options.config.as_deref().map(ConfigFile::read).transpose()?.unwrap_or_default().http;
         own_url(&Http { listen: options.http.unwrap_or(http.listen), ..http })?
     };
     let client = HttpClient::new(&ClientSettings { no_proxy: true, ..ClientSettings::default() })?;
-    let reply = client.fetch(Request::get(url.clone()), PATIENCE).await;
+    let reply = client.fetch(Request::get(url.clone()), PROBE_TIMEOUT).await;
     match reply.map(|reply| reply.status) {
         Ok(status) if status.is_success() => Ok(()),
         Ok(status) => Err(Failure::Error(format!("{url} answered {status}"))),

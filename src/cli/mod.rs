@@ -17,11 +17,11 @@ mod tools;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use tokio::runtime::Builder;
 
 use self::failure::Failure;
-use crate::config::{Flags, Setting, Source};
+use crate::config::{Flags, Setting, Source, variables};
 
 /// Serves any REST service with an OpenAPI description as MCP tools
 #[derive(Parser)]
@@ -91,7 +91,7 @@ impl Loading {
         if self.specs.is_empty() && self.flags.config.is_none() && self.flags.mappings.is_empty() {
             return Err(Failure::Usage("name a description (a file or a URL), or a configuration with -c".to_owned()));
         }
-        Ok(Flags { specs: self.specs, ..self.flags })
+        Ok(Flags { specs: self.specs, is_local: true, ..self.flags })
     }
 }
 
@@ -108,10 +108,19 @@ fn runtime(has_many_clients: bool) -> Builder {
     runtime
 }
 
+/// clap would take a blank variable for the flag's value.
+fn without_blank_variables(command: clap::Command) -> clap::Command {
+    let is_blank = |flag: &clap::Arg| flag.get_env().is_some_and(variables::is_blank);
+    command
+        .mut_args(|flag| if is_blank(&flag) { flag.env(None) } else { flag })
+        .mut_subcommands(without_blank_variables)
+}
+
 /// Runs the `tollbridge` command with this process's arguments.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::from_arg_matches(&without_blank_variables(Cli::command()).get_matches());
+    let cli = cli.unwrap_or_else(|error| error.exit());
     let log = log::start(&cli.log);
     let mut runtime = runtime(cli.command.has_many_clients());
     let outcome = runtime.enable_all().build().map_err(Failure::from).and_then(|runtime| {

@@ -33,7 +33,8 @@ impl Options {
 
 pub async fn run(options: Options) -> Result<(), Failure> {
     let is_http = options.is_http();
-    let reloader = Reloader::start(Flags { http: options.http, ..options.loading.into_flags()? }).await?;
+    let reloader =
+        Reloader::start(Flags { http: options.http, is_local: !is_http, ..options.loading.into_flags()? }).await?;
     let current = reloader.current();
     tokio::spawn(reloader.run());
     if is_http {

@@ -9,11 +9,11 @@ use crate::text::escape;
 pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
-pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
+pub const WARNING: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const QUOTED: Style = AnsiColor::Cyan.on_default();
 
-/// Prints our own text, whose colours stay only on a terminal. What it quotes has to be [`inert`].
+/// Prints our own text, whose colours stay only on a terminal. What it quotes has to be [`escape::Escaped`].
 pub fn show(text: &str) -> io::Result<()> {
     write(anstream::stdout().lock(), text.as_bytes())
 }

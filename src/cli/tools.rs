@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::terminal::{self, BAD, DOUBTFUL, FAINT, GOOD, STRONG, counted};
+use super::terminal::{self, BAD, FAINT, GOOD, STRONG, WARNING, counted};
 use super::{Failure, Loading};
 use crate::app;
 use crate::call::Generation;
@@ -14,7 +14,7 @@ use crate::text::escape::Escaped;
 
 /// The usual rule of thumb. Each model's tokeniser differs.
 const BYTES_PER_TOKEN: usize = 4;
-const LONGEST_SUMMARY: usize = 70;
+const MAX_SUMMARY_LENGTH: usize = 70;
 
 /// List the tools, and what they cost in a model's context
 #[derive(clap::Args)]
@@ -74,12 +74,13 @@ fn table(tools: &[&Tool]) -> String {
         let Definition { name, effect, .. } = &*tool.definition;
         let colour = match effect {
             Effect::Read => GOOD,
-            Effect::Additive => DOUBTFUL,
+            Effect::Additive => WARNING,
             Effect::Destructive => BAD,
         };
         let effect = effect.name();
         let tokens = tool.definition.size().div_ceil(BYTES_PER_TOKEN);
-        let summary = prose::shorten(tool.definition.description.lines().next().unwrap_or_default(), LONGEST_SUMMARY);
+        let summary =
+            prose::shorten(tool.definition.description.lines().next().unwrap_or_default(), MAX_SUMMARY_LENGTH);
         _ = writeln!(
             table,
             "{STRONG}{name:width$}{STRONG:#}  {colour}{effect:11}{colour:#}  {tokens:6}  {}",

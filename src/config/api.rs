@@ -1,30 +1,31 @@
-//! The settings of one service.
+//! The settings of one API: as the file has them, and with the flags applied and checked.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use url::Url;
 
-use super::value::{self, Setting};
-use super::{Credential, Rate, Selector, Source, variables};
+use super::{Credential, Flags, Rate, Selector, Source, setting, value, variables};
+
+pub(super) const DEFAULT_NAME: &str = "api";
+const DEFAULT_REFRESH: Duration = Duration::from_secs(300);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// One service. It needs a `spec`, or `mappings`.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Api {
-    /// The key in `apis`.
-    #[serde(skip)]
-    pub name: String,
+#[schemars(rename = "Api")]
+pub struct ApiSection {
     /// The OpenAPI or Swagger description.
     pub spec: Option<Source>,
     /// How often a description from a URL is fetched again.
-    #[serde(deserialize_with = "value::one")]
+    #[serde(deserialize_with = "value::optional")]
     #[schemars(with = "String", extend("default" = "5m"))]
-    pub refresh: Duration,
+    pub refresh: Option<Duration>,
     /// Origins, other than its own, that the description may refer to.
     #[serde(deserialize_with = "value::list")]
     #[schemars(with = "Vec<String>")]
@@ -40,7 +41,8 @@ pub struct Api {
     #[serde(deserialize_with = "value::optional")]
     pub socket: Option<PathBuf>,
     /// Whether `HTTPS_PROXY` and its like hold for this service.
-    pub proxy: bool,
+    #[schemars(with = "bool", extend("default" = true))]
+    pub proxy: Option<bool>,
     pub tls: Tls,
     /// Origins that a redirect may lead to. They get no credentials.
     #[serde(deserialize_with = "value::list")]
@@ -74,53 +76,11 @@ pub struct Api {
     pub headers: HeaderMap,
     /// Credentials by security scheme. `default` is what `TOLLBRIDGE_AUTH` would be.
     pub auth: IndexMap<String, Credential>,
-    /// Credentials from `TOLLBRIDGE_AUTH_<SCHEME>` and its `_FILE` form, by that suffix. It is empty for
-    /// `TOLLBRIDGE_AUTH` itself.
-    #[serde(skip)]
-    pub auth_variables: IndexMap<String, Credential>,
     /// The longest that a request may take, retries included.
-    #[serde(deserialize_with = "value::one")]
+    #[serde(deserialize_with = "value::optional")]
     #[schemars(with = "String", extend("default" = "30s"))]
-    pub timeout: Duration,
+    pub timeout: Option<Duration>,
     pub rate_limit: Option<Rate>,
-}
-
-impl Api {
-    /// Where the description is, if that is a URL.
-    pub fn spec_url(&self) -> Option<&Url> {
-        self.spec.as_ref()?.url()
-    }
-}
-
-impl Default for Api {
-    fn default() -> Self {
-        Self {
-            name: "api".to_owned(),
-            spec: None,
-            refresh: Duration::from_secs(300),
-            reference_origins: Vec::new(),
-            base_url: None,
-            base_path: None,
-            socket: None,
-            proxy: true,
-            tls: Tls::default(),
-            redirect_origins: Vec::new(),
-            overlays: Vec::new(),
-            mappings: Vec::new(),
-            include: Vec::new(),
-            exclude: Vec::new(),
-            read_only: false,
-            reads: Vec::new(),
-            writes: Vec::new(),
-            additive: Vec::new(),
-            idempotency_header: None,
-            headers: HeaderMap::new(),
-            auth: IndexMap::new(),
-            auth_variables: IndexMap::new(),
-            timeout: Duration::from_secs(30),
-            rate_limit: None,
-        }
-    }
 }
 
 /// Certificates beyond the system's own, all as PEM files.
@@ -138,30 +98,86 @@ pub struct Tls {
     pub key: Option<PathBuf>,
 }
 
-impl Setting for HeaderName {
-    fn parse(text: &str) -> Result<Self, String> {
-        text.trim().parse().map_err(|_| format!("`{text}` is not a header's name"))
+/// An API as it is served. [`ApiSection`] explains the fields that they share.
+#[derive(Clone, Debug)]
+pub struct Api {
+    /// The key in `apis`.
+    pub name: String,
+    /// Credentials from `TOLLBRIDGE_AUTH_<SCHEME>` and its `_FILE` form, by that suffix. It is empty for
+    /// `TOLLBRIDGE_AUTH` itself.
+    pub auth_variables: IndexMap<String, Credential>,
+    pub spec: Option<Source>,
+    pub refresh: Duration,
+    pub reference_origins: Vec<Url>,
+    pub base_url: Option<Url>,
+    pub base_path: Option<String>,
+    pub socket: Option<PathBuf>,
+    pub proxy: bool,
+    pub tls: Tls,
+    pub redirect_origins: Vec<Url>,
+    pub overlays: Vec<PathBuf>,
+    pub mappings: Vec<PathBuf>,
+    pub include: Vec<Selector>,
+    pub exclude: Vec<Selector>,
+    pub read_only: bool,
+    pub reads: Vec<Selector>,
+    pub writes: Vec<Selector>,
+    pub additive: Vec<Selector>,
+    pub idempotency_header: Option<HeaderName>,
+    pub headers: HeaderMap,
+    pub auth: IndexMap<String, Credential>,
+    pub timeout: Duration,
+    pub rate_limit: Option<Rate>,
+}
+
+impl Api {
+    /// A flag beats the file, or adds to its list.
+    pub(super) fn new(name: String, section: ApiSection, flags: &Flags) -> Self {
+        Self {
+            name,
+            auth_variables: IndexMap::new(),
+            spec: section.spec,
+            refresh: section.refresh.unwrap_or(DEFAULT_REFRESH),
+            reference_origins: section.reference_origins,
+            base_url: flags.base_url.clone().or(section.base_url),
+            base_path: section.base_path,
+            socket: flags.socket.clone().or(section.socket),
+            proxy: section.proxy.unwrap_or(true),
+            tls: Tls { ca: flags.ca_cert.clone().or(section.tls.ca), ..section.tls },
+            redirect_origins: section.redirect_origins,
+            overlays: [section.overlays, flags.overlays.clone()].concat(),
+            mappings: [section.mappings, flags.mappings.clone()].concat(),
+            include: if flags.include.is_empty() { section.include } else { Vec::new() },
+            exclude: section.exclude,
+            read_only: section.read_only || flags.read_only,
+            reads: section.reads,
+            writes: section.writes,
+            additive: section.additive,
+            idempotency_header: section.idempotency_header,
+            headers: section.headers,
+            auth: section.auth,
+            timeout: flags.timeout.or(section.timeout).unwrap_or(DEFAULT_TIMEOUT),
+            rate_limit: flags.rate_limit.or(section.rate_limit),
+        }
+    }
+
+    /// Where the description is, if that is a URL.
+    pub fn spec_url(&self) -> Option<&Url> {
+        self.spec.as_ref()?.url()
     }
 }
 
-pub(super) fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
-    let name = HeaderName::parse(name)?;
-    let fault = if value.is_ascii() {
-        "a line break or a control character"
-    } else {
-        "a character outside ASCII, such as an accent or a curly quote"
-    };
-    let mut value =
-        HeaderValue::from_str(value.trim()).map_err(|_| format!("the value of the header `{name}` holds {fault}"))?;
-    value.set_sensitive(true);
-    Ok((name, value))
+impl Default for Api {
+    fn default() -> Self {
+        Self::new(DEFAULT_NAME.to_owned(), ApiSection::default(), &Flags::default())
+    }
 }
 
 fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::Error> {
     let mut headers = HeaderMap::new();
     for (name, value) in IndexMap::<String, String>::deserialize(deserializer)? {
-        let (name, value) =
-            variables::expand(&value).and_then(|value| header(&name, &value)).map_err(de::Error::custom)?;
+        let value = variables::expand(&value).map_err(de::Error::custom)?;
+        let (name, value) = setting::header(&name, &value).map_err(de::Error::custom)?;
         headers.try_append(name, value).map_err(de::Error::custom)?;
     }
     Ok(headers)

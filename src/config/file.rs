@@ -5,10 +5,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use serde_saphyr::Location;
 
-const LARGEST_FILE: u64 = 16 << 20;
+use crate::text::encoding::{self, Decoded};
+
+const MAX_FILE_SIZE: u64 = 16 << 20;
 
 /// A fault in one of our own files. It shows as `file:line:column: message`.
 #[derive(Debug, thiserror::Error)]
@@ -35,12 +36,20 @@ impl fmt::Display for FileError {
     }
 }
 
+/// Why bytes are not the text of a file.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum TextError {
+    #[error("line {line} is not valid {encoding}; save the file as UTF-8")]
+    Damaged { line: usize, encoding: &'static str },
+    #[error("it holds NUL characters, as UTF-16 without a byte order mark does; save the file as UTF-8")]
+    Nul,
+}
+
 pub fn read_text(path: &Path) -> Result<String, FileError> {
-    read_up_to(path, LARGEST_FILE)
-        .map_err(|error| format!("cannot be read: {error}"))
-        .and_then(|bytes| bytes.ok_or_else(|| format!("is larger than the limit of {} MiB", LARGEST_FILE >> 20)))
-        .and_then(decode)
-        .map_err(|message| FileError::new(path, None, message))
+    let fault = |message| FileError::new(path, None, message);
+    let bytes = read_up_to(path, MAX_FILE_SIZE).map_err(|error| fault(format!("cannot be read: {error}")))?;
+    let bytes = bytes.ok_or_else(|| fault(format!("is larger than the limit of {} MiB", MAX_FILE_SIZE >> 20)))?;
+    decode(bytes, &path.display()).map_err(|error| fault(error.to_string()))
 }
 
 /// The file's bytes, or `None` where there are more than `limit`.
@@ -56,36 +65,33 @@ pub fn read_up_to(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
     Ok((read as u64 <= limit).then_some(bytes))
 }
 
-/// Bytes as editors save them into text: UTF-8, UTF-16 or Windows-1252.
-pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
-    // Our files start with ASCII, which has a zero byte in UTF-16.
-    let unmarked = match bytes.as_slice() {
-        [1..=127, 0, ..] => Some(UTF_16LE),
-        [0, 1..=127, ..] => Some(UTF_16BE),
-        _ => None,
-    };
-    let Some(encoding) = Encoding::for_bom(&bytes).map(|(encoding, _)| encoding).or(unmarked) else {
-        return String::from_utf8(bytes).or_else(|error| western(error.as_bytes()));
-    };
-    match encoding.decode_with_bom_removal(&bytes) {
-        (text, false) if !text.contains('\0') => Ok(text.into_owned()),
-        _ => Err(format!("the text is not valid {}; save the file as UTF-8", encoding.name())),
-    }
+/// The text of one of the user's own files, where a lost character would change a setting.
+pub fn decode(bytes: Vec<u8>, name: &dyn fmt::Display) -> Result<String, TextError> {
+    let decoded = encoding::decode(bytes, None);
+    fault_in(&decoded).map_or_else(|| Ok(accept(decoded, name)), Err)
 }
 
-/// Western text has an accent or two among ASCII letters. Longer runs are another script, whose encoding is unknown.
-fn western(bytes: &[u8]) -> Result<String, String> {
-    const LONGEST_RUN: usize = 3;
-    let mut text = String::with_capacity(bytes.len());
-    for run in bytes.chunk_by(|one, next| one.is_ascii() == next.is_ascii()) {
-        match str::from_utf8(run) {
-            Ok(run) => text.push_str(run),
-            Err(_) if run.len() <= LONGEST_RUN => text.push_str(&WINDOWS_1252.decode_without_bom_handling(run).0),
-            Err(_) => {
-                let line = text.matches('\n').count() + 1;
-                return Err(format!("line {line} is not valid UTF-8; save the file as UTF-8"));
-            }
-        }
+/// The text of a file that the user may be unable to mend. A fault in it is only a warning.
+pub fn decode_lossy(bytes: Vec<u8>, name: &dyn fmt::Display) -> String {
+    let decoded = encoding::decode(bytes, None);
+    if let Some(fault) = fault_in(&decoded) {
+        tracing::warn!("{name}: {fault}");
     }
-    Ok(text)
+    accept(decoded, name)
+}
+
+fn fault_in(Decoded { text, encoding, is_damaged, .. }: &Decoded<'_>) -> Option<TextError> {
+    if text.contains('\0') {
+        return Some(TextError::Nul);
+    }
+    let line = || text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
+    is_damaged.then(|| TextError::Damaged { line: line(), encoding: encoding.name() })
+}
+
+fn accept(decoded: Decoded<'_>, name: &dyn fmt::Display) -> String {
+    if decoded.is_guessed {
+        let guess = decoded.encoding.name();
+        tracing::warn!("{name} is not Unicode, and was read as {guess}, which is a guess; save it as UTF-8");
+    }
+    decoded.text.into_owned()
 }

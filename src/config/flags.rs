@@ -1,91 +1,110 @@
-//! The flags that every command which loads tools takes.
+//! The flags that every command which loads tools takes. The library sets the same fields in code.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+#[cfg(feature = "cli")]
 use clap::builder::BoolishValueParser;
 use url::Url;
 
-use super::value::Setting;
-use super::{Dialect, Mode, Rate, Secret, Selector, Source, file, variables};
+#[cfg(feature = "cli")]
+use super::Setting;
+use super::{ConfigError, Dialect, Mode, Rate, Secret, Selector, Source, file, variables};
 
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct Flags {
     /// The descriptions. Each command takes them in its own way.
-    #[arg(skip)]
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub specs: Vec<Source>,
-    #[arg(skip)]
+    #[cfg_attr(feature = "cli", arg(skip))]
     pub http: HttpFlags,
+    /// No HTTP server is started, so every caller is the user who ran the command.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub is_local: bool,
 
     /// The configuration file; a flag beats it
-    #[arg(short, long, value_name = "FILE", env = "TOLLBRIDGE_CONFIG")]
+    #[cfg_attr(feature = "cli", arg(short, long, value_name = "FILE", env = "TOLLBRIDGE_CONFIG"))]
     pub config: Option<PathBuf>,
 
     /// Where the service is; a bare origin keeps the path of the description's server
-    #[arg(long, value_name = "URL", value_parser = <Url as Setting>::parse, help_heading = "Service")]
-    #[arg(env = "TOLLBRIDGE_BASE_URL", hide_env_values = true)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "URL", value_parser = <Url as Setting>::parse))]
+    #[cfg_attr(feature = "cli", arg(help_heading = "Service", env = "TOLLBRIDGE_BASE_URL"))]
+    #[cfg_attr(feature = "cli", arg(hide_env_values = true))]
     pub base_url: Option<Url>,
     /// A header for every request; ${NAME} reads the environment, and @FILE gives one a line
-    #[arg(short = 'H', long = "header", value_name = "'NAME: VALUE'", help_heading = "Service")]
+    #[cfg_attr(feature = "cli", arg(short = 'H', long = "header", value_name = "'NAME: VALUE'"))]
+    #[cfg_attr(feature = "cli", arg(help_heading = "Service"))]
     pub headers: Vec<String>,
     /// Reach the service over a Unix socket
-    #[arg(long, value_name = "PATH", help_heading = "Service", env = "TOLLBRIDGE_SOCKET")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "PATH", help_heading = "Service"))]
+    #[cfg_attr(feature = "cli", arg(env = "TOLLBRIDGE_SOCKET"))]
     pub socket: Option<PathBuf>,
     /// Also trust this certificate authority (PEM)
-    #[arg(long, value_name = "FILE", help_heading = "Service", env = "TOLLBRIDGE_CA_CERT")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", help_heading = "Service"))]
+    #[cfg_attr(feature = "cli", arg(env = "TOLLBRIDGE_CA_CERT"))]
     pub ca_cert: Option<PathBuf>,
     /// The longest that a request may take [default: 30s]
-    #[arg(long, value_name = "DURATION", value_parser = Duration::parse, help_heading = "Service")]
-    #[arg(env = "TOLLBRIDGE_TIMEOUT")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "DURATION", value_parser = Duration::parse))]
+    #[cfg_attr(feature = "cli", arg(help_heading = "Service", env = "TOLLBRIDGE_TIMEOUT"))]
     pub timeout: Option<Duration>,
 
     /// A mapping file or an Arazzo workflow
-    #[arg(short, long = "mapping", value_name = "FILE", help_heading = "Tools", env = "TOLLBRIDGE_MAPPING")]
+    #[cfg_attr(feature = "cli", arg(short, long = "mapping", value_name = "FILE", help_heading = "Tools"))]
+    #[cfg_attr(feature = "cli", arg(env = "TOLLBRIDGE_MAPPING"))]
     pub mappings: Vec<PathBuf>,
     /// An overlay that mends the description
-    #[arg(long = "overlay", value_name = "FILE", help_heading = "Tools", env = "TOLLBRIDGE_OVERLAY")]
+    #[cfg_attr(feature = "cli", arg(long = "overlay", value_name = "FILE", help_heading = "Tools"))]
+    #[cfg_attr(feature = "cli", arg(env = "TOLLBRIDGE_OVERLAY"))]
     pub overlays: Vec<PathBuf>,
     /// Serve only these: a glob on the name, tag:GLOB, method:NAME, path:GLOB, writes or destructive
-    #[arg(long, value_name = "SELECTOR", value_parser = Selector::parse, help_heading = "Tools")]
-    #[arg(env = "TOLLBRIDGE_INCLUDE", value_delimiter = ',')]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SELECTOR", value_parser = Selector::parse))]
+    #[cfg_attr(feature = "cli", arg(help_heading = "Tools", env = "TOLLBRIDGE_INCLUDE"))]
+    #[cfg_attr(feature = "cli", arg(value_delimiter = ','))]
     pub include: Vec<Selector>,
     /// Leave these out; it wins over --include
-    #[arg(long, value_name = "SELECTOR", value_parser = Selector::parse, help_heading = "Tools")]
-    #[arg(env = "TOLLBRIDGE_EXCLUDE", value_delimiter = ',')]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SELECTOR", value_parser = Selector::parse))]
+    #[cfg_attr(feature = "cli", arg(help_heading = "Tools", env = "TOLLBRIDGE_EXCLUDE"))]
+    #[cfg_attr(feature = "cli", arg(value_delimiter = ','))]
     pub exclude: Vec<Selector>,
     /// List each operation, or a few tools that search them [default: auto]
-    #[arg(long, help_heading = "Tools", env = "TOLLBRIDGE_MODE")]
+    #[cfg_attr(feature = "cli", arg(long, help_heading = "Tools", env = "TOLLBRIDGE_MODE"))]
     pub mode: Option<Mode>,
     /// The JSON Schema that tools are listed in [default: standard]
-    #[arg(long, help_heading = "Tools", env = "TOLLBRIDGE_DIALECT")]
+    #[cfg_attr(feature = "cli", arg(long, help_heading = "Tools", env = "TOLLBRIDGE_DIALECT"))]
     pub dialect: Option<Dialect>,
     /// Add output schemas and structured results
-    #[arg(long, help_heading = "Tools", env = "TOLLBRIDGE_STRUCTURED", value_parser = BoolishValueParser::new())]
+    #[cfg_attr(feature = "cli", arg(long, help_heading = "Tools", env = "TOLLBRIDGE_STRUCTURED"))]
+    #[cfg_attr(feature = "cli", arg(value_parser = BoolishValueParser::new()))]
     pub structured: bool,
 
     /// Serve only reads
-    #[arg(long, help_heading = "Gate", env = "TOLLBRIDGE_READ_ONLY", value_parser = BoolishValueParser::new())]
+    #[cfg_attr(feature = "cli", arg(long, help_heading = "Gate", env = "TOLLBRIDGE_READ_ONLY"))]
+    #[cfg_attr(feature = "cli", arg(value_parser = BoolishValueParser::new()))]
     pub read_only: bool,
     /// The most requests to the service, such as 10/s, 100/m or 1000/h
-    #[arg(long, value_name = "RATE", value_parser = Rate::parse, help_heading = "Gate", env = "TOLLBRIDGE_RATE_LIMIT")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "RATE", value_parser = Rate::parse))]
+    #[cfg_attr(feature = "cli", arg(help_heading = "Gate", env = "TOLLBRIDGE_RATE_LIMIT"))]
     pub rate_limit: Option<Rate>,
     /// Have a person approve these calls
-    #[arg(long, value_name = "SELECTOR", value_parser = Selector::parse, help_heading = "Gate")]
-    #[arg(env = "TOLLBRIDGE_CONFIRM", value_delimiter = ',')]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SELECTOR", value_parser = Selector::parse))]
+    #[cfg_attr(feature = "cli", arg(help_heading = "Gate", env = "TOLLBRIDGE_CONFIRM"))]
+    #[cfg_attr(feature = "cli", arg(value_delimiter = ','))]
     pub confirm: Vec<Selector>,
     /// Record each call in this hash-chained file
-    #[arg(long, value_name = "FILE", help_heading = "Gate", env = "TOLLBRIDGE_AUDIT")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", help_heading = "Gate"))]
+    #[cfg_attr(feature = "cli", arg(env = "TOLLBRIDGE_AUDIT"))]
     pub audit: Option<PathBuf>,
 }
 
 impl Flags {
     /// Each header as `Name: value`. Those from a file are taken as they stand.
-    pub fn header_lines(&self) -> Result<Vec<Secret>, String> {
+    pub fn header_lines(&self) -> Result<Vec<Secret>, ConfigError> {
         let mut lines = Vec::new();
         for header in &self.headers {
             if let Some(file) = header.strip_prefix('@') {
-                let text = file::read_text(file.as_ref()).map_err(|error| format!("--header: {error}"))?;
+                let text = file::read_text(file.as_ref()).map_err(ConfigError::HeaderFile)?;
                 lines.extend(text.lines().filter(|line| !line.trim().is_empty()).map(Secret::new));
             } else {
                 lines.push(Secret::new(&variables::expand(header)?));
@@ -96,13 +115,16 @@ impl Flags {
 }
 
 /// The flags of a command that can serve over HTTP.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct HttpFlags {
     /// Serve over HTTP, not stdio [default address: 127.0.0.1:8080]
-    #[arg(long, value_name = "ADDR", value_parser = SocketAddr::parse, help_heading = "HTTP", env = "TOLLBRIDGE_HTTP")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "ADDR", value_parser = SocketAddr::parse))]
+    #[cfg_attr(feature = "cli", arg(help_heading = "HTTP", env = "TOLLBRIDGE_HTTP"))]
     #[expect(clippy::option_option, reason = "this is how clap says that a flag's value may be left out")]
     pub http: Option<Option<SocketAddr>>,
     /// Serve beyond loopback although callers have no identity
-    #[arg(long, help_heading = "HTTP", env = "TOLLBRIDGE_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
+    #[cfg_attr(feature = "cli", arg(long, help_heading = "HTTP", env = "TOLLBRIDGE_ALLOW_ANONYMOUS"))]
+    #[cfg_attr(feature = "cli", arg(value_parser = BoolishValueParser::new()))]
     pub allow_anonymous: bool,
 }

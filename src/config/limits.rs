@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
-use super::value::{self, Setting, Size};
-use super::{Rate, Secret, Selector};
+use super::value::{self, Size};
+use super::{Rate, Secret, Selector, Setting};
 
 /// Bounds on rates and on input. Input past one gets a refusal that names it.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

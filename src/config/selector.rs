@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use super::value::{Setting, written_as_text};
+use super::value::written_as_text;
+use super::{Setting, SettingError};
 use crate::text::nearest::did_you_mean;
 
 /// What a call does to the service.
@@ -112,31 +113,31 @@ impl Selector {
 }
 
 impl Setting for Selector {
-    fn parse(text: &str) -> Result<Self, String> {
+    fn parse(text: &str) -> Result<Self, SettingError> {
         let glob = |pattern: &str| WildMatch::new(pattern.trim());
         match (text.trim(), text.trim().split_once(':')) {
-            ("", _) => Err("the selector is empty".to_owned()),
+            ("", _) => Err(SettingError::Empty("selector")),
             ("writes", _) => Ok(Self::Writes),
             ("destructive", _) => Ok(Self::Destructive),
             (name, None) => Ok(Self::Name(glob(name))),
             (_, Some(("tag", pattern))) => Ok(Self::Tag(glob(pattern))),
             (_, Some(("path", pattern))) => Ok(Self::Path(glob(pattern))),
             (_, Some(("method", name))) => Method::parse(name).map(Self::Method),
-            (_, Some((kind, _))) => Err(format!("`{kind}:` is no kind of selector; there are tag:, method: and path:")),
+            (_, Some((kind, _))) => Err(SettingError::SelectorKind(kind.to_owned())),
         }
     }
 }
 
-/// Any method will do, but for one that is a slip away from a usual one.
+/// Any method is accepted, except one that is a single typo away from a standard one.
 impl Setting for Method {
-    fn parse(text: &str) -> Result<Self, String> {
+    fn parse(text: &str) -> Result<Self, SettingError> {
         const USUAL: [&str; 9] = ["GET", "HEAD", "OPTIONS", "QUERY", "POST", "PUT", "PATCH", "DELETE", "TRACE"];
         let name = &text.trim().to_ascii_uppercase();
         let meant = USUAL.iter().find(|usual| strsim::damerau_levenshtein(name, usual) == 1);
         match (meant, Method::from_bytes(name.as_bytes())) {
-            (Some(meant), _) => Err(format!("`{name}` is not an HTTP method (did you mean `{meant}`?)")),
+            (Some(meant), _) => Err(SettingError::MisspeltMethod { name: name.clone(), meant }),
             (None, Ok(method)) if !name.contains('*') => Ok(method),
-            (None, _) => Err(format!("`{name}` is not an HTTP method")),
+            (None, _) => Err(SettingError::malformed(name, "an HTTP method")),
         }
     }
 }

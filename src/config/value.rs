@@ -1,95 +1,21 @@
-//! Single settings from text: `${NAME}` is filled in first, then the text is parsed.
+//! Reads a [`Setting`] from a file: `${NAME}` is filled in first, then the text is parsed.
 //!
 //! This happens after the YAML is read, so a variable's value can never add a key.
 
 use std::fmt;
-use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::de::{self, MapAccess, Visitor, value::MapAccessDeserializer};
 use serde::{Deserialize, Deserializer};
-use url::Url;
 
-use super::Mode;
+use super::Setting;
 use super::variables::expand;
 
-/// A setting that is written as one piece of text, in a file or a flag.
-pub trait Setting: Sized {
-    fn parse(text: &str) -> Result<Self, String>;
-}
-
-impl Setting for String {
-    fn parse(text: &str) -> Result<Self, String> {
-        Ok(text.to_owned())
-    }
-}
-
-impl Setting for PathBuf {
-    fn parse(text: &str) -> Result<Self, String> {
-        if text.is_empty() { Err("the path is empty".to_owned()) } else { Ok(text.into()) }
-    }
-}
-
-impl Setting for Url {
-    fn parse(text: &str) -> Result<Self, String> {
-        Url::parse(text.trim())
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or_else(|| format!("`{text}` is not a URL that starts with http:// or https://"))
-    }
-}
-
-impl Setting for Duration {
-    fn parse(text: &str) -> Result<Self, String> {
-        // The upper bound keeps every deadline inside what a clock can hold.
-        const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
-        humantime::parse_duration(text.trim())
-            .ok()
-            .filter(|duration| !duration.is_zero() && *duration <= TEN_YEARS)
-            .ok_or_else(|| format!("`{text}` is not a duration such as 500ms, 30s or 15m"))
-    }
-}
-
-/// A count, or a size with its unit.
-impl Setting for usize {
-    fn parse(text: &str) -> Result<Self, String> {
-        const UNITS: [(&str, usize); 7] = [
-            ("KiB", 1 << 10),
-            ("MiB", 1 << 20),
-            ("GiB", 1 << 30),
-            ("KB", 1000),
-            ("MB", 1_000_000),
-            ("GB", 1_000_000_000),
-            ("", 1),
-        ];
-        UNITS
-            .iter()
-            .find_map(|(unit, size)| text.trim().strip_suffix(unit)?.trim().parse::<usize>().ok()?.checked_mul(*size))
-            .filter(|count| (1..=usize::MAX >> 4).contains(count))
-            .ok_or_else(|| format!("`{text}` is not a whole number above 0, such as 1000 or 16MiB"))
-    }
-}
-
-impl Setting for SocketAddr {
-    fn parse(text: &str) -> Result<Self, String> {
-        if let Ok(port) = text.trim_start_matches(':').parse() {
-            return Ok(SocketAddr::from(([127, 0, 0, 1], port)));
-        }
-        // Clients given `localhost` all fall back to IPv4, and not all try IPv6.
-        let found = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
-        found.ok_or_else(|| format!("`{text}` is not an address such as 127.0.0.1:8080"))
-    }
-}
-
-impl Setting for Mode {
-    fn parse(text: &str) -> Result<Self, String> {
-        clap::ValueEnum::from_str(text, true).map_err(|_| format!("`{text}` is not auto, direct or search"))
-    }
+fn parse<T: Setting, E: de::Error>(text: &str) -> Result<T, E> {
+    T::parse(&expand(text).map_err(E::custom)?).map_err(E::custom)
 }
 
 pub fn one<'de, D: Deserializer<'de>, T: Setting>(deserializer: D) -> Result<T, D::Error> {
-    T::parse(&expand(&String::deserialize(deserializer)?).map_err(de::Error::custom)?).map_err(de::Error::custom)
+    parse(&String::deserialize(deserializer)?)
 }
 
 struct Expanded<T>(T);
@@ -126,7 +52,7 @@ impl<'de, T: Setting, M: Deserialize<'de>> Deserialize<'de> for TextOrMap<T, M> 
             }
 
             fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-                expand(text).and_then(|text| T::parse(&text)).map(TextOrMap::Text).map_err(E::custom)
+                parse(text).map(TextOrMap::Text)
             }
 
             /// serde's own message would repeat the number, which may be a secret.

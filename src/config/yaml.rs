@@ -9,19 +9,19 @@ use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 use super::FileError;
 use crate::text::nearest::unknown;
 
-const DEEPEST: usize = 64;
-const MOST_FROM_ALIASES: usize = 250_000;
+const MAX_DEPTH: usize = 64;
+const MAX_ALIAS_NODES: usize = 250_000;
 
 /// Parses YAML or JSON. `path` only names the text in errors.
 pub fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, FileError> {
     // The file's size bounds its nodes, and one anchor may well be used many times. What aliases add stays bounded.
     let budget = serde_saphyr::budget! {
-        max_nodes: text.len() + MOST_FROM_ALIASES,
-        max_events: 2 * (text.len() + MOST_FROM_ALIASES),
+        max_nodes: text.len() + MAX_ALIAS_NODES,
+        max_events: 2 * (text.len() + MAX_ALIAS_NODES),
         max_aliases: text.len(),
         max_anchors: text.len(),
         max_merge_keys: text.len(),
-        max_depth: DEEPEST,
+        max_depth: MAX_DEPTH,
         enforce_alias_anchor_ratio: false,
     };
     // A snippet of the file could show a secret.
@@ -49,7 +49,7 @@ pub fn likely_cause(text: &str, line: usize) -> String {
 }
 
 fn explain(error: &Error) -> String {
-    let too_deep = || format!("nesting is deeper than the limit of {DEEPEST}");
+    let too_deep = || format!("nesting is deeper than the limit of {MAX_DEPTH}");
     match error {
         Error::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected.iter().copied()),
         Error::SerdeUnknownVariant { variant, expected, .. } => unknown("value", variant, expected.iter().copied()),
@@ -57,7 +57,7 @@ fn explain(error: &Error) -> String {
         Error::UnknownAnchor { .. } => "alias references unknown anchor".to_owned(),
         Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
         Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
-            format!("aliases multiply the file past the limit of {MOST_FROM_ALIASES} values")
+            format!("aliases multiply the file past the limit of {MAX_ALIAS_NODES} values")
         }
         Error::InvalidScalar { ty: "u32" | "u64" | "usize", .. } => {
             "expected a whole number, without quotes".to_owned()

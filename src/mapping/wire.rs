@@ -8,7 +8,7 @@ use crate::net::media_type;
 
 /// The name of a header that a step may set.
 pub fn own_header(name: &str) -> Result<HeaderName, String> {
-    let header = HeaderName::parse(name)?;
+    let header = HeaderName::parse(name).map_err(|error| error.to_string())?;
     if belongs_to_the_connection(header.as_str()) {
         return Err(format!("the header `{name}` belongs to the connection"));
     }

@@ -86,7 +86,7 @@ impl Loader<'_> {
                 (Source::Url(url), bytes)
             }
         };
-        Ok((origin, parse(bytes, self.limits)?))
+        Ok((origin, parse(bytes, source, self.limits)?))
     }
 
     fn add(&mut self, source: Source, loaded: Result<(Source, Document), LoadErrorKind>) {
@@ -193,8 +193,8 @@ fn read_file(path: &Path, limit: usize) -> Result<Option<Vec<u8>>, LoadErrorKind
     })
 }
 
-fn parse(bytes: Vec<u8>, limits: &Limits) -> Result<Document, LoadErrorKind> {
-    let text = file::decode(bytes).map_err(|error| LoadErrorKind::Unreadable(error.into()))?;
+fn parse(bytes: Vec<u8>, source: &Source, limits: &Limits) -> Result<Document, LoadErrorKind> {
+    let text = file::decode_lossy(bytes, source);
     if text.trim_start().starts_with('<') {
         return Err(NotOpenApi::Markup.into());
     }

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+
+use crate::text::encoding::{self, Decoded};
+use crate::text::utf8::prefix;
 
 /// How much of a body is searched for a declaration, or for signs that it is not text.
 const HEAD: usize = 1024;
@@ -10,37 +13,30 @@ const HEAD: usize = 1024;
 /// Decodes what is labelled as text, unless it plainly is not.
 pub fn decode<'a>(bytes: &'a [u8], charset: Option<&str>, remarks: &mut Vec<String>) -> Option<Cow<'a, str>> {
     let named = charset.and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
-    let (encoding, bytes) = match Encoding::for_bom(bytes) {
-        Some((encoding, length)) => (Some(encoding), &bytes[length..]),
-        None => (utf_16(bytes).or(named).or_else(|| declared(bytes)), bytes),
-    };
-    // Many servers say Latin-1 or ASCII whatever they send, and text in those is hardly ever valid UTF-8 by chance.
-    if encoding.is_none_or(|encoding| encoding == UTF_8 || encoding == WINDOWS_1252)
-        && let Ok(text) = str::from_utf8(bytes)
-    {
-        return Some(text.into());
-    }
-    let guess = || if is_mostly_utf_8(bytes) { UTF_8 } else { WINDOWS_1252 };
-    let chosen = encoding.filter(|encoding| *encoding != UTF_8).unwrap_or_else(guess);
-    let (text, damaged) = chosen.decode_without_bom_handling(bytes);
-    if !reads_as_text(&text) {
+    // Many servers say UTF-8, Latin-1 or ASCII whatever they send, so the bytes overrule those labels.
+    let named = named.or_else(|| declared(bytes));
+    let trusted = named.filter(|named| *named != UTF_8 && (*named != WINDOWS_1252 || str::from_utf8(bytes).is_err()));
+    let Decoded { text, encoding, is_guessed, is_damaged } = encoding::decode(bytes, trusted);
+    // Valid UTF-8 under a label of text may hold any control character but NUL.
+    let is_text =
+        if encoding == UTF_8 && !is_damaged { !prefix(&text, HEAD).contains('\0') } else { reads_as_text(&text) };
+    if !is_text {
         return None;
     }
-    if damaged {
-        remarks.push(format!("Some bytes were not valid {}, and are shown as \u{fffd}.", chosen.name()));
-    } else if Some(chosen) != encoding {
-        remarks
-            .push(format!("The text is not UTF-8 and names no other known charset. It was read as {}.", chosen.name()));
+    let name = encoding.name();
+    if is_damaged {
+        remarks.push(format!("Some bytes were not valid {name}, and are shown as \u{fffd}."));
+    } else if is_guessed {
+        remarks.push(format!("The text is not UTF-8 and names no other known charset. It was read as {name}."));
     }
     Some(text)
 }
 
 /// The text in bytes that nothing labels as text, where there is no doubt about it.
 pub fn evident(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
     // Two bytes are thin evidence, and nearly anything is valid UTF-16.
-    let text = strictly(encoding, &bytes[mark..])?;
-    (encoding == UTF_8 || text.starts_with(|first: char| first.is_ascii_graphic())).then_some(text)
+    let is_utf_8 = Encoding::for_bom(bytes).is_none_or(|(encoding, _)| encoding == UTF_8);
+    strictly(UTF_8, bytes).filter(|text| is_utf_8 || text.starts_with(|first: char| first.is_ascii_graphic()))
 }
 
 /// The same for bytes that come with a charset. Some servers add UTF-8 or Latin-1 to every label, so those say nothing.
@@ -49,21 +45,12 @@ pub fn legacy<'a>(bytes: &'a [u8], charset: &str) -> Option<Cow<'a, str>> {
 }
 
 fn strictly<'a>(encoding: &'static Encoding, bytes: &'a [u8]) -> Option<Cow<'a, str>> {
-    let text = encoding.decode_without_bom_handling_and_without_replacement(bytes)?;
-    (reads_as_text(&text) && !text.contains('\0')).then_some(text)
+    let Decoded { text, is_damaged, .. } = encoding::decode(bytes, Some(encoding));
+    (!is_damaged && reads_as_text(&text) && !text.contains('\0')).then_some(text)
 }
 
 fn reads_as_text(text: &str) -> bool {
     !text.bytes().take(HEAD).any(|byte| byte < b' ' && !b"\t\n\x0c\r\x1b\x1e".contains(&byte))
-}
-
-/// Without a mark, UTF-16 shows in the zeros of its first ASCII characters.
-fn utf_16(bytes: &[u8]) -> Option<&'static Encoding> {
-    match bytes {
-        [0, b'\t'..=b'~', 0, b'\t'..=b'~', ..] => Some(UTF_16BE),
-        [b'\t'..=b'~', 0, b'\t'..=b'~', 0, ..] => Some(UTF_16LE),
-        _ => None,
-    }
 }
 
 /// The encoding in an XML declaration or an HTML `meta` element.
@@ -80,14 +67,4 @@ fn declared(bytes: &[u8]) -> Option<&'static Encoding> {
     let label = value.trim_start_matches(['"', '\'']).split(['"', '\'', ' ', ';', '/', '>']).next()?;
     // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
     Encoding::for_label_no_replacement(label.as_bytes()).map(Encoding::output_encoding)
-}
-
-/// Tells UTF-8 with a few broken characters, as when it was cut off, from another encoding.
-fn is_mostly_utf_8(bytes: &[u8]) -> bool {
-    let (mut whole, mut broken) = (0_usize, 0_usize);
-    for chunk in bytes.utf8_chunks() {
-        whole += chunk.valid().chars().filter(|character| !character.is_ascii()).count();
-        broken += usize::from(!chunk.invalid().is_empty());
-    }
-    whole >= broken
 }

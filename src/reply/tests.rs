@@ -97,7 +97,7 @@ fn text_is_decoded_by_whatever_names_its_charset() {
         ("application/json;charset=ISO-8859-1", "[\"犬\"]".as_bytes(), "[\"犬\"]"),
         ("text/csv; charset=latin1", b"caf\xe9", "café"),
         ("text/csv", b"\xff\xfea\0\xac\x72", "a犬"),
-        ("application/json", b"\0[\0 \0]", "[]"),
+        ("application/json;charset=utf-16be", b"\0[\0 \0]", "[]"),
         ("text/xml", b"<?xml encoding='GBK'?>\xc4\xe3", "<?xml encoding='GBK'?>你"),
         ("image/svg+xml", b"<svg/>", "<svg/>"),
         ("application/octet-stream", b"# Read me", "# Read me"),

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::thread;
 
 /// Fewer items are done before a thread has started.
-const LEAST_SHARE: usize = 200;
+const MIN_CHUNK_SIZE: usize = 200;
 
 /// `work` done on each item, in the items' order.
 pub fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
@@ -13,11 +13,11 @@ pub fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<
 
 /// `work` done on each core's share of the items, in the items' order.
 pub fn share<T: Sync, U: Send>(items: &[T], work: impl Fn(&[T]) -> U + Sync) -> Vec<U> {
-    if items.len() <= LEAST_SHARE {
+    if items.len() <= MIN_CHUNK_SIZE {
         return vec![work(items)];
     }
     let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let mut shares = items.chunks(items.len().div_ceil(cores).max(LEAST_SHARE));
+    let mut shares = items.chunks(items.len().div_ceil(cores).max(MIN_CHUNK_SIZE));
     let own = shares.next().unwrap_or_default();
     thread::scope(|scope| {
         let others: Vec<_> =

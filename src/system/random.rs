@@ -11,11 +11,6 @@ pub fn number() -> Option<u128> {
     bytes().map(u128::from_be_bytes)
 }
 
-/// Of version 4.
 pub fn uuid() -> Option<String> {
-    let mut text = format!("{:032x}", number()? & !(0xf << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62);
-    for at in [20, 16, 12, 8] {
-        text.insert(at, '-');
-    }
-    Some(text)
+    Some(uuid::Builder::from_random_bytes(bytes()?).into_uuid().to_string())
 }

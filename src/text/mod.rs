@@ -1,5 +1,6 @@
 //! Small tools for text.
 
+pub mod encoding;
 pub mod escape;
 pub mod nearest;
 pub mod utf8;

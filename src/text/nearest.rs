@@ -1,11 +1,11 @@
 //! Finds the name that a misspelt one was meant to be.
 
 /// Longer input is no typo, and comparing it would take quadratic time.
-const LONGEST_NAME: usize = 200;
-const LEAST_SIMILARITY: f64 = 0.7;
+const MAX_NAME_LENGTH: usize = 200;
+const MIN_SIMILARITY: f64 = 0.7;
 
 pub fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    if given.len() > LONGEST_NAME {
+    if given.len() > MAX_NAME_LENGTH {
         return None;
     }
     let given = given.to_lowercase();
@@ -13,7 +13,7 @@ pub fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
         let name = name.to_lowercase();
         let start = strsim::jaro_winkler(&given, &name);
         // Jaro-Winkler forgives much after a shared prefix, so edit distance settles between such names.
-        (start >= LEAST_SIMILARITY).then(|| start + strsim::normalized_damerau_levenshtein(&given, &name))
+        (start >= MIN_SIMILARITY).then(|| start + strsim::normalized_damerau_levenshtein(&given, &name))
     };
     known
         .into_iter()
@@ -29,15 +29,15 @@ pub fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -
 
 /// "unknown `what`", with the nearest of the known names, or else all of them where they are few.
 pub fn unknown<'a>(what: &str, given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    const MOST_LISTED: usize = 20;
+    const MAX_LISTED: usize = 20;
     let known: Vec<&str> = known.into_iter().collect();
     let hint = match nearest(given, known.iter().copied()) {
         Some(near) => format!(" (did you mean `{near}`?)"),
         None if known.is_empty() => "; there is none here".to_owned(),
-        None if known.len() <= MOST_LISTED => format!("; it can be one of: {}", known.join(", ")),
+        None if known.len() <= MAX_LISTED => format!("; it can be one of: {}", known.join(", ")),
         None => String::new(),
     };
-    format!("unknown {what} `{given:.LONGEST_NAME$}`{hint}")
+    format!("unknown {what} `{given:.MAX_NAME_LENGTH$}`{hint}")
 }
 
 /// A name that is none of the known ones, as an error. It is worded by [`unknown`].

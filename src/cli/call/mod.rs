@@ -35,9 +35,10 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> Result<(), Failure> {
-    let Words { mut specs, tool, arguments } = Words::read(&options.words).map_err(Failure::Usage)?;
+    let Words { mut specs, tool, arguments } =
+        Words::read(&options.words).map_err(|error| Failure::Usage(error.to_string()))?;
     if specs.is_empty() {
-        specs.extend(std::env::var("TOLLBRIDGE_SPEC").ok().and_then(|spec| Source::parse(&spec).ok()));
+        specs.extend(std::env::var("TOLLBRIDGE_SPEC").ok().and_then(|spec| Source::parse(spec.trim()).ok()));
     }
     let flags = Loading { specs, flags: options.flags }.into_flags();
     let mut config = Config::load(&flags.map_err(|_| Failure::Usage("name a description and a tool".to_owned()))?)?;

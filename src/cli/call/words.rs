@@ -1,5 +1,6 @@
 //! The words after `call`: descriptions, a tool, and its arguments.
 
+use std::io;
 use std::path::Path;
 
 use base64::Engine;
@@ -8,10 +9,28 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use crate::catalog::Tool;
-use crate::config::{Setting, Source, file};
+use crate::config::{Setting, SettingError, Source, file};
 
 /// What fits in a client's message by default, once it is base64.
-const LARGEST_FILE: u64 = 12 << 20;
+const MAX_FILE_SIZE: u64 = 12 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum WordError {
+    #[error("name the tool to call, before its arguments")]
+    NoTool,
+    #[error("`{0}` is not written name=value")]
+    NoValue(String),
+    #[error("{0}: write name=TEXT, name:=JSON or name@=FILE")]
+    Operator(String),
+    #[error("{0}: what follows := is not JSON: {1}")]
+    Json(String, serde_json::Error),
+    #[error("{name}: cannot read {path}: {error}")]
+    Unreadable { name: String, path: String, error: io::Error },
+    #[error("{name}: {path} is over the limit of {} MiB", MAX_FILE_SIZE >> 20)]
+    TooLarge { name: String, path: String },
+    #[error(transparent)]
+    Spec(#[from] SettingError),
+}
 
 #[derive(Debug)]
 pub struct Words {
@@ -21,13 +40,13 @@ pub struct Words {
 }
 
 impl Words {
-    pub fn read(words: &[String]) -> Result<Self, String> {
+    pub fn read(words: &[String]) -> Result<Self, WordError> {
         let (leading, given) = words.split_at(words.iter().take_while(|word| split(word).is_none()).count());
-        let (tool, specs) = leading.split_last().ok_or("name the tool to call, before its arguments")?;
+        let (tool, specs) = leading.split_last().ok_or(WordError::NoTool)?;
         let mut values = IndexMap::<_, Vec<_>>::new();
         for word in given {
-            let (name, sign, text) = split(word).ok_or_else(|| format!("`{word}` is not written name=value"))?;
-            values.entry(name).or_default().push(value(sign, text).map_err(|error| format!("{name}: {error}"))?);
+            let (name, sign, text) = split(word).ok_or_else(|| WordError::NoValue(word.clone()))?;
+            values.entry(name).or_default().push(value(name, sign, text)?);
         }
         let one_or_list = |values| <[Value; 1]>::try_from(values).map_or_else(Value::Array, |[only]| only);
         Ok(Self {
@@ -57,28 +76,30 @@ fn split(word: &str) -> Option<(&str, &str, &str)> {
 }
 
 /// Plain text is left to the tool's schema, which turns it into a number or the like where that is meant.
-fn value(sign: &str, text: &str) -> Result<Value, String> {
+fn value(name: &str, sign: &str, text: &str) -> Result<Value, WordError> {
     match sign {
         "" => Ok(text.into()),
-        ":" => serde_json::from_str(text).map_err(|error| format!("what follows := is not JSON: {error}")),
-        "@" => file(Path::new(text)),
-        _ => Err("write name=TEXT, name:=JSON or name@=FILE".to_owned()),
+        ":" => serde_json::from_str(text).map_err(|error| WordError::Json(name.to_owned(), error)),
+        "@" => file(name, text),
+        _ => Err(WordError::Operator(name.to_owned())),
     }
 }
 
 /// The person at the terminal may name a local file. A model never can.
-fn file(path: &Path) -> Result<Value, String> {
-    let bytes =
-        file::read_up_to(path, LARGEST_FILE).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    let bytes = bytes.ok_or_else(|| format!("{} is over the limit of {} MiB", path.display(), LARGEST_FILE >> 20))?;
-    Ok(json!({"filename": path.file_name().unwrap_or_default().to_string_lossy(), "base64": STANDARD.encode(bytes)}))
+fn file(name: &str, path: &str) -> Result<Value, WordError> {
+    let (name, filename) = (name.to_owned(), Path::new(path).file_name().unwrap_or_default().to_string_lossy());
+    match file::read_up_to(path.as_ref(), MAX_FILE_SIZE) {
+        Ok(Some(bytes)) => Ok(json!({"filename": filename, "base64": STANDARD.encode(bytes)})),
+        Ok(None) => Err(WordError::TooLarge { name, path: path.to_owned() }),
+        Err(error) => Err(WordError::Unreadable { name, path: path.to_owned(), error }),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn read(line: &str) -> Result<Words, String> {
+    fn read(line: &str) -> Result<Words, WordError> {
         Words::read(&line.split(' ').map(str::to_owned).collect::<Vec<_>>())
     }
 
@@ -93,7 +114,7 @@ mod tests {
 
     #[test]
     fn a_stray_word_or_bad_json_is_named() {
-        assert_eq!(read("api.json find q=two words").unwrap_err(), "`words` is not written name=value");
-        assert!(read("api.json find n:=x").unwrap_err().starts_with("n: what follows := is not JSON"));
+        assert_eq!(read("api.json find q=two words").unwrap_err().to_string(), "`words` is not written name=value");
+        assert!(read("api.json find n:=x").unwrap_err().to_string().starts_with("n: what follows := is not JSON"));
     }
 }

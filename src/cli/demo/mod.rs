@@ -79,7 +79,10 @@ pub async fn run(options: Options) -> Result<(), Failure> {
 /// The sample service as tools. No credential from the environment goes to it, and no proxy stands in between.
 async fn bridge(origin: &str, options: &Options) -> Result<Current, Failure> {
     let spec = Source::Url(format!("{origin}/openapi.yaml").parse()?);
-    let key = Credential::Value { secret: Secret::parse(&options.key).map_err(Failure::Usage)?, prefix: None };
+    let key = Credential::Value {
+        secret: Secret::parse(&options.key).map_err(|error| Failure::Usage(format!("--key: {error}")))?,
+        prefix: None,
+    };
     let api = Api {
         name: "tasks".to_owned(),
         auth: [("key".to_owned(), key)].into(),

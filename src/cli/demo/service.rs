@@ -1,4 +1,4 @@
-//! The sample service's HTTP face, as `specs/tasks.yaml` describes it. It knows nothing of MCP.
+//! The sample service's routes, as `specs/tasks.yaml` describes it. It knows nothing of MCP.
 
 use std::path::Path as FilePath;
 use std::str::FromStr;
@@ -17,12 +17,12 @@ use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 use url::form_urlencoded;
 
-use super::tasks::{Change, Filter, Refusal, Tasks};
+use super::tasks::{Change, Filter, TaskError, Tasks};
 use crate::config::yaml;
 
 pub const DESCRIPTION: &str = include_str!("../../../specs/tasks.yaml");
 
-type Answer = Result<Response, Problem>;
+type Reply = Result<Response, Problem>;
 
 struct Service {
     key: String,
@@ -46,19 +46,19 @@ pub fn router(key: &str) -> Router {
         .with_state(service)
 }
 
-async fn description_as_json() -> Answer {
+async fn description_as_json() -> Reply {
     let description = yaml::parse::<Value>(DESCRIPTION, FilePath::new("tasks.yaml"));
     Ok(as_json(&description.map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?))
 }
 
-async fn require_key(State(service): State<Arc<Service>>, request: Request, next: Next) -> Answer {
+async fn require_key(State(service): State<Arc<Service>>, request: Request, next: Next) -> Reply {
     match request.headers().get("x-api-key") {
         Some(key) if key.as_bytes().ct_eq(service.key.as_bytes()).into() => Ok(next.run(request).await),
         _ => Err(Problem(StatusCode::UNAUTHORIZED, "the X-API-Key header is missing or wrong".to_owned())),
     }
 }
 
-async fn list(State(service): State<Arc<Service>>, RawQuery(query): RawQuery) -> Answer {
+async fn list(State(service): State<Arc<Service>>, RawQuery(query): RawQuery) -> Reply {
     let query = query.unwrap_or_default();
     let pairs = form_urlencoded::parse(query.as_bytes());
     let (mut filter, mut limit) = (Filter::default(), 20);
@@ -82,20 +82,20 @@ async fn list(State(service): State<Arc<Service>>, RawQuery(query): RawQuery) ->
     Ok((AppendHeaders(link), as_json(&page)).into_response())
 }
 
-async fn create(State(service): State<Arc<Service>>, body: Bytes) -> Answer {
+async fn create(State(service): State<Arc<Service>>, body: Bytes) -> Reply {
     let task = service.tasks().create(change(&body)?)?;
     Ok((StatusCode::CREATED, [(LOCATION, format!("/v1/tasks/{}", task.id))], as_json(&task)).into_response())
 }
 
-async fn read(State(service): State<Arc<Service>>, Path(id): Path<String>) -> Answer {
+async fn read(State(service): State<Arc<Service>>, Path(id): Path<String>) -> Reply {
     Ok(as_json(&service.tasks().get(parse("id", &id)?)?))
 }
 
-async fn update(State(service): State<Arc<Service>>, Path(id): Path<String>, body: Bytes) -> Answer {
+async fn update(State(service): State<Arc<Service>>, Path(id): Path<String>, body: Bytes) -> Reply {
     Ok(as_json(&service.tasks().update(parse("id", &id)?, change(&body)?)?))
 }
 
-async fn delete(State(service): State<Arc<Service>>, Path(id): Path<String>) -> Answer {
+async fn delete(State(service): State<Arc<Service>>, Path(id): Path<String>) -> Reply {
     service.tasks().delete(parse("id", &id)?)?;
     Ok(StatusCode::NO_CONTENT.into_response())
 }
@@ -114,14 +114,14 @@ fn as_json(body: &impl Serialize) -> Response {
 
 struct Problem(StatusCode, String);
 
-impl From<Refusal> for Problem {
-    fn from(refusal: Refusal) -> Self {
-        let status = match refusal {
-            Refusal::Unknown(_) => StatusCode::NOT_FOUND,
-            Refusal::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
-            Refusal::Full => StatusCode::CONFLICT,
+impl From<TaskError> for Problem {
+    fn from(error: TaskError) -> Self {
+        let status = match error {
+            TaskError::Unknown(_) => StatusCode::NOT_FOUND,
+            TaskError::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
+            TaskError::Full => StatusCode::CONFLICT,
         };
-        Self(status, refusal.to_string())
+        Self(status, error.to_string())
     }
 }
 

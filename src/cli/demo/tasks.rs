@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 /// Keeps a demo that is left running from growing without end.
-const MOST_TASKS: usize = 10_000;
+const MAX_TASKS: usize = 10_000;
 
 #[derive(Clone, Serialize)]
 pub struct Task {
@@ -42,7 +42,7 @@ pub struct Filter {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum TaskError {
     #[error("there is no task {0}")]
     Unknown(u64),
     #[error("a task has a title of 1 to 200 characters, and at most 10 tags of 40")]
@@ -75,9 +75,9 @@ impl Tasks {
         })
     }
 
-    pub fn create(&mut self, change: Change) -> Result<Task, Refusal> {
-        if self.by_id.len() >= MOST_TASKS {
-            return Err(Refusal::Full);
+    pub fn create(&mut self, change: Change) -> Result<Task, TaskError> {
+        if self.by_id.len() >= MAX_TASKS {
+            return Err(TaskError::Full);
         }
         let id = self.last_id + 1;
         let blank = Task { id, title: String::new(), priority: Priority::Normal, tags: Vec::new(), done: false };
@@ -86,19 +86,19 @@ impl Tasks {
         Ok(task)
     }
 
-    pub fn get(&self, id: u64) -> Result<Task, Refusal> {
-        self.by_id.get(&id).cloned().ok_or(Refusal::Unknown(id))
+    pub fn get(&self, id: u64) -> Result<Task, TaskError> {
+        self.by_id.get(&id).cloned().ok_or(TaskError::Unknown(id))
     }
 
-    pub fn update(&mut self, id: u64, change: Change) -> Result<Task, Refusal> {
+    pub fn update(&mut self, id: u64, change: Change) -> Result<Task, TaskError> {
         self.store(self.get(id)?, change)
     }
 
-    pub fn delete(&mut self, id: u64) -> Result<(), Refusal> {
-        self.by_id.remove(&id).map(drop).ok_or(Refusal::Unknown(id))
+    pub fn delete(&mut self, id: u64) -> Result<(), TaskError> {
+        self.by_id.remove(&id).map(drop).ok_or(TaskError::Unknown(id))
     }
 
-    fn store(&mut self, old: Task, change: Change) -> Result<Task, Refusal> {
+    fn store(&mut self, old: Task, change: Change) -> Result<Task, TaskError> {
         let task = Task {
             id: old.id,
             title: change.title.unwrap_or(old.title),
@@ -108,7 +108,7 @@ impl Tasks {
         };
         let tags_fit = task.tags.len() <= 10 && task.tags.iter().all(|tag| tag.chars().count() <= 40);
         if !(1..=200).contains(&task.title.chars().count()) || !tags_fit {
-            return Err(Refusal::Invalid);
+            return Err(TaskError::Invalid);
         }
         self.by_id.insert(task.id, task.clone());
         Ok(task)

@@ -8,6 +8,7 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
+use super::error::{ClientFileError, InstallError};
 use crate::config::{file, yaml};
 use crate::ops::entry::DesktopClient;
 use crate::system::replace::Replacement;
@@ -36,22 +37,26 @@ pub struct ClientFile {
 }
 
 impl ClientFile {
-    pub fn read(path: &Path, client: DesktopClient) -> Result<Self, String> {
-        let fault = |reason: String| format!("{}: {reason}; the file was left as it is", path.display());
+    pub fn read(path: &Path, client: DesktopClient) -> Result<Self, InstallError> {
+        Self::parse(path, client).map_err(|error| InstallError::Unusable(path.to_owned(), error))
+    }
+
+    fn parse(path: &Path, client: DesktopClient) -> Result<Self, ClientFileError> {
         let original = match fs::metadata(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
-            Err(error) => return Err(fault(error.to_string())),
-            Ok(metadata) if !metadata.is_file() => return Err(fault("this is not a regular file".to_owned())),
-            Ok(metadata) => Some((fs::read(path).map_err(|error| fault(error.to_string()))?, metadata.permissions())),
+            Ok(metadata) if !metadata.is_file() => return Err(ClientFileError::NotRegular),
+            metadata => Some((fs::read(path)?, metadata?.permissions())),
         };
         let text =
-            file::decode(original.as_ref().map(|(bytes, _)| bytes.clone()).unwrap_or_default()).map_err(fault)?;
-        let root = CstRootNode::parse(&text, &JSONC)
-            .map_err(|error| fault(error.to_string() + &yaml::likely_cause(&text, error.line_display())))?;
+            file::decode(original.as_ref().map(|(bytes, _)| bytes.clone()).unwrap_or_default(), &path.display())?;
+        let root = CstRootNode::parse(&text, &JSONC).map_err(|error| ClientFileError::Syntax {
+            hint: yaml::likely_cause(&text, error.line_display()),
+            error: error.into(),
+        })?;
         let key = client.root_key();
-        let top = root.object_value_or_create().ok_or_else(|| fault("it does not hold a JSON object".to_owned()))?;
-        only(&top, key).map_err(fault)?;
-        let servers = top.object_value_or_create(key).ok_or_else(|| fault(format!("`{key}` is not an object")))?;
+        let top = root.object_value_or_create().ok_or(ClientFileError::NoObject)?;
+        only(&top, key)?;
+        let servers = top.object_value_or_create(key).ok_or(ClientFileError::NoServers(key))?;
         Ok(Self { path: path.to_owned(), original, root, servers })
     }
 
@@ -66,7 +71,7 @@ impl ClientFile {
 
     /// Adds the entry or brings it up to date, and says whether that changed anything. Keys and variables that the
     /// user added stay, but none that could carry the last service's credential to the next.
-    pub fn put(&self, name: &str, entry: &Value) -> Result<bool, String> {
+    pub fn put(&self, name: &str, entry: &Value) -> Result<bool, InstallError> {
         let before = self.root.to_string();
         match self.entry(name)?.and_then(|old| old.object_value()) {
             None => drop(self.servers.append(name, input(entry))),
@@ -85,29 +90,27 @@ impl ClientFile {
         Ok(self.root.to_string() != before)
     }
 
-    pub fn remove(&self, name: &str) -> Result<(), String> {
+    pub fn remove(&self, name: &str) -> Result<(), InstallError> {
         self.entry(name)?.into_iter().for_each(CstObjectProp::remove);
         Ok(())
     }
 
-    fn entry(&self, name: &str) -> Result<Option<CstObjectProp>, String> {
-        let fault = |reason| format!("{}: {reason}", self.path.display());
+    fn entry(&self, name: &str) -> Result<Option<CstObjectProp>, InstallError> {
+        let fault = |error| InstallError::Unusable(self.path.clone(), error);
         match only(&self.servers, name).map_err(fault)? {
-            Some(entry) if !is_ours(&entry) => {
-                Err(fault(format!("`{name}` is another server; choose a name with --name")))
-            }
+            Some(entry) if !is_ours(&entry) => Err(fault(ClientFileError::NameTaken(name.to_owned()))),
             entry => Ok(entry),
         }
     }
 
     /// Returns where the earlier content is kept, if there was a file.
-    pub fn save(&self) -> Result<Option<PathBuf>, String> {
+    pub fn save(&self) -> Result<Option<PathBuf>, InstallError> {
         let write = |path: &Path, content: &[u8], permissions: Option<Permissions>| {
             let written = Replacement::of(path).and_then(|replacement| {
                 permissions.map_or(Ok(()), |permissions| replacement.set_permissions(permissions))?;
                 replacement.write(content)
             });
-            written.map_err(|error| format!("{} cannot be written: {error}", path.display()))
+            written.map_err(|error| InstallError::Unwritable(path.to_owned(), error))
         };
         let content = self.root.to_string();
         let Some((original, permissions)) = &self.original else {
@@ -115,7 +118,7 @@ impl ClientFile {
             return Ok(None);
         };
         if permissions.readonly() {
-            return Err(format!("{} is read-only; --print shows the entry", self.path.display()));
+            return Err(InstallError::ReadOnly(self.path.clone()));
         }
         let mut backup = self.path.clone().into_os_string();
         backup.push(".tollbridge.bak");
@@ -126,11 +129,11 @@ impl ClientFile {
 }
 
 /// Clients differ on which of two equal keys counts.
-fn only(object: &CstObject, key: &str) -> Result<Option<CstObjectProp>, String> {
+fn only(object: &CstObject, key: &str) -> Result<Option<CstObjectProp>, ClientFileError> {
     let mut found = object.properties().into_iter().filter(|property| property.decoded_name().as_deref() == Some(key));
     match (found.next(), found.next()) {
         (first, None) => Ok(first),
-        _ => Err(format!("`{key}` stands in it twice")),
+        _ => Err(ClientFileError::DuplicateKey(key.to_owned())),
     }
 }
 

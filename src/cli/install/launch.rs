@@ -7,9 +7,10 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use indexmap::IndexMap;
 
+use super::error::InstallError;
 use super::vault::Vault;
 use crate::cli::Loading;
-use crate::config::{Config, Flags, Grant, Secret, Source};
+use crate::config::{Config, Flags, Grant, Secret, Source, variables};
 use crate::ops::entry::Launch;
 use crate::secrets::suggests_secret;
 use crate::system::folders;
@@ -18,14 +19,14 @@ use crate::system::folders;
 const OWN_VARIABLES: [&str; 4] =
     ["TOLLBRIDGE_AUTH", "TOLLBRIDGE_STATE_KEY", "TOLLBRIDGE_AUDIT_KEY", "TOLLBRIDGE_REDIS"];
 
-/// What is to be loaded, and also how that was said. Going by clap's own list means that no flag can be forgotten.
-pub struct Repeated {
+/// [`Loading`] with the arguments that it was parsed from. Repeating those means that no flag can be forgotten.
+pub struct RawLoading {
     pub loading: Loading,
     pub matches: ArgMatches,
 }
 
-pub fn of(flags: &Flags, matches: &ArgMatches, config: &Config, vault: &mut Vault) -> Result<Launch, String> {
-    let program = std::env::current_exe().map_err(|error| format!("this program cannot be found: {error}"))?;
+pub fn of(flags: &Flags, matches: &ArgMatches, config: &Config, vault: &mut Vault) -> Result<Launch, InstallError> {
+    let program = std::env::current_exe().map_err(InstallError::NoProgram)?;
     let mut args = vec!["serve".to_owned()];
     for spec in &flags.specs {
         args.push(match spec {
@@ -33,14 +34,14 @@ pub fn of(flags: &Flags, matches: &ArgMatches, config: &Config, vault: &mut Vaul
             Source::Url(url) => url.to_string(),
         });
     }
-    args.extend(repeated(matches)?);
+    args.extend(given_flags(matches)?);
     if !flags.headers.is_empty() {
         // Any header may be a secret, whatever its name.
         let lines = flags.header_lines()?.iter().map(Secret::expose).collect::<Vec<_>>().join("\n");
         let file = vault.add("headers.txt", Secret::new(&lines))?;
         args.extend(["--header".to_owned(), format!("@{}", absolute(&file)?)]);
     }
-    Ok(Launch { command: absolute(&program)?, args, env: variables(config, vault)? })
+    Ok(Launch { command: absolute(&program)?, args, env: environment(config, vault)? })
 }
 
 /// Whether an argument is a URL with a password or a key in it.
@@ -54,7 +55,7 @@ pub fn has_secret_url(flags: &Flags) -> bool {
 }
 
 /// Each flag that was given, on the command line or as a variable, but for the headers.
-fn repeated(matches: &ArgMatches) -> Result<Vec<String>, String> {
+fn given_flags(matches: &ArgMatches) -> Result<Vec<String>, InstallError> {
     let mut args = Vec::new();
     for flag in Flags::augment_args(Command::new("serve")).get_arguments() {
         let id = flag.get_id().as_str();
@@ -78,22 +79,20 @@ fn repeated(matches: &ArgMatches) -> Result<Vec<String>, String> {
 }
 
 /// Each variable that the configuration read, in its `_FILE` form.
-fn variables(config: &Config, vault: &mut Vault) -> Result<IndexMap<String, String>, String> {
+fn environment(config: &Config, vault: &mut Vault) -> Result<IndexMap<String, String>, InstallError> {
     let schemes = config.apis.values().flat_map(|api| api.auth_variables.keys()).filter(|suffix| !suffix.is_empty());
     let mut names: Vec<_> = schemes.map(|suffix| format!("TOLLBRIDGE_AUTH_{suffix}")).collect();
     names.extend(OWN_VARIABLES.map(str::to_owned));
     let mut env = IndexMap::new();
     for name in names.iter().chain(&config.variables) {
-        let file_form = format!("{name}_FILE");
-        // To a configuration an empty value is still a value, but it is no credential.
-        let value =
-            std::env::var(name).ok().filter(|value| !value.trim().is_empty() || config.variables.contains(name));
-        let file = match (value, std::env::var_os(&file_form).filter(|file| !file.is_empty())) {
-            (Some(value), _) => vault.add(name, Secret::new(&value))?,
-            (None, Some(file)) => file.into(),
-            (None, None) => continue,
+        let file = match (std::env::var(name).ok(), variables::file_of(name)) {
+            (Some(value), _) if !variables::is_blank(name) => vault.add(name, Secret::new(&value))?,
+            (_, Some(file)) => file,
+            // A configuration may rely on a blank value.
+            (Some(blank), None) if config.variables.contains(name) => vault.add(name, Secret::new(&blank))?,
+            _ => continue,
         };
-        env.insert(file_form, absolute(&file)?);
+        env.insert(format!("{name}_FILE"), absolute(&file)?);
     }
     // Saved logins are looked for there.
     let has_logins = config.oauth_clients().any(|oauth| oauth.grant == Grant::Login);
@@ -103,18 +102,18 @@ fn variables(config: &Config, vault: &mut Vault) -> Result<IndexMap<String, Stri
     Ok(env)
 }
 
-fn absolute(path: &Path) -> Result<String, String> {
+fn absolute(path: &Path) -> Result<String, InstallError> {
     if path.exists() && ["/dev/stdin", "/dev/fd", "/proc/self"].iter().any(|own| path.starts_with(own)) {
-        return Err(format!("{} will be gone when the client starts; save it as a file", path.display()));
+        return Err(InstallError::Transient(path.to_owned()));
     }
-    unicode(std::path::absolute(path).map_err(|error| format!("{}: {error}", path.display()))?.as_os_str())
+    unicode(std::path::absolute(path).map_err(InstallError::at(path))?.as_os_str())
 }
 
-fn unicode(text: &OsStr) -> Result<String, String> {
-    text.to_str().map(str::to_owned).ok_or_else(|| format!("{} is not Unicode, which JSON needs", text.display()))
+fn unicode(text: &OsStr) -> Result<String, InstallError> {
+    text.to_str().map(str::to_owned).ok_or_else(|| InstallError::NotUnicode(text.into()))
 }
 
-impl FromArgMatches for Repeated {
+impl FromArgMatches for RawLoading {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         Ok(Self { loading: Loading::from_arg_matches(matches)?, matches: matches.clone() })
     }
@@ -124,7 +123,7 @@ impl FromArgMatches for Repeated {
     }
 }
 
-impl Args for Repeated {
+impl Args for RawLoading {
     fn augment_args(command: Command) -> Command {
         Loading::augment_args(command)
     }

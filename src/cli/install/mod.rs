@@ -1,5 +1,6 @@
 //! `tollbridge install` and `tollbridge uninstall`
 
+mod error;
 mod file;
 mod launch;
 mod target;
@@ -8,8 +9,9 @@ mod vault;
 
 use std::path::Path;
 
+use self::error::InstallError;
 use self::file::ClientFile;
-use self::launch::Repeated;
+use self::launch::RawLoading;
 use self::target::Target;
 use self::vault::Vault;
 use super::{Failure, terminal};
@@ -20,7 +22,7 @@ use crate::openapi::Severity;
 use crate::ops::entry::DesktopClient;
 
 /// With the longest name of a tool, this stays within what every client takes.
-const LONGEST_DEFAULT_NAME: usize = 12;
+const MAX_DEFAULT_NAME_LENGTH: usize = 12;
 
 /// Add an API to a desktop client's configuration
 #[derive(clap::Args)]
@@ -38,24 +40,22 @@ pub struct Options {
     #[arg(long)]
     print: bool,
     #[command(flatten)]
-    loading: Repeated,
+    loading: RawLoading,
 }
 
 pub async fn run(options: Options) -> Result<(), Failure> {
     let Options { target, name, print, loading } = options;
     let (flags, matches) = (loading.loading.into_flags()?, loading.matches);
-    let (path, client) = (target.path().map_err(Failure::Error)?, target.client);
+    let (path, client) = (target.path()?, target.client);
     if (target.is_shared() || print) && launch::has_secret_url(&flags) {
-        let advice = "a URL holds a secret, which the entry would show; put it in a configuration (-c) as ${NAME}";
-        return Err(Failure::Error(advice.to_owned()));
+        return Err(InstallError::SecretUrl.into());
     }
     // Nothing is called, so no audit file should be begun.
     let generation = app::load(Config { audit: None, ..Config::load(&flags)? }).await?;
 
     let name = name.unwrap_or_else(|| default_name(&generation, flags.config.is_some()));
     let mut vault = Vault::of(&path, &name);
-    let entry =
-        client.stdio_entry(&launch::of(&flags, &matches, generation.config(), &mut vault).map_err(Failure::Error)?);
+    let entry = client.stdio_entry(&launch::of(&flags, &matches, generation.config(), &mut vault)?);
     for warning in warnings(&generation, client, &name) {
         tracing::warn!("{}", generation.secrets().scrub(&warning));
     }
@@ -65,7 +65,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         }
         return Ok(terminal::pass_on(&client.snippet(&name, &entry))?);
     }
-    Ok(terminal::pass_on(&write(&path, client, &name, &entry, &vault).map_err(Failure::Error)?)?)
+    Ok(terminal::pass_on(&write(&path, client, &name, &entry, &vault)?)?)
 }
 
 /// Returns what to tell the user.
@@ -75,7 +75,7 @@ fn write(
     name: &str,
     entry: &serde_json::Value,
     vault: &Vault,
-) -> Result<String, String> {
+) -> Result<String, InstallError> {
     let file = ClientFile::read(path, client)?;
     let was_there = file.ours().iter().any(|(known, _)| known == name);
     let entry_changed = file.put(name, entry)?;
@@ -99,7 +99,7 @@ fn entry_name(text: &str) -> Result<String, &'static str> {
     is_plain.then(|| text.to_owned()).ok_or("clients take only letters, digits, - and _ in a name")
 }
 
-/// The name that the user chose in a file, or else the first telling word of the title.
+/// The name that the user chose in a file, or else the first specific word of the title.
 fn default_name(generation: &Generation, is_configured: bool) -> String {
     const VAGUE: [&str; 9] = ["", "a", "an", "the", "api", "rest", "http", "openapi", "swagger"];
     let ([description], Some(api)) = (generation.catalog().apis.as_slice(), generation.config().apis.keys().next())
@@ -111,7 +111,7 @@ fn default_name(generation: &Generation, is_configured: bool) -> String {
     }
     let title = description.title.to_lowercase();
     let word = title.split(|c: char| !c.is_alphanumeric()).find(|word| word.is_ascii() && !VAGUE.contains(word));
-    word.unwrap_or(api).chars().take(LONGEST_DEFAULT_NAME).collect()
+    word.unwrap_or(api).chars().take(MAX_DEFAULT_NAME_LENGTH).collect()
 }
 
 /// What the user should know now, since a client hides the server's log.
@@ -124,21 +124,21 @@ fn warnings(generation: &Generation, client: DesktopClient, name: &str) -> Vec<S
     if client == DesktopClient::ClaudeDesktop && !generation.config().confirm.is_empty() {
         warnings.push("Claude Desktop is reported to lack elicitation, so it cannot confirm a call, and those that need it will be refused".to_owned());
     }
-    let (longest_names, most_tools) = match client {
+    let (max_name_length, max_tools) = match client {
         DesktopClient::ClaudeDesktop | DesktopClient::ClaudeCode => (64, usize::MAX),
         DesktopClient::Cursor => (60, 80),
         DesktopClient::Vscode => (usize::MAX, 128),
     };
     let (title, tools) = (client.title(), generation.listing(&generation.gate().local()).definitions);
-    if let Some(tool) = tools.iter().find(|tool| name.len() + tool.name.len() > longest_names) {
+    if let Some(tool) = tools.iter().find(|tool| name.len() + tool.name.len() > max_name_length) {
         warnings.push(format!(
-            "`{name}` and `{}` together are longer than the {longest_names} characters that {title} takes; choose a shorter --name",
+            "`{name}` and `{}` together are longer than the {max_name_length} characters that {title} takes; choose a shorter --name",
             tool.name
         ));
     }
-    if tools.len() > most_tools {
+    if tools.len() > max_tools {
         warnings.push(format!(
-            "{title} takes {most_tools} tools, and there are {}; use --include or --mode search",
+            "{title} takes {max_tools} tools, and there are {}; use --include or --mode search",
             tools.len()
         ));
     }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::error::InstallError;
 use crate::ops::entry::DesktopClient;
 use crate::system::folders;
 
@@ -19,19 +20,17 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn path(&self) -> Result<PathBuf, String> {
+    pub fn path(&self) -> Result<PathBuf, InstallError> {
         let name = self.client.file();
         let path = match (&self.file, self.client) {
             (Some(file), _) => Some(file.clone()),
-            (None, DesktopClient::ClaudeDesktop) if self.project => {
-                return Err("Claude Desktop has no file for a project; leave out --project".to_owned());
-            }
+            (None, DesktopClient::ClaudeDesktop) if self.project => return Err(InstallError::NoProjectFile),
             (None, DesktopClient::ClaudeDesktop) => claude_desktop()?.map(|folder| folder.join(name)),
             (None, DesktopClient::Cursor) if !self.project => folders::home().map(|home| home.join(name)),
             (None, _) => Some(name.into()),
         };
-        let path = path.ok_or("there is no home folder to look in; name the client's file with --file")?;
-        std::path::absolute(&path).map_err(|error| format!("{}: {error}", path.display()))
+        let path = path.ok_or(InstallError::NoHome)?;
+        std::path::absolute(&path).map_err(InstallError::at(&path))
     }
 
     /// Whether the file may end up in version control.
@@ -40,23 +39,21 @@ impl Target {
     }
 }
 
-fn claude_desktop() -> Result<Option<PathBuf>, String> {
+fn claude_desktop() -> Result<Option<PathBuf>, InstallError> {
     let packages = folders::named("LOCALAPPDATA").filter(|_| cfg!(windows)).map(|local| local.join("Packages"));
     let private = packages.as_deref().map(packaged).transpose()?.flatten();
     Ok(private.or_else(|| Some(folders::settings()?.join("Claude"))))
 }
 
 /// Windows gives a packaged application a private copy of `%APPDATA%`, and that is the one which it reads.
-fn packaged(packages: &Path) -> Result<Option<PathBuf>, String> {
+fn packaged(packages: &Path) -> Result<Option<PathBuf>, InstallError> {
     let installed = fs::read_dir(packages).into_iter().flatten().flatten();
     let mut found = installed
         .filter(|package| package.file_name().to_string_lossy().starts_with("Claude_"))
         .map(|package| package.path().join("LocalCache/Roaming/Claude"))
         .filter(|folder| folder.is_dir());
     match (found.next(), found.next()) {
-        (Some(one), Some(other)) => {
-            Err(format!("Claude Desktop has both {} and {}; name its file with --file", one.display(), other.display()))
-        }
+        (Some(one), Some(other)) => Err(InstallError::TwoInstallations(one, other)),
         (only, _) => Ok(only),
     }
 }
@@ -74,10 +71,10 @@ mod tests {
             folder
         };
         add("Other_1");
-        assert_eq!(packaged(packages.path()), Ok(None));
+        assert_eq!(packaged(packages.path()).unwrap(), None);
         let folder = add("Claude_1");
-        assert_eq!(packaged(packages.path()), Ok(Some(folder)));
+        assert_eq!(packaged(packages.path()).unwrap(), Some(folder));
         add("Claude_2");
-        assert!(packaged(packages.path()).unwrap_err().contains("--file"));
+        assert!(matches!(packaged(packages.path()), Err(InstallError::TwoInstallations(..))));
     }
 }

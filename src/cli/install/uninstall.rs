@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::error::InstallError;
 use super::file::ClientFile;
 use super::target::Target;
 use super::vault::Vault;
@@ -21,21 +22,20 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<(), Failure> {
-    Ok(terminal::pass_on(&remove(options).map_err(Failure::Error)?)?)
+    Ok(terminal::pass_on(&remove(options)?)?)
 }
 
-fn remove(Options { target, entry, name }: &Options) -> Result<String, String> {
+fn remove(Options { target, entry, name }: &Options) -> Result<String, InstallError> {
     let path = target.path()?;
     let file = ClientFile::read(&path, target.client)?;
-    let name = choose(&file.ours(), entry.as_deref().or(name.as_deref()))
-        .map_err(|reason| format!("{} {reason}", path.display()))?;
+    let name = choose(&path, &file.ours(), entry.as_deref().or(name.as_deref()))?;
     file.remove(&name)?;
     let backup = file.save()?.map(|backup| format!("\nThe earlier file is kept as {}", backup.display()));
     Vault::of(&path, &name).sweep(&[])?;
     Ok(format!("Removed `{name}` from {}{}", path.display(), backup.unwrap_or_default()))
 }
 
-fn choose(entries: &[(String, Vec<String>)], wanted: Option<&str>) -> Result<String, String> {
+fn choose(path: &Path, entries: &[(String, Vec<String>)], wanted: Option<&str>) -> Result<String, InstallError> {
     if let Some((name, _)) = entries.iter().find(|(name, _)| Some(name.as_str()) == wanted) {
         return Ok(name.clone());
     }
@@ -45,10 +45,7 @@ fn choose(entries: &[(String, Vec<String>)], wanted: Option<&str>) -> Result<Str
         entries.iter().filter(|(_, args)| wanted.is_none_or(|spec| args.iter().any(|arg| names(spec, arg))));
     match (fitting.next(), fitting.next()) {
         (Some((name, _)), None) => Ok(name.clone()),
-        _ if entries.is_empty() => Err("has no entry that starts tollbridge".to_owned()),
-        _ => {
-            let known: Vec<_> = entries.iter().map(|(name, _)| name.as_str()).collect();
-            Err(format!("has these entries that start tollbridge; name one: {}", known.join(", ")))
-        }
+        _ if entries.is_empty() => Err(InstallError::NoEntry(path.to_owned())),
+        _ => Err(InstallError::SeveralEntries(path.to_owned(), entries.iter().map(|(name, _)| name.clone()).collect())),
     }
 }

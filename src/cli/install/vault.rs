@@ -2,12 +2,13 @@
 
 use std::fmt::Write;
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use ring::digest::{SHA256, digest};
 
+use super::error::InstallError;
 use crate::config::Secret;
 use crate::system::folders;
 use crate::system::replace::Replacement;
@@ -28,8 +29,8 @@ impl Vault {
     }
 
     /// Returns the file that [`Self::save`] will put the secret in.
-    pub fn add(&mut self, name: &str, secret: Secret) -> Result<PathBuf, String> {
-        let folder = self.folder.as_ref().ok_or("there is no home folder to keep secrets in; set XDG_STATE_HOME")?;
+    pub fn add(&mut self, name: &str, secret: Secret) -> Result<PathBuf, InstallError> {
+        let folder = self.folder.as_ref().ok_or(InstallError::NoStateFolder)?;
         self.files.insert(folder.join(name), secret);
         Ok(folder.join(name))
     }
@@ -39,12 +40,12 @@ impl Vault {
     }
 
     /// Writes the files that differ, and says whether there were any.
-    pub fn save(&self) -> Result<bool, String> {
+    pub fn save(&self) -> Result<bool, InstallError> {
         let mut changed = false;
         for (path, secret) in &self.files {
             let content = secret.expose().as_bytes();
             if fs::read(path).ok().as_deref() != Some(content) {
-                Replacement::of(path).and_then(|file| file.write(content)).map_err(|error| fault(path, &error))?;
+                Replacement::of(path).and_then(|file| file.write(content)).map_err(InstallError::at(path))?;
                 changed = true;
             }
         }
@@ -52,22 +53,18 @@ impl Vault {
     }
 
     /// Removes what an earlier install left, but for the files that are `in_use`.
-    pub fn sweep(&self, in_use: &[&Path]) -> Result<(), String> {
+    pub fn sweep(&self, in_use: &[&Path]) -> Result<(), InstallError> {
         let Some(folder) = &self.folder else { return Ok(()) };
         for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path()) {
             if !self.files.contains_key(&path) && !in_use.contains(&path.as_path()) {
-                fs::remove_file(&path).map_err(|error| fault(&path, &error))?;
+                fs::remove_file(&path).map_err(InstallError::at(&path))?;
             }
         }
         match fs::remove_dir(folder) {
             Err(error) if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::DirectoryNotEmpty) => {
-                Err(fault(folder, &error))
+                Err(InstallError::Io(folder.clone(), error))
             }
             _ => Ok(()),
         }
     }
-}
-
-fn fault(path: &Path, error: &io::Error) -> String {
-    format!("{}: {error}", path.display())
 }

@@ -108,7 +108,7 @@ impl SavedLogin {
         })?;
         // The parser's own message could quote a token.
         let damaged = || self.again(&self.fault(&"the saved login is damaged"));
-        let text = file::decode(bytes).map_err(|_| damaged())?;
+        let text = file::decode(bytes, &self.path.display()).map_err(|_| damaged())?;
         let Versioned { version } = serde_json::from_str(&text).map_err(|_| damaged())?;
         if version != VERSION {
             return Err(self.again(&self.fault(&format!("the format is {version}, and this release reads {VERSION}"))));

@@ -118,7 +118,7 @@ impl Compiler<'_> {
         let media_type = mime_guess::from_path(&path).first_raw().unwrap_or("application/octet-stream").to_owned();
         let uri = format!("tollbridge://file/{}", utf8_percent_encode(name, NON_ALPHANUMERIC));
         files.push(path);
-        Ok(match (media_type.split('/').next(), file::decode(data.clone())) {
+        Ok(match (media_type.split('/').next(), file::decode(data.clone(), name)) {
             (Some("image"), _) if !media_type.ends_with("+xml") => Block::Image { media_type, data: data.into() },
             (Some("audio"), _) => Block::Audio { media_type, data: data.into() },
             (_, Ok(text)) if media_type != "application/pdf" && !text.contains('\0') => Block::Text(text),
