@@ -83,8 +83,8 @@ pub fn audit(bytes: &[u8]) {
     let before = verify(&path, None, None);
     run(async {
         let Ok(generation) = load(&Flags { audit: Some(path.clone()), ..offline(&files) }).await else { return };
-        generation.call(call("echo", Map::new(), &generation.gate().local())).await;
-        generation.gate().close().await;
+        generation.call(call("echo", Map::new(), &generation.identity().local())).await;
+        generation.audit().flush().await;
     });
     if let Ok(before) = before {
         assert!(verify(&path, None, None).unwrap().records >= before.records);
@@ -100,7 +100,7 @@ fn try_tools(generation: &Generation) {
         let input = Input::new(serde_json::from_str(tool.definition.input_schema.get()).unwrap());
         assert_eq!(input.compile_error(), None);
         let Value::Object(arguments) = sample(input.schema()) else { continue };
-        _ = generation.preview(call(&tool.definition.name, arguments, &generation.gate().local()));
+        _ = generation.preview(call(&tool.definition.name, arguments, &generation.identity().local()));
     }
 }
 

@@ -67,7 +67,7 @@ impl Bridge {
     /// Lets calls in flight finish, ends open streams, and waits until the audit file has every record.
     pub async fn close(self) {
         self.gateway.close().await;
-        self.gateway.generation().gate().close().await;
+        self.gateway.generation().audit().flush().await;
     }
 }
 

@@ -81,7 +81,9 @@ impl Reloader {
             return;
         }
         let earlier = self.failure.take();
-        match runtime.block_on(self.next(&serving)) {
+        let next = runtime.block_on(self.next(&serving));
+        serving.state().metrics.count_reload(&next);
+        match next {
             Ok(None) => {}
             Ok(Some(generation)) => {
                 self.stale.clear();
@@ -154,6 +156,7 @@ fn read_config(flags: &Flags, stamps: &mut Stamps) -> Result<Config, StartError>
     stamps.watch(&flags.config);
     let config = Config::load(flags)?;
     stamps.watch(&config.sources);
+    stamps.watch(config.jwt.iter().flat_map(|jwt| &jwt.ca));
     for api in config.apis.values() {
         if let Some(Source::File(spec)) = &api.spec {
             stamps.watch([spec]);

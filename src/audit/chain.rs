@@ -59,7 +59,7 @@ pub struct Sealer(Option<hmac::Key>);
 
 /// What ties a record to the lines before it.
 #[derive(Clone, Copy)]
-pub struct Link {
+pub struct ChainLink {
     pub prev: Seal,
     /// The digest of the torn lines between the previous record and this one.
     pub torn: Option<Seal>,
@@ -69,7 +69,7 @@ pub struct Link {
     pub lost: u64,
 }
 
-impl Link {
+impl ChainLink {
     pub fn after(prev: Seal) -> Self {
         Self { prev, torn: None, continues: false, lost: 0 }
     }
@@ -92,7 +92,7 @@ impl Sealer {
     }
 
     /// Appends `record`, a JSON object with at least one field, to `out` as a sealed line.
-    pub fn append(&self, out: &mut Vec<u8>, record: &str, link: Link) -> Seal {
+    pub fn append(&self, out: &mut Vec<u8>, record: &str, link: ChainLink) -> Seal {
         let start = out.len();
         out.extend_from_slice(record.strip_suffix('}').unwrap_or(record).as_bytes());
         if link.lost > 0 {
@@ -125,7 +125,7 @@ impl Sealer {
 pub struct Sealed<'a> {
     covered: &'a [u8],
     pub version: u32,
-    pub link: Link,
+    pub link: ChainLink,
     pub seal: Seal,
     pub keyed: bool,
 }
@@ -149,8 +149,9 @@ impl<'a> Sealed<'a> {
             None => (rest.strip_suffix(KEYED_FIELD)?, true),
         };
         let Fields { v, prev, torn, continues, lost } = serde_json::from_slice(line).ok()?;
-        let ties = Link { prev: prev.parse().ok()?, torn: torn.map(str::parse).transpose().ok()?, continues, lost };
-        Some(Self { covered, version: v, link: ties, seal: Seal::from_text(seal)?, keyed })
+        let link =
+            ChainLink { prev: prev.parse().ok()?, torn: torn.map(str::parse).transpose().ok()?, continues, lost };
+        Some(Self { covered, version: v, link, seal: Seal::from_text(seal)?, keyed })
     }
 }
 
@@ -167,9 +168,9 @@ pub fn without_ending(line: &[u8]) -> &[u8] {
 
 /// The digest of a run of torn lines, by which the next record vouches for them.
 #[derive(Default)]
-pub struct Torn(Option<digest::Context>);
+pub struct TornDigest(Option<digest::Context>);
 
-impl Torn {
+impl TornDigest {
     pub fn add(&mut self, line: &[u8]) {
         let digest = self.0.get_or_insert_with(|| digest::Context::new(&digest::SHA256));
         digest.update(line);

@@ -12,17 +12,20 @@ use super::Audit;
 use super::chain::VERSION;
 use super::record::{Outcome, Record};
 use super::redact::{Redactor, shortened};
-use crate::gate::Caller;
-use crate::gate::caller::Proof;
 use crate::system::clock;
-use crate::upstream::{Request, Trace};
+use crate::upstream::{Request, Trace, TraceId};
 
 /// The most bytes of a name that somebody else chose.
-const LONGEST_NAME: usize = 256;
+const MAX_NAME_BYTES: usize = 256;
 
 /// A call as it arrived.
 pub struct Attempt<'a, 'b> {
-    pub caller: &'a Caller,
+    /// The caller's name.
+    pub caller: &'a str,
+    /// The kind of token that the caller came with.
+    pub via: Option<&'static str>,
+    /// That token, where it is not among the known secrets.
+    pub token: Option<&'a str>,
     /// Those of the caller's HTTP request, which may hold a credential of its own.
     pub headers: Option<&'b HeaderMap>,
     pub tool: &'a str,
@@ -37,14 +40,15 @@ pub struct Attempt<'a, 'b> {
 pub struct Unrecorded;
 
 /// Writes its record when it is dropped, so that no way out of a call goes unrecorded.
-pub struct Entry<'a> {
+pub struct AuditEntry<'a> {
     audit: &'a Audit,
-    caller: &'a Caller,
+    caller: &'a str,
+    via: Option<&'static str>,
     tool: &'a str,
     tool_exists: bool,
     step: Option<&'a str>,
-    trace: Trace,
-    /// Pairs a `started` record with the one that ends it. It fits the integers of any JSON reader.
+    trace_id: TraceId,
+    /// Pairs a `started` record with the one that ends it.
     id: u64,
     began: Instant,
     redactor: Redactor<'a>,
@@ -52,62 +56,59 @@ pub struct Entry<'a> {
     approved: bool,
     request: Option<(Method, String)>,
     status: Option<StatusCode>,
+    reason: Option<String>,
     outcome: Option<Outcome>,
 }
 
-impl<'a> Entry<'a> {
-    pub fn open(audit: &'a Audit, attempt: &Attempt<'a, '_>) -> Self {
-        let configured = audit.settings.as_ref().map_or(&[][..], |settings| &settings.redact);
-        let mut redactor = Redactor::new(&audit.secrets, [attempt.sensitive, configured]);
-        // Configured tokens are among the known secrets already.
-        if let Proof::Jwt { token, .. } = attempt.caller.proof() {
-            redactor.conceal(token.expose().into());
+impl<'a> AuditEntry<'a> {
+    pub(super) fn open(audit: &'a Audit, attempt: &Attempt<'a, '_>) -> Self {
+        let mut redactor = Redactor::new(&audit.secrets, [attempt.sensitive, &audit.sensitive_names]);
+        if let Some(token) = attempt.token {
+            redactor.conceal(token.into());
         }
         for value in audit.credential_headers.iter().filter_map(|name| attempt.headers?.get(name)?.to_str().ok()) {
             redactor.conceal(value.rsplit(' ').next().unwrap_or(value).to_owned().into());
         }
-        let arguments = redactor.arguments(attempt.arguments);
-        Self::new(audit, attempt.caller, attempt.tool, attempt.trace, redactor, arguments)
-    }
-
-    fn new(
-        audit: &'a Audit,
-        caller: &'a Caller,
-        tool: &'a str,
-        trace: Trace,
-        redactor: Redactor<'a>,
-        arguments: Option<Box<RawValue>>,
-    ) -> Self {
         Self {
             audit,
-            caller,
-            tool,
+            caller: attempt.caller,
+            via: attempt.via,
+            tool: attempt.tool,
             tool_exists: true,
             step: None,
-            trace,
-            id: fastrand::u64(..1 << 53),
+            trace_id: attempt.trace.id(),
+            id: new_id(),
             began: Instant::now(),
+            arguments: redactor.arguments(attempt.arguments),
             redactor,
-            arguments,
             approved: false,
             request: None,
             status: None,
+            reason: None,
             outcome: Some(Outcome::Cancelled),
         }
     }
 
     /// The entry of one of this call's steps. It has the call's arguments, since a crash may leave only its record.
-    pub fn step<'b>(&self, name: &'b str) -> Entry<'b>
+    pub fn step<'b>(&self, name: &'b str) -> AuditEntry<'b>
     where
         'a: 'b,
     {
-        let (redactor, arguments) = (self.redactor.clone(), self.arguments.clone());
-        let mut step = Entry::new(self.audit, self.caller, self.tool, self.trace, redactor, arguments);
-        (step.step, step.approved) = (Some(name), self.approved);
-        step
+        AuditEntry {
+            step: Some(name),
+            id: new_id(),
+            began: Instant::now(),
+            redactor: self.redactor.clone(),
+            arguments: self.arguments.clone(),
+            request: None,
+            status: None,
+            reason: None,
+            outcome: Some(Outcome::Cancelled),
+            ..*self
+        }
     }
 
-    /// Notes that the tool's name is only the client's text, of which there is no end: it gets no counter.
+    /// Notes that no tool has this name. It is then scrubbed as the client's text, and gets no metric of its own.
     pub fn names_no_tool(&mut self) {
         self.tool_exists = false;
     }
@@ -135,6 +136,11 @@ impl<'a> Entry<'a> {
         self.status = Some(status);
     }
 
+    /// Notes why the call failed or was refused, for the operator.
+    pub fn reason(&mut self, reason: impl Display) {
+        self.reason = Some(self.redactor.reason(&reason.to_string()));
+    }
+
     pub fn finish(mut self, outcome: Outcome) {
         self.outcome = Some(outcome);
     }
@@ -145,18 +151,17 @@ impl<'a> Entry<'a> {
     }
 
     fn line(&self, outcome: Outcome) -> String {
-        let (time, trace) = (text(humantime::format_rfc3339_millis(clock::now())), text(self.trace.id()));
-        let proof = self.caller.proof();
-        let name = |name| shortened(Cow::Borrowed(name), LONGEST_NAME);
+        let (time, trace) = (text(humantime::format_rfc3339_millis(clock::now())), text(self.trace_id));
+        let name = |name| shortened(Cow::Borrowed(name), MAX_NAME_BYTES);
         let record = Record {
             v: VERSION,
             time: &time,
-            caller: name(self.caller.name()),
-            via: (!matches!(proof, Proof::Position)).then(|| proof.kind()),
+            caller: name(self.caller),
+            via: self.via,
             tool: if self.tool_exists {
                 name(self.tool)
             } else {
-                shortened(self.redactor.scrub(self.tool), LONGEST_NAME)
+                shortened(self.redactor.scrub(self.tool), MAX_NAME_BYTES)
             },
             step: self.step.map(name),
             outcome,
@@ -165,6 +170,7 @@ impl<'a> Entry<'a> {
             method: self.request.as_ref().map(|(method, _)| method.as_str()),
             url: self.request.as_ref().map(|(_, url)| url.into()),
             status: self.status.map(|status| status.as_u16()),
+            reason: self.reason.as_deref().map(Cow::Borrowed),
             duration_ms: self.began.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
             trace_id: &trace,
             id: self.id,
@@ -173,16 +179,22 @@ impl<'a> Entry<'a> {
     }
 }
 
-impl Drop for Entry<'_> {
+impl Drop for AuditEntry<'_> {
     fn drop(&mut self) {
         let Some(outcome) = self.outcome else { return };
         let record = self.line(outcome);
         self.audit.write(&record);
         if self.step.is_none() {
             let tool = if self.tool_exists { self.tool } else { "(unknown)" };
-            self.audit.activity.note(tool, outcome, self.began.elapsed(), record);
+            self.audit.metrics.count_call(tool, outcome.name(), self.began.elapsed());
+            self.audit.add_recent(record);
         }
     }
+}
+
+/// It fits the integers of any JSON reader.
+fn new_id() -> u64 {
+    fastrand::u64(..1 << 53)
 }
 
 fn text(value: impl Display) -> String {

@@ -3,13 +3,13 @@
 //! Each batch is written under an exclusive lock on the file. Holding it, a writer checks that the path still names
 //! the file it has open, and reads the tail again if the length is not the one it left.
 
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use super::chain::{Link, Seal, Sealer};
-use super::rotation;
+use super::chain::{ChainLink, Seal, Sealer};
 use super::tail::Tail;
+use super::trail::{self, rotated_numbers, rotated_path};
 
 pub struct ChainFile {
     path: PathBuf,
@@ -20,11 +20,13 @@ pub struct ChainFile {
     known: Option<(u64, Tail)>,
     /// The last seal of the file that had this path before.
     carried: Option<Seal>,
+    /// The number of the newest rotated file when `carried` was still in the live one.
+    rotations: Option<u64>,
 }
 
 /// A batch that was not written whole, or not synced.
 #[derive(Debug)]
-pub struct Shortfall {
+pub struct PartialWrite {
     /// How many of its records are in the file all the same.
     pub written: usize,
     pub cause: io::Error,
@@ -32,8 +34,18 @@ pub struct Shortfall {
 
 impl ChainFile {
     pub fn open(path: &Path, sealer: Sealer, rotate_at: Option<u64>) -> io::Result<Self> {
-        let mut chain =
-            Self { path: path.to_owned(), sealer, rotate_at, file: open(path)?, known: None, carried: None };
+        let is_missing = !trail::await_rotation(path)?;
+        let file = open(path)?;
+        let rotations = rotated_numbers(path)?.pop();
+        // A rotation leaves a live file, so somebody took it away. A new chain makes `verify` show the gap.
+        let carried = (is_missing && rotations.is_some()).then(|| {
+            tracing::warn!(
+                "the audit file {} is missing, so the chain has a gap after its rotated files",
+                path.display()
+            );
+            Seal::ORIGIN
+        });
+        let mut chain = Self { path: path.to_owned(), sealer, rotate_at, file, known: None, carried, rotations };
         let found = chain.lock().and_then(|length| chain.tail(length));
         chain.file.unlock()?;
         if found?.other_key {
@@ -46,7 +58,7 @@ impl ChainFile {
     }
 
     /// Appends `records` in order. The first one tells of `lost` records before it.
-    pub fn append(&mut self, records: &[String], lost: u64, sync: bool) -> Result<(), Shortfall> {
+    pub fn append(&mut self, records: &[String], lost: u64, sync: bool) -> Result<(), PartialWrite> {
         // A new file gets its first record at once, so the chain goes on even if the old one is shipped away.
         if !records.is_empty()
             && self.is_full(self.known.map_or(0, |(length, _)| length))
@@ -59,30 +71,35 @@ impl ChainFile {
         appended?;
         // Syncing outside the lock lets other processes write meanwhile.
         let synced = unlocked.and_then(|()| if sync { self.file.sync_data() } else { Ok(()) });
-        synced.map_err(|cause| Shortfall { written: records.len(), cause })
+        synced.map_err(|cause| PartialWrite { written: records.len(), cause })
     }
 
-    fn append_under_lock(&mut self, records: &[String], lost: u64) -> Result<(), Shortfall> {
+    fn append_under_lock(&mut self, records: &[String], lost: u64) -> Result<(), PartialWrite> {
         if records.is_empty() {
             return Ok(());
         }
-        let nothing = |cause| Shortfall { written: 0, cause };
+        let nothing = |cause| PartialWrite { written: 0, cause };
         let length = self.lock().map_err(nothing)?;
+        let is_new_file = self.known.is_none_or(|(known, _)| known == 0);
         let tail = self.tail(length).map_err(nothing)?;
         let earlier = if tail.head.is_none() { self.earlier_head().map_err(nothing)? } else { None };
         let prev = tail.head.or(earlier).unwrap_or(Seal::ORIGIN);
+        if is_new_file {
+            self.rotations = rotated_numbers(&self.path).map_err(nothing)?.pop();
+        }
 
-        let mut link = Link { prev, torn: tail.torn, continues: earlier.is_some(), lost };
+        let mut link =
+            ChainLink { prev, torn: tail.torn, continues: tail.head.is_none() && prev != Seal::ORIGIN, lost };
         let mut lines = if tail.mid_line { vec![b'\n'] } else { Vec::new() };
         for record in records {
-            link = Link::after(self.sealer.append(&mut lines, record, link));
+            link = ChainLink::after(self.sealer.append(&mut lines, record, link));
         }
         if let Err(cause) = self.file.write_all(&lines) {
             let grown = self.file.metadata().map_or(0, |now| now.len().saturating_sub(length));
             // A record that lacks only its line ending is whole.
             let arrived = lines.iter().take(usize::try_from(grown + 1).unwrap_or(usize::MAX));
             let written = arrived.skip(usize::from(tail.mid_line)).filter(|&&byte| byte == b'\n').count();
-            return Err(Shortfall { written, cause });
+            return Err(PartialWrite { written, cause });
         }
         self.known = Some((length + lines.len() as u64, Tail { head: Some(link.prev), ..Tail::default() }));
         Ok(())
@@ -92,16 +109,13 @@ impl ChainFile {
     fn lock(&mut self) -> io::Result<u64> {
         loop {
             self.file.lock()?;
-            let held = self.file.metadata()?;
-            match fs::metadata(&self.path) {
-                Ok(named) if same_file(&held, &named) => return Ok(held.len()),
-                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-                _ => {
-                    self.carried = self.tail(held.len())?.head.or(self.carried);
-                    self.file = open(&self.path)?;
-                    self.known = None;
-                }
+            let length = self.file.metadata()?.len();
+            if trail::is_at(&self.file, &self.path)? {
+                return Ok(length);
             }
+            self.carried = self.tail(length)?.head.or(self.carried);
+            self.file = open(&self.path)?;
+            self.known = None;
         }
     }
 
@@ -122,11 +136,15 @@ impl ChainFile {
         Ok(tail)
     }
 
-    /// Where the chain stood before this file. Another process may have rotated it, even more than once.
-    fn earlier_head(&self) -> io::Result<Option<Seal>> {
-        let Some(newest) = rotation::earlier(&self.path)?.pop() else { return Ok(self.carried) };
-        let file = File::open(newest)?;
-        Ok(Tail::read(&file, file.metadata()?.len(), &self.sealer)?.head)
+    /// Where the chain stood before this file. That is the newest rotated file where any process has rotated since
+    /// this one last wrote. Otherwise the last file was moved or emptied, and following it keeps that gap visible.
+    fn earlier_head(&mut self) -> io::Result<Option<Seal>> {
+        let newest = rotated_numbers(&self.path)?.pop();
+        if let Some(number) = newest.filter(|_| self.carried.is_none() || newest > self.rotations) {
+            let file = File::open(rotated_path(&self.path, number))?;
+            self.carried = Tail::read(&file, file.metadata()?.len(), &self.sealer)?.head;
+        }
+        Ok(self.carried)
     }
 
     fn is_full(&self, length: u64) -> bool {
@@ -138,7 +156,8 @@ impl ChainFile {
             // A torn line waits for the record that vouches for it, so a rotated file always ends whole.
             if self.is_full(length) && self.tail(length)?.torn.is_none() {
                 self.file.sync_data()?;
-                fs::rename(&self.path, rotation::next(&self.path)?)?;
+                let next = rotated_numbers(&self.path)?.pop().map_or(1, |newest| newest.saturating_add(1));
+                fs::rename(&self.path, rotated_path(&self.path, next))?;
                 self.lock()?;
             }
             Ok(())
@@ -159,19 +178,7 @@ fn open(path: &Path) -> io::Result<File> {
     let metadata = file.metadata()?;
     if cfg!(unix) && metadata.is_file() && metadata.len() == 0 {
         // A synced record is safe only once the new file's name is on the disk too.
-        File::open(rotation::directory(path))?.sync_all()?;
+        File::open(trail::directory(path))?.sync_all()?;
     }
     Ok(file)
-}
-
-#[cfg(unix)]
-fn same_file(one: &Metadata, other: &Metadata) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    (one.dev(), one.ino()) == (other.dev(), other.ino())
-}
-
-/// Stable Rust gives no file identity here. Under the lock, the file cannot change between the two looks.
-#[cfg(not(unix))]
-fn same_file(one: &Metadata, other: &Metadata) -> bool {
-    (one.len(), one.created().ok()) == (other.len(), other.created().ok())
 }

@@ -8,24 +8,17 @@ use serde_json::value::RawValue;
 
 use crate::text::escape::misleads;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+/// docs/audit.md and `audit show --help` say what each means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
-    /// A write is about to be sent
     Started,
-    /// The service answered with a status below 400
     Ok,
-    /// The service answered with an error, or not at all
     Failed,
-    /// The arguments were refused
     Invalid,
-    /// The caller may not make this call
     Denied,
-    /// A rate limit, or the cap on calls in flight
     Limited,
-    /// A person did not approve
     Declined,
-    /// The client cancelled the call, or went away
     Cancelled,
 }
 
@@ -66,6 +59,8 @@ pub struct Record<'a> {
     pub url: Option<Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Cow<'a, str>>,
     pub duration_ms: u64,
     pub trace_id: &'a str,
     pub id: u64,

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 
-use super::chain::{Seal, Sealed, Sealer, Torn, looks_torn, without_ending};
+use super::chain::{Seal, Sealed, Sealer, TornDigest, looks_torn, without_ending};
 use crate::text::utf8;
 
 const FIRST_WINDOW: u64 = 4 << 10;
@@ -55,7 +55,7 @@ impl Tail {
         if last.is_none() && !(whole_file && lines.iter().all(|line| line.is_empty() || looks_torn(line))) {
             return None;
         }
-        let mut torn = Torn::default();
+        let mut torn = TornDigest::default();
         for line in lines.iter().skip(last.as_ref().map_or(0, |(index, _)| index + 1)) {
             torn.add(line);
         }

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -12,8 +12,9 @@ use tempfile::TempDir;
 
 use super::chain::Sealer;
 use super::file::ChainFile;
+use super::trail::{each_line, rotated_numbers, rotated_path};
+use super::verify;
 use super::verify::{Fault, Verified, VerifyError};
-use super::{rotation, verify};
 
 struct Trail {
     path: PathBuf,
@@ -40,6 +41,10 @@ impl Trail {
         ChainFile::open(&self.path, Sealer::new(self.key), rotate_at).unwrap()
     }
 
+    fn rotated(&self) -> Vec<PathBuf> {
+        rotated_numbers(&self.path).unwrap().into_iter().map(|number| rotated_path(&self.path, number)).collect()
+    }
+
     fn bytes(&self) -> Vec<u8> {
         fs::read(&self.path).unwrap()
     }
@@ -61,6 +66,14 @@ impl Trail {
 
 fn add(file: &mut ChainFile, text: &str) {
     file.append(&[json!({"v": 1, "text": text}).to_string()], 0, false).unwrap();
+}
+
+fn move_away(path: &Path) {
+    fs::rename(path, path.with_extension("old")).unwrap();
+}
+
+fn empty(path: &Path) {
+    fs::write(path, "").unwrap();
 }
 
 fn lines(bytes: &[u8]) -> Vec<&[u8]> {
@@ -201,7 +214,7 @@ fn several_writers_keep_one_chain_through_rotations() {
         }
     });
     assert_eq!(trail.verified().records, 200);
-    let earlier = rotation::earlier(&trail.path).unwrap();
+    let earlier = trail.rotated();
     assert!(earlier.len() >= 3);
 
     fs::remove_file(&earlier[0]).unwrap();
@@ -215,9 +228,7 @@ fn the_chain_goes_on_when_another_program_moves_or_empties_the_file() {
     let trail = Trail::new(None);
     let mut file = trail.open(None);
     add(&mut file, "a");
-    let moves: [fn(&PathBuf); 2] =
-        [|path| fs::rename(path, path.with_extension("old")).unwrap(), |path| fs::write(path, "").unwrap()];
-    for take_away in moves {
+    for take_away in [move_away, empty] {
         let head = trail.verified().head;
         take_away(&trail.path);
         add(&mut file, "b");
@@ -232,4 +243,50 @@ fn a_trail_saved_with_other_line_endings_or_a_mark_still_verifies() {
     assert_eq!(trail.fault_of(saved.as_bytes()), None);
     add(&mut trail.open(None), "c");
     assert_eq!(trail.verified().records, 3);
+}
+
+#[test]
+fn a_live_file_that_is_taken_from_beside_rotated_ones_leaves_a_gap() {
+    for (take_away, restarts) in [(move_away as fn(&Path), false), (empty, false), (move_away, true)] {
+        let trail = Trail::new(None);
+        let mut file = trail.open(Some(400));
+        while trail.rotated().len() < 2 {
+            add(&mut file, "a");
+        }
+        take_away(&trail.path);
+        if restarts {
+            file = trail.open(Some(400));
+        }
+        add(&mut file, "b");
+        assert_eq!(trail.fault_of(&trail.bytes()), Some(Fault::Gap));
+    }
+}
+
+#[test]
+fn a_trail_verifies_while_it_is_written_and_rotated() {
+    let trail = Trail::new(None);
+    let mut file = trail.open(Some(300));
+    std::thread::scope(|scope| {
+        let writer = scope.spawn(move || (0..200).for_each(|_| add(&mut file, "a")));
+        while !writer.is_finished() {
+            assert!(trail.verified().torn.is_empty());
+        }
+    });
+    assert_eq!(trail.verified().records, 200);
+}
+
+#[test]
+fn a_reader_sees_the_trail_as_it_was_when_it_began() {
+    let trail = Trail::new(None);
+    let mut file = trail.open(Some(1));
+    add(&mut file, "a");
+    add(&mut file, "b");
+    let mut texts = Vec::new();
+    each_line::<std::io::Error>(&trail.path, |line| {
+        add(&mut file, "later");
+        texts.push(serde_json::from_slice::<serde_json::Value>(line.text)?["text"].clone());
+        Ok(())
+    })
+    .unwrap();
+    assert_eq!(texts, ["a", "b"]);
 }

@@ -3,8 +3,8 @@
 use std::mem;
 use std::path::{Path, PathBuf};
 
-use super::chain::{Seal, Sealed, Sealer, Torn, VERSION, looks_torn};
-use super::lines::{Line, Unreadable, each_line};
+use super::chain::{Seal, Sealed, Sealer, TornDigest, VERSION, looks_torn};
+use super::trail::{Line, Unreadable, each_line};
 
 /// What an unbroken trail holds.
 #[derive(Debug, Default)]
@@ -15,18 +15,18 @@ pub struct Verified {
     /// The seal that the first record follows, where the trail began in a file that is not here.
     pub follows: Option<Seal>,
     /// Where a crash or a full disk tore a line.
-    pub torn: Vec<Place>,
+    pub torn: Vec<Location>,
     /// How many records the writers could not write.
     pub lost: u64,
 }
 
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct Location {
     path: PathBuf,
     line: u64,
 }
 
-impl std::fmt::Display for Place {
+impl std::fmt::Display for Location {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}, line {}", self.path.display(), self.line)
     }
@@ -37,7 +37,7 @@ pub enum VerifyError {
     #[error(transparent)]
     Unreadable(#[from] Unreadable),
     #[error("{0}: {1}")]
-    Broken(Place, Fault),
+    Broken(Location, Fault),
     #[error("no record has the seal {0}: the trail was cut short or rewritten")]
     AnchorMissing(Seal),
 }
@@ -64,52 +64,53 @@ pub enum Fault {
 
 /// Verifies `path` and the files rotated out of it. `anchor` is a seal that must be among their records.
 pub fn verify(path: &Path, key: Option<&str>, anchor: Option<Seal>) -> Result<Verified, VerifyError> {
-    let mut walk = Walk { sealer: Sealer::new(key), found: Verified::default(), stray: None, anchor };
-    each_line(path, |line| walk.step(line))?;
-    if let Some(stray) = walk.stray {
+    let mut verifier = Verifier { sealer: Sealer::new(key), found: Verified::default(), torn_lines: None, anchor };
+    each_line(path, |line| verifier.check(line))?;
+    if let Some(torn_lines) = verifier.torn_lines {
         // No record vouches for it yet, so it must look like a write that was cut short.
-        if !stray.could_be_last {
-            return Err(VerifyError::Broken(stray.place, Fault::NotARecord));
+        if !torn_lines.could_be_last {
+            return Err(VerifyError::Broken(torn_lines.location, Fault::NotARecord));
         }
-        walk.found.torn.push(stray.place);
+        verifier.found.torn.push(torn_lines.location);
     }
-    walk.anchor.map_or(Ok(walk.found), |anchor| Err(VerifyError::AnchorMissing(anchor)))
+    verifier.anchor.map_or(Ok(verifier.found), |anchor| Err(VerifyError::AnchorMissing(anchor)))
 }
 
-struct Walk {
+struct Verifier {
     sealer: Sealer,
     found: Verified,
-    stray: Option<Stray>,
+    torn_lines: Option<TornLines>,
     /// The anchor, until it is met.
     anchor: Option<Seal>,
 }
 
 /// The lines since the last record.
-struct Stray {
-    place: Place,
-    digest: Torn,
+struct TornLines {
+    location: Location,
+    digest: TornDigest,
     could_be_last: bool,
 }
 
-impl Walk {
-    fn step(&mut self, line: &Line<'_>) -> Result<(), VerifyError> {
-        let place = || Place { path: line.path.to_owned(), line: line.number };
+impl Verifier {
+    fn check(&mut self, line: &Line<'_>) -> Result<(), VerifyError> {
+        let location = || Location { path: line.path.to_owned(), line: line.number };
         let Some(record) = Sealed::parse(line.text) else {
-            let stray = self.stray.get_or_insert_with(|| Stray {
-                place: place(),
-                digest: Torn::default(),
+            let torn_lines = self.torn_lines.get_or_insert_with(|| TornLines {
+                location: location(),
+                digest: TornDigest::default(),
                 could_be_last: false,
             });
-            stray.digest.add(line.text);
-            stray.could_be_last = !line.ended && looks_torn(line.text);
+            torn_lines.digest.add(line.text);
+            torn_lines.could_be_last = !line.ended && looks_torn(line.text);
             return Ok(());
         };
-        let (torn_at, torn) = mem::take(&mut self.stray).map(|stray| (stray.place, stray.digest.finish())).unzip();
-        if let (Some(place), None) = (&torn_at, record.link.torn) {
-            return Err(VerifyError::Broken(place.clone(), Fault::NotARecord));
+        let (torn_at, torn) =
+            mem::take(&mut self.torn_lines).map(|torn_lines| (torn_lines.location, torn_lines.digest.finish())).unzip();
+        if let (Some(location), None) = (&torn_at, record.link.torn) {
+            return Err(VerifyError::Broken(location.clone(), Fault::NotARecord));
         }
         if let Some(fault) = self.fault(&record, torn.flatten()) {
-            return Err(VerifyError::Broken(place(), fault));
+            return Err(VerifyError::Broken(location(), fault));
         }
         if self.found.head.is_none() && record.link.continues {
             self.found.follows = Some(record.link.prev);

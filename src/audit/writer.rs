@@ -14,8 +14,8 @@ use super::file::ChainFile;
 /// The most that waits for a stalled disk. Past it, records go to the log instead.
 const MAX_QUEUED_BYTES: usize = 16 << 20;
 /// The pause after a batch. Under load it saves each read from waking the thread.
-const REST: Duration = Duration::from_millis(5);
-const PATIENCE: Duration = Duration::from_secs(10);
+const BATCH_INTERVAL: Duration = Duration::from_millis(5);
+const SYNC_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Writer(Arc<Shared>);
 
@@ -62,8 +62,10 @@ impl Writer {
     pub async fn commit(&self, record: String) -> bool {
         let (done, synced) = oneshot::channel();
         self.enqueue(record, Some(Box::new(move |safe| _ = done.send(safe))));
-        let Ok(safe) = tokio::time::timeout(PATIENCE, synced).await else {
-            tracing::error!("the audit file took no record for {PATIENCE:?}: is its disk stalled, or its lock held?");
+        let Ok(safe) = tokio::time::timeout(SYNC_TIMEOUT, synced).await else {
+            tracing::error!(
+                "the audit file took no record for {SYNC_TIMEOUT:?}: is its disk stalled, or its lock held?"
+            );
             return false;
         };
         safe.unwrap_or(false)
@@ -74,7 +76,7 @@ impl Writer {
         let (done, synced) = mpsc::channel();
         self.0.queue().waiters.push(Box::new(move |safe| _ = done.send(safe)));
         self.0.wake.notify_one();
-        if synced.recv_timeout(PATIENCE).is_err() {
+        if synced.recv_timeout(SYNC_TIMEOUT).is_err() {
             tracing::error!("gave up waiting for the audit file; its last records may be missing");
         }
     }
@@ -109,12 +111,12 @@ fn run(shared: &Shared, mut file: ChainFile, name: &str) {
     let (mut lost, mut failing) = (0, false);
     while let Some(batch) = next_batch(shared) {
         let result = file.append(&batch.records, lost, !batch.waiters.is_empty());
-        let written = result.as_ref().map_or_else(|shortfall| shortfall.written, |()| batch.records.len());
+        let written = result.as_ref().map_or_else(|partial| partial.written, |()| batch.records.len());
         match &result {
-            Err(shortfall) if !mem::replace(&mut failing, true) => tracing::error!(
+            Err(partial) if !mem::replace(&mut failing, true) => tracing::error!(
                 "cannot write the audit file {name}: {}. Writes are refused until it works again; \
                  reads go on, and are recorded in this log",
-                shortfall.cause
+                partial.cause
             ),
             Ok(()) if written > 0 && mem::take(&mut failing) => tracing::info!("the audit file {name} works again"),
             _ => {}
@@ -133,12 +135,12 @@ fn run(shared: &Shared, mut file: ChainFile, name: &str) {
     }
 }
 
-/// Rests unless somebody waits, then sleeps until there is work.
+/// Pauses unless somebody waits for a sync, then blocks until there is work.
 fn next_batch(shared: &Shared) -> Option<Queue> {
-    let unhurried = |queue: &mut Queue| queue.waiters.is_empty() && !queue.closed;
-    let (queue, _) = shared.wake.wait_timeout_while(shared.queue(), REST, unhurried).ok()?;
+    let nobody_waits = |queue: &mut Queue| queue.waiters.is_empty() && !queue.closed;
+    let (queue, _) = shared.wake.wait_timeout_while(shared.queue(), BATCH_INTERVAL, nobody_waits).ok()?;
     let idle = |queue: &mut Queue| {
-        queue.asleep = queue.records.is_empty() && unhurried(queue);
+        queue.asleep = queue.records.is_empty() && nobody_waits(queue);
         queue.asleep
     };
     let mut queue = shared.wake.wait_while(queue, idle).ok()?;

@@ -30,7 +30,17 @@ impl<'a> Context<'a> {
     where
         'a: 'b,
     {
-        Attempt { caller: self.caller, headers: self.headers, tool, arguments, sensitive, trace: self.trace }
+        let Self { caller, headers, trace, .. } = self;
+        Attempt {
+            caller: caller.name(),
+            via: caller.via(),
+            token: caller.jwt(),
+            headers,
+            tool,
+            arguments,
+            sensitive,
+            trace,
+        }
     }
 
     pub fn who(self) -> Who<'a> {

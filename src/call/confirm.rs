@@ -6,7 +6,7 @@ use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
 use serde_json::{Map, Value};
 
 use super::{Answer, Approval, Context, Generation, Stop, excerpt};
-use crate::audit::{Entry, Outcome};
+use crate::audit::{AuditEntry, Outcome};
 use crate::catalog::Workflow;
 use crate::config::ToolAttributes;
 use crate::gate::{Caller, Subject};
@@ -35,7 +35,7 @@ impl Generation {
         question: &str,
         approval: Option<Approval>,
         context: Context<'_>,
-        entry: &mut Entry<'_>,
+        entry: &mut AuditEntry<'_>,
     ) -> Result<(), Stop> {
         let question = self.secrets().scrub(question);
         let answer = if let Some(Approval { state, accepted }) = approval {

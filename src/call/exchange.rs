@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep};
 
 use super::retry::Retries;
 use super::{Api, Context, Generation, LogLevel, Stop};
-use crate::audit::Entry;
+use crate::audit::AuditEntry;
 use crate::catalog::Endpoint;
 use crate::config::ToolAttributes;
 use crate::reply::Reply;
@@ -30,7 +30,7 @@ impl Generation {
         endpoint: &Endpoint,
         mut request: Request,
         context: Context<'_>,
-        entry: &mut Entry<'_>,
+        entry: &mut AuditEntry<'_>,
     ) -> Result<Reply, Stop> {
         let Api { settings: api, upstream, credentials, takes_etags, .. } = self.api(endpoint.api);
         let (operation, who, is_write) = (&*endpoint.operation, context.who(), !endpoint.attributes.effect.is_read());

@@ -6,10 +6,12 @@ use arc_swap::ArcSwap;
 use tokio::sync::watch;
 
 use super::State;
+use crate::audit::{Audit, AuditFileError};
 use crate::catalog::{Catalog, CatalogError};
 use crate::config::{self, Config};
 use crate::credentials::{CredentialError, Credentials};
 use crate::gate::{Gate, GateError};
+use crate::identity::{Identity, IdentityError};
 use crate::openapi::{Description, Finding, Operation, Parameter};
 use crate::reply::Shaper;
 use crate::secrets::Secrets;
@@ -20,7 +22,9 @@ pub struct Generation {
     config: Config,
     apis: Vec<Api>,
     catalog: Arc<Catalog>,
+    identity: Identity,
     gate: Gate,
+    audit: Audit,
     shaper: Shaper,
     state: Arc<State>,
 }
@@ -44,7 +48,11 @@ pub enum GenerationError {
     #[error(transparent)]
     Catalog(#[from] CatalogError),
     #[error(transparent)]
+    Identity(#[from] IdentityError),
+    #[error(transparent)]
     Gate(#[from] GateError),
+    #[error(transparent)]
+    Audit(#[from] AuditFileError),
     #[error("API `{0}`: {1}")]
     InApi(String, Box<Self>),
 }
@@ -70,11 +78,13 @@ impl Generation {
         };
         let catalog = Catalog::new(&config, descriptions, &fills)?;
 
-        let gate = Gate::new(&config, &catalog.attributes(), &state.secrets, previous.map(|previous| &previous.gate))?;
+        let gate = Gate::new(&config, &catalog.attributes(), &state.secrets, &state.gate)?;
+        let identity = Identity::new(&config, &state.secrets, &state.identity, &state.metrics)?;
+        let audit = Audit::new(&config, &state.secrets, &state.audit, &state.metrics)?;
 
         let shaper = Shaper::new(&config, &state.kept);
 
-        Ok(Self { config, apis, catalog: Arc::new(catalog), gate, shaper, state: Arc::clone(state) })
+        Ok(Self { config, apis, catalog: Arc::new(catalog), identity, gate, audit, shaper, state: Arc::clone(state) })
     }
 
     pub fn config(&self) -> &Config {
@@ -96,6 +106,14 @@ impl Generation {
 
     pub fn catalog(&self) -> &Arc<Catalog> {
         &self.catalog
+    }
+
+    pub fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    pub fn audit(&self) -> &Audit {
+        &self.audit
     }
 
     pub fn gate(&self) -> &Gate {

@@ -29,7 +29,7 @@ pub use self::state::State;
 use self::steps::Job;
 use self::stop::Stop;
 pub use self::summary::{Summaries, SummaryCounts};
-use crate::audit::{Entry, Outcome};
+use crate::audit::{AuditEntry, Outcome};
 use crate::catalog::{Action, SELECT, Tool};
 use crate::reply::ToolResult;
 
@@ -64,7 +64,7 @@ impl Generation {
     async fn recorded(&self, call: Call<'_>) -> Ending {
         let tool = self.catalog().find(call.tool);
         let mut entry =
-            self.gate().entry(&call.context.attempt(call.tool, &call.arguments, self.sensitive(call.tool, tool)));
+            self.audit().entry(&call.context.attempt(call.tool, &call.arguments, self.sensitive(call.tool, tool)));
         match self.run(tool, call, &mut entry).await {
             Ok(result) => {
                 entry.finish(if result.is_error { Outcome::Failed } else { Outcome::Ok });
@@ -76,7 +76,7 @@ impl Generation {
 
     /// The order matters. Permission comes first, so that an error tells nothing of a hidden tool. A person is asked
     /// about the very request that would be sent, and only a call that is valid and approved spends any quota.
-    async fn run(&self, tool: Option<&Tool>, call: Call<'_>, entry: &mut Entry<'_>) -> Result<ToolResult, Stop> {
+    async fn run(&self, tool: Option<&Tool>, call: Call<'_>, entry: &mut AuditEntry<'_>) -> Result<ToolResult, Stop> {
         let Call { tool: name, mut arguments, approval, context } = call;
         if name == READ_RESULT {
             return Box::pin(self.read_result(arguments, context.caller)).await;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::listing::may_run;
 use super::steps::Job;
 use super::{Approval, Context, Ending, Generation, Stop};
-use crate::audit::{Entry, Outcome};
+use crate::audit::{AuditEntry, Outcome};
 use crate::catalog::{self, Readable, prose};
 use crate::gate::Caller;
 use crate::mapping::{Message, Prompt, PromptError};
@@ -74,7 +74,7 @@ impl Generation {
             matching.min_by_key(|(one, _)| one.uri.looseness()).ok_or(ResourceError::Unknown)?;
 
         let sensitive = resource.workflow().map_or(&[][..], |workflow| &workflow.sensitive);
-        let mut entry = self.gate().entry(&context.attempt(&resource.name, &arguments, sensitive));
+        let mut entry = self.audit().entry(&context.attempt(&resource.name, &arguments, sensitive));
         let reply = match self.read(resource, arguments, approval, context, &mut entry).await {
             Ok(reply) => reply,
             Err(stop) => {
@@ -110,7 +110,7 @@ impl Generation {
         arguments: Map<String, Value>,
         approval: Option<Approval>,
         context: Context<'_>,
-        entry: &mut Entry<'_>,
+        entry: &mut AuditEntry<'_>,
     ) -> Result<Reply, Stop> {
         let catalog::Resource { name, attributes, api, .. } = resource;
         if !self.may_read(context.caller, resource) {

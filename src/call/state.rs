@@ -1,6 +1,10 @@
 //! What outlives a reload.
 
 use super::Summaries;
+use crate::audit::AuditState;
+use crate::gate::GateState;
+use crate::identity::IdentityState;
+use crate::metrics::Metrics;
 use crate::reply::KeptResults;
 use crate::secrets::Secrets;
 
@@ -10,5 +14,9 @@ pub struct State {
     pub secrets: Secrets,
     pub kept: KeptResults,
 
+    pub identity: IdentityState,
+    pub gate: GateState,
+    pub audit: AuditState,
+    pub metrics: Metrics,
     pub summaries: Summaries,
 }

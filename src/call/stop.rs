@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::Ending;
-use crate::audit::{Entry, Outcome, Unrecorded};
+use crate::audit::{AuditEntry, Outcome, Unrecorded};
 use crate::credentials::CredentialError;
 use crate::gate::{BadApproval, Limited};
 use crate::reply::ToolResult;
@@ -30,7 +30,7 @@ impl Stop {
         Self::Refused(Outcome::Failed, problem.to_string())
     }
 
-    pub fn end(self, mut entry: Entry<'_>, secrets: &Secrets) -> Ending {
+    pub fn end(self, mut entry: AuditEntry<'_>, secrets: &Secrets) -> Ending {
         let (outcome, ending) = match self {
             Self::Refused(outcome, message) => (outcome, Ending::Done(ToolResult::error(secrets.scrub(&message)))),
             Self::Unknown(outcome, message) => {

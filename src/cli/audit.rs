@@ -1,10 +1,12 @@
 //! `audit verify` and `audit show`.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::convert::Infallible;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use clap::builder::PossibleValue;
 use wildmatch::WildMatch;
 
 use super::Failure;
@@ -60,8 +62,8 @@ impl Verify {
         if let Some(follows) = found.follows {
             writeln!(out, "It goes on from a file that is not here, whose head was {follows}.")?;
         }
-        for place in &found.torn {
-            writeln!(out, "A crash or a full disk tore {place}.")?;
+        for location in &found.torn {
+            writeln!(out, "A crash or a full disk tore {location}.")?;
         }
         if found.lost > 0 {
             writeln!(
@@ -92,10 +94,10 @@ struct Show {
     #[arg(long, value_delimiter = ',')]
     outcome: Vec<Outcome>,
     /// From this time on: 24h ago, or 2026-01-31, or 2026-01-31T08:00:00Z
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
     since: Option<SystemTime>,
     /// Before this time
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
     until: Option<SystemTime>,
     /// Only those with this trace id
     #[arg(long, value_name = "ID")]
@@ -120,19 +122,19 @@ impl Show {
             held.drain(..held.len().saturating_sub(last));
             Ok(())
         };
-        // By id, each with its place in the trail.
-        let (mut unfinished, mut place) = (HashMap::new(), 0_u64);
+        // By id, each with its position in the trail.
+        let (mut unfinished, mut position) = (HashMap::new(), 0_u64);
         each_line(&self.file, |line| {
             let text = String::from_utf8_lossy(line.text);
             let Ok(record) = serde_json::from_str::<Record<'_>>(&text) else {
                 tracing::warn!("{}, line {} is torn or is no record", line.path.display(), line.number);
                 return Ok(());
             };
-            place += 1;
-            let row = self.admits(&record).then(|| if self.json { text.to_string() } else { row(&record) });
+            position += 1;
+            let row = self.matches(&record).then(|| if self.json { text.to_string() } else { row(&record) });
             match (self.unfinished, record.outcome) {
                 (false, _) => return row.map_or(Ok(()), &mut emit),
-                (true, Outcome::Started) => unfinished.extend(row.map(|row| (record.id, (place, row)))),
+                (true, Outcome::Started) => unfinished.extend(row.map(|row| (record.id, (position, row)))),
                 (true, _) => _ = unfinished.remove(&record.id),
             }
             Ok(())
@@ -141,7 +143,7 @@ impl Show {
         held.iter().try_for_each(|row| writeln!(out, "{row}"))
     }
 
-    fn admits(&self, record: &Record<'_>) -> bool {
+    fn matches(&self, record: &Record<'_>) -> bool {
         let time = || humantime::parse_rfc3339(record.time).ok();
         let mut names = std::iter::once(&record.tool).chain(&record.step);
         self.caller.as_ref().is_none_or(|glob| glob.matches(&record.caller))
@@ -153,6 +155,34 @@ impl Show {
     }
 }
 
+impl clap::ValueEnum for Outcome {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[
+            Self::Started,
+            Self::Ok,
+            Self::Failed,
+            Self::Invalid,
+            Self::Denied,
+            Self::Limited,
+            Self::Declined,
+            Self::Cancelled,
+        ]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name()).help(match self {
+            Self::Started => "A write is about to be sent",
+            Self::Ok => "The service answered with a status below 400",
+            Self::Failed => "The service answered with an error, or not at all",
+            Self::Invalid => "The arguments were refused",
+            Self::Denied => "The caller may not make this call",
+            Self::Limited => "A rate limit, or the cap on calls in flight",
+            Self::Declined => "A person did not approve",
+            Self::Cancelled => "The client cancelled the call, or went away",
+        }))
+    }
+}
+
 fn row(record: &Record<'_>) -> String {
     let Record { time, caller, tool, .. } = record;
     let start = format!("{time}  {:9}  {caller}  {tool}", record.outcome.name());
@@ -161,17 +191,18 @@ fn row(record: &Record<'_>) -> String {
         record.method.zip(record.url.as_ref()).map(|(method, url)| format!("{method} {url}")),
         record.status.map(|status| format!("{status} in {} ms", record.duration_ms)),
         record.arguments.map(ToString::to_string),
+        record.reason.as_ref().map(|reason| format!("reason: {reason}")),
     ];
     let row = details.into_iter().flatten().fold(start, |row, detail| row + "  " + &detail);
     Escaped(&row).to_string()
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "clap takes a parser that may fail")]
-fn glob(pattern: &str) -> Result<WildMatch, String> {
+fn glob(pattern: &str) -> Result<WildMatch, Infallible> {
     Ok(WildMatch::new(pattern))
 }
 
-fn moment(text: &str) -> Result<SystemTime, &'static str> {
+fn parse_time(text: &str) -> Result<SystemTime, &'static str> {
     let ago = || SystemTime::now().checked_sub(humantime::parse_duration(text.trim_end_matches("ago").trim()).ok()?);
     let exact =
         [text, &format!("{text}T00:00:00")].into_iter().find_map(|text| humantime::parse_rfc3339_weak(text).ok());

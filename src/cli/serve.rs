@@ -51,7 +51,7 @@ pub async fn over_stdio(current: Current) -> Result<(), Failure> {
         tracing::info!("waiting for an MCP client on standard input; --http serves over HTTP instead");
     }
     let outcome = transport::stdio::serve_process(Dispatcher::new(current.clone()), stop).await;
-    current.get().gate().close().await;
+    current.get().audit().flush().await;
     Ok(outcome?)
 }
 
@@ -60,7 +60,7 @@ pub async fn over_http(current: Current, listener: TcpListener) -> Result<(), Fa
     let gateway = Gateway::new(Dispatcher::new(current.clone()), Exposure::of(address));
     tracing::info!("listening on http://{address}{}", gateway.path("/mcp"));
     transport::serve(listener, ops::router(&gateway), &gateway, stop).await;
-    current.get().gate().close().await;
+    current.get().audit().flush().await;
     Ok(())
 }
 

@@ -99,6 +99,6 @@ fn cost(generation: &Generation) -> String {
     if !generation.catalog().is_searched(generation.config().mode) {
         return all;
     }
-    let listed = generation.listing(&generation.gate().local()).definitions;
+    let listed = generation.listing(&generation.identity().local()).definitions;
     format!("{all}\nA client searches them, and is shown only {}", of(listed.iter().map(|tool| tool.size()).collect()))
 }

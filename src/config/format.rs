@@ -72,6 +72,7 @@ impl ConfigFile {
 
     fn paths(&mut self) -> Vec<&mut PathBuf> {
         let mut paths: Vec<_> = self.audit.iter_mut().map(|audit| &mut audit.file).collect();
+        paths.extend(self.jwt.iter_mut().flat_map(|jwt| &mut jwt.ca));
         let mut credentials: Vec<_> = self.callers.values_mut().flat_map(|caller| caller.auth.values_mut()).collect();
         for api in self.apis.values_mut() {
             if let Some(Source::File(path)) = &mut api.spec {

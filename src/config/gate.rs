@@ -46,6 +46,9 @@ pub struct Jwt {
     #[serde(deserialize_with = "value::one")]
     #[schemars(with = "String")]
     pub jwks_url: Url,
+    /// A private certificate authority to trust for `jwks_url`.
+    #[serde(default, deserialize_with = "value::optional")]
+    pub ca: Option<PathBuf>,
     /// Where there are any, the first that matches decides, and a token that matches none is denied.
     #[serde(default)]
     pub roles: Vec<Role>,

@@ -13,13 +13,13 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::hmac;
 use serde_json::{Map, Value};
 
-use super::redis::Redis;
 use super::{Caller, GateError, fingerprint};
 use crate::config::Secret;
+use crate::store::Redis;
 use crate::system::random;
 
 const VERSION: u8 = 1;
-const LIFETIME: Duration = Duration::from_secs(600);
+const APPROVAL_TTL: Duration = Duration::from_secs(600);
 
 /// The call that an approval is for: this caller, this tool, these arguments.
 pub struct Subject([u8; 32]);
@@ -47,17 +47,24 @@ pub enum BadApproval {
 
 pub struct Approvals {
     key: hmac::Key,
-    lasting: Arc<Lasting>,
+    /// With the count of those issued, this makes a nonce that no other process makes.
+    process: u64,
+    book: Arc<ApprovalBook>,
 }
 
-/// What outlives a reload.
-struct Lasting {
-    /// The key where none is configured.
-    own_key: [u8; 32],
-    /// With `issued`, this makes a nonce that no other process makes.
-    process: u64,
+/// What a process knows of its approvals, across reloads.
+pub struct ApprovalBook {
+    /// The key where none is configured, and the process's id. `None` where the system gives no random numbers.
+    random: Option<([u8; 32], u64)>,
     issued: AtomicU64,
     spent: Mutex<BTreeSet<Ticket>>,
+}
+
+impl Default for ApprovalBook {
+    fn default() -> Self {
+        let random = random::bytes().zip(random::bytes().map(u64::from_be_bytes));
+        Self { random, issued: AtomicU64::new(0), spent: Mutex::default() }
+    }
 }
 
 /// Ordered by expiry.
@@ -86,27 +93,19 @@ impl Ticket {
 }
 
 impl Approvals {
-    pub fn new(key: Option<&Secret>, previous: Option<&Self>) -> Result<Self, GateError> {
-        let lasting = match previous {
-            Some(previous) => previous.lasting.clone(),
-            None => Arc::new(Lasting {
-                own_key: random::bytes().ok_or(GateError::NoRandomness)?,
-                process: random::bytes().map(u64::from_be_bytes).ok_or(GateError::NoRandomness)?,
-                issued: AtomicU64::new(0),
-                spent: Mutex::default(),
-            }),
-        };
-        let key = key.map_or(lasting.own_key.as_slice(), |key| key.expose().as_bytes());
-        Ok(Self { key: hmac::Key::new(hmac::HMAC_SHA256, key), lasting })
+    pub fn new(key: Option<&Secret>, book: Arc<ApprovalBook>) -> Result<Self, GateError> {
+        let (own_key, process) = book.random.ok_or(GateError::NoRandomness)?;
+        let key = key.map_or(own_key.as_slice(), |key| key.expose().as_bytes());
+        Ok(Self { key: hmac::Key::new(hmac::HMAC_SHA256, key), process, book })
     }
 
     pub fn issue(&self, subject: &Subject) -> String {
-        self.issue_until(subject, now() + LIFETIME.as_secs())
+        self.issue_until(subject, now() + APPROVAL_TTL.as_secs())
     }
 
     fn issue_until(&self, subject: &Subject, expires: u64) -> String {
-        let number = self.lasting.issued.fetch_add(1, Ordering::Relaxed);
-        let ticket = Ticket { expires, nonce: u128::from(self.lasting.process) << 64 | u128::from(number) };
+        let number = self.book.issued.fetch_add(1, Ordering::Relaxed);
+        let ticket = Ticket { expires, nonce: u128::from(self.process) << 64 | u128::from(number) };
         let signature = hmac::sign(&self.key, &ticket.signed_text(subject));
         URL_SAFE_NO_PAD.encode([&ticket.bytes(), signature.as_ref()].concat())
     }
@@ -121,13 +120,13 @@ impl Approvals {
         if let Some(redis) = redis {
             // It is remembered for twice its life, since replicas' clocks differ.
             let name = format!("approval:{:x}", ticket.nonce);
-            if !Box::pin(redis.claim(&name, 2 * LIFETIME)).await.ok_or(BadApproval::Unchecked)? {
+            if !Box::pin(redis.claim(&name, 2 * APPROVAL_TTL)).await.ok_or(BadApproval::Unchecked)? {
                 return Err(BadApproval::Spent);
             }
         }
         // This process remembers it too, since a Redis that restarts may forget.
-        let mut spent = self.lasting.spent.lock().unwrap_or_else(PoisonError::into_inner);
-        while spent.first().is_some_and(|oldest| oldest.expires + LIFETIME.as_secs() < now()) {
+        let mut spent = self.book.spent.lock().unwrap_or_else(PoisonError::into_inner);
+        while spent.first().is_some_and(|oldest| oldest.expires + APPROVAL_TTL.as_secs() < now()) {
             spent.pop_first();
         }
         if spent.insert(ticket) { Ok(()) } else { Err(BadApproval::Spent) }
@@ -146,14 +145,14 @@ mod tests {
 
     #[tokio::test]
     async fn an_approval_expires() {
-        let approvals = Approvals::new(None, None).unwrap();
+        let approvals = Approvals::new(None, Arc::default()).unwrap();
         let state = approvals.issue_until(&SUBJECT, now());
         assert_eq!(approvals.redeem(&SUBJECT, &state, None).await, Err(BadApproval::Expired));
     }
 
     #[tokio::test]
     async fn no_bit_of_an_approval_can_be_changed() {
-        let approvals = Approvals::new(None, None).unwrap();
+        let approvals = Approvals::new(None, Arc::default()).unwrap();
         let state = approvals.issue(&SUBJECT);
         let bytes = URL_SAFE_NO_PAD.decode(&state).unwrap();
         for bit in 0..bytes.len() * 8 {
@@ -167,10 +166,10 @@ mod tests {
 
     #[tokio::test]
     async fn a_reload_keeps_open_approvals_open_and_spent_ones_spent() {
-        let before = Approvals::new(None, None).unwrap();
+        let before = Approvals::new(None, Arc::default()).unwrap();
         let (open, spent) = (before.issue(&SUBJECT), before.issue(&SUBJECT));
         before.redeem(&SUBJECT, &spent, None).await.unwrap();
-        let after = Approvals::new(None, Some(&before)).unwrap();
+        let after = Approvals::new(None, before.book.clone()).unwrap();
         assert_eq!(after.redeem(&SUBJECT, &open, None).await, Ok(()));
         assert_eq!(after.redeem(&SUBJECT, &spent, None).await, Err(BadApproval::Spent));
     }

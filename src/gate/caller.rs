@@ -12,13 +12,14 @@ use crate::config::{Rate, Secret, ToolAttributes};
 
 /// Cheap to clone.
 #[derive(Clone, Debug)]
-pub struct Caller(Arc<Known>);
+pub struct Caller(Arc<CallerData>);
 
 #[derive(Debug)]
-struct Known {
+struct CallerData {
     name: String,
     proof: Proof,
     owner: Owner,
+    account: Owner,
     policy: Arc<Policy>,
 }
 
@@ -26,7 +27,7 @@ struct Known {
 #[derive(Debug)]
 pub enum Proof {
     /// It started the process, sits at the console, or was not asked.
-    Position,
+    None,
     /// `TOLLBRIDGE_TOKEN`.
     Token(Secret),
     /// The token of an entry in `callers`.
@@ -35,18 +36,20 @@ pub enum Proof {
         token: Secret,
         issuer: String,
         expires: SystemTime,
+        /// For a token with no `sub`, a digest of the claims that tell its holder from others of the same client.
+        holder: Option<[u8; 32]>,
     },
 }
 
-/// What sessions, kept results, approvals and quota belong to. It outlasts a reload and a change of token, and is
-/// the same on every replica.
+/// What sessions, kept results and approvals belong to. It outlasts a reload and a change of token, and is the
+/// same on every replica.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Owner([u8; 43]);
 
 impl Owner {
-    fn of(parts: [&str; 3]) -> Self {
+    fn of<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Self {
         let mut text = [0; 43];
-        _ = URL_SAFE_NO_PAD.encode_slice(fingerprint(parts.map(str::as_bytes)), &mut text);
+        _ = URL_SAFE_NO_PAD.encode_slice(fingerprint(parts), &mut text);
         Self(text)
     }
 
@@ -57,9 +60,13 @@ impl Owner {
 
 impl Caller {
     pub fn new(name: &str, proof: Proof, policy: Arc<Policy>) -> Self {
-        let issuer = if let Proof::Jwt { issuer, .. } = &proof { issuer } else { "" };
-        let owner = Owner::of([proof.kind(), issuer, name]);
-        Self(Arc::new(Known { name: name.to_owned(), proof, owner, policy }))
+        let (issuer, holder) = match &proof {
+            Proof::Jwt { issuer, holder, .. } => (issuer.as_str(), holder.as_ref()),
+            _ => ("", None),
+        };
+        let parts = [proof.kind(), issuer, name].map(str::as_bytes);
+        let (account, owner) = (Owner::of(parts), Owner::of(parts.into_iter().chain(holder.map(|it| &it[..]))));
+        Self(Arc::new(CallerData { name: name.to_owned(), proof, owner, account, policy }))
     }
 
     /// For people to read. It is not unique, since an issuer may give any `sub`: compare [`Self::owner`].
@@ -71,6 +78,11 @@ impl Caller {
         self.0.owner
     }
 
+    /// What its rate limit is counted under. This goes by the name, so a token with other claims gets no new quota.
+    pub(super) fn account(&self) -> Owner {
+        self.0.account
+    }
+
     /// Its key in `callers`, where it came in with that entry's token.
     pub fn configured_name(&self) -> Option<&str> {
         matches!(self.0.proof, Proof::Named(_)).then(|| self.name())
@@ -79,7 +91,7 @@ impl Caller {
     /// The bearer token that it came with.
     pub fn token(&self) -> Option<&str> {
         match &self.0.proof {
-            Proof::Position => None,
+            Proof::None => None,
             Proof::Token(token) | Proof::Named(token) | Proof::Jwt { token, .. } => Some(token.expose()),
         }
     }
@@ -107,16 +119,21 @@ impl Caller {
         self.0.policy.rate
     }
 
-    pub fn proof(&self) -> &Proof {
-        &self.0.proof
+    /// The kind of token that it came with, as an audit record names it.
+    pub fn via(&self) -> Option<&'static str> {
+        (!matches!(self.0.proof, Proof::None)).then(|| self.0.proof.kind())
+    }
+
+    /// Its JWT. Unlike a configured token, this is not among the known secrets.
+    pub fn jwt(&self) -> Option<&str> {
+        self.token().filter(|_| matches!(self.0.proof, Proof::Jwt { .. }))
     }
 }
 
 impl Proof {
-    /// The word that an audit record has for it.
-    pub fn kind(&self) -> &'static str {
+    fn kind(&self) -> &'static str {
         match self {
-            Self::Position => "none",
+            Self::None => "none",
             Self::Token(_) => "token",
             Self::Named(_) => "callers",
             Self::Jwt { .. } => "jwt",

@@ -1,50 +1,46 @@
-//! Identity, policy, approvals, rate limits and audit: who may call what, how often, and the record of it.
-//!
-//! A [`Gate`] belongs to one configuration. What must outlive a reload (spent quota and approvals, the issuer's
-//! keys, the audit file, counters) it shares with the gate before it. Whatever is in doubt is refused.
+//! What a caller may do: policy, approvals and rate limits. Whatever is in doubt is refused.
 
 mod approval;
-pub mod caller;
+mod caller;
+mod ledger;
 mod limits;
-pub mod policy;
-mod redis;
+mod policy;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use http::HeaderMap;
-use serde_json::value::RawValue;
-
-use self::approval::Approvals;
+use self::approval::{ApprovalBook, Approvals};
 pub use self::approval::{BadApproval, Subject};
-pub use self::caller::Caller;
-use self::limits::Limits;
+pub use self::caller::{Caller, Proof};
 pub use self::limits::{Limited, Slot};
-use self::redis::Redis;
-use crate::audit::{Attempt, Audit, Entry, Totals};
-use crate::config::{Config, Selector, ToolAttributes, UnmatchedSelector};
-use crate::identity::{Identity, Metadata, Unidentified};
+use self::limits::{Limits, Usage};
+pub use self::policy::Policy;
+use crate::config::{Config, Secret, Selector, ToolAttributes, UnmatchedSelector};
 use crate::secrets::Secrets;
+use crate::store::{self, Redis};
+use crate::system::shared::SharedBySettings;
 
+/// The gate of one configuration.
 pub struct Gate {
-    identity: Identity,
     confirm: Vec<Selector>,
     approvals: Approvals,
     limits: Limits,
     redis: Option<Arc<Redis>>,
-    audit: Audit,
+}
+
+/// What outlives a reload: spent quota, spent approvals and the connection to Redis.
+#[derive(Default)]
+pub struct GateState {
+    usage: Arc<Usage>,
+    approvals: Arc<ApprovalBook>,
+    redis: SharedBySettings<Secret, Redis>,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum GateError {
     #[error(transparent)]
     Unmatched(#[from] UnmatchedSelector),
-    #[error("{0} and {1} are the same token, so they could not be told apart")]
-    SharedToken(String, String),
-    #[error("`limits.redis` is not a URL such as redis://HOST:6379: {0}")]
-    RedisUrl(String),
-    #[error("cannot use the audit file {}: {cause}", path.display())]
-    AuditFile { path: PathBuf, cause: std::io::Error },
+    #[error("`limits.redis` {0}")]
+    Redis(#[from] store::OpenError),
     #[error("the system gives no random numbers, which approvals need")]
     NoRandomness,
 }
@@ -55,44 +51,22 @@ impl Gate {
         config: &Config,
         known: &(impl Iterator<Item = &'a ToolAttributes> + Clone),
         secrets: &Secrets,
-        previous: Option<&Self>,
+        state: &GateState,
     ) -> Result<Self, GateError> {
         policy::check_selectors(config, known)?;
-        keep_secrets(config, secrets);
-        let earlier_redis = previous.and_then(|gate| gate.redis.as_ref());
+        let redis = config.limits.redis.as_ref().map(|url| state.redis.get_or_open(url, || Redis::open(url)));
+        let redis = redis.transpose()?;
+        let state_key = config.state_key.as_ref();
+        for secret in [state_key.map(Secret::expose), redis.as_deref().and_then(Redis::password)].into_iter().flatten()
+        {
+            secrets.keep(secret);
+        }
         Ok(Self {
-            identity: Identity::new(config, previous.map(|gate| &gate.identity))?,
             confirm: config.confirm.clone(),
-            approvals: Approvals::new(config.state_key.as_ref(), previous.map(|gate| &gate.approvals))?,
-            limits: Limits::new(config, previous.map(|gate| &gate.limits)),
-            redis: config.limits.redis.as_ref().map(|url| Redis::new(url, secrets, earlier_redis)).transpose()?,
-            audit: Audit::new(config, secrets, previous.map(|gate| &gate.audit))?,
+            approvals: Approvals::new(state_key, state.approvals.clone())?,
+            limits: Limits::new(config, state.usage.clone()),
+            redis,
         })
-    }
-
-    /// Who sent this HTTP request. Where no identity is configured, everybody is `anonymous`.
-    pub async fn identify(&self, headers: &HeaderMap) -> Result<Caller, Unidentified> {
-        self.identity.identify(headers).await
-    }
-
-    /// Whoever started the process: the client on stdio, or the user of a command.
-    pub fn local(&self) -> Caller {
-        self.identity.local.clone()
-    }
-
-    /// The operator at the console.
-    pub fn admin(&self) -> Caller {
-        self.identity.admin.clone()
-    }
-
-    /// Whether the request bears `http.admin_token`.
-    pub fn is_admin(&self, headers: &HeaderMap) -> bool {
-        self.identity.is_admin(headers)
-    }
-
-    /// What tells a client where to get a JWT.
-    pub fn metadata(&self) -> Option<&Metadata> {
-        self.identity.metadata()
     }
 
     /// Whether a person has to approve this tool or step.
@@ -135,33 +109,6 @@ impl Gate {
         api: usize,
     ) -> Result<(), Limited> {
         self.limits.spend(caller, [tool, step], api, self.redis.as_deref()).await
-    }
-
-    /// Opens the record of a call. Dropped unfinished, it says `cancelled`.
-    pub fn entry<'a>(&'a self, attempt: &Attempt<'a, '_>) -> Entry<'a> {
-        Entry::open(&self.audit, attempt)
-    }
-
-    /// The records of the latest calls, newest first.
-    pub fn recent(&self) -> Vec<Box<RawValue>> {
-        self.audit.activity.recent()
-    }
-
-    pub fn totals(&self) -> Totals {
-        self.audit.activity.totals()
-    }
-
-    /// Waits until every record so far is on the disk.
-    pub async fn close(&self) {
-        self.audit.flush().await;
-    }
-}
-
-fn keep_secrets(config: &Config, secrets: &Secrets) {
-    let audit_key = config.audit.as_ref().and_then(|audit| audit.key.as_ref());
-    let single = [config.token.as_ref(), config.http.admin_token.as_ref(), config.state_key.as_ref(), audit_key];
-    for secret in single.into_iter().flatten().chain(config.callers.values().map(|caller| &caller.token)) {
-        secrets.keep(secret.expose());
     }
 }
 

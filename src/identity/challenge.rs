@@ -57,7 +57,7 @@ fn is_quotable(character: char) -> bool {
 
 /// No wording repeats anything from the token, so each can stand in a header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Reason {
+pub(super) enum TokenError {
     #[error("this server needs a token: send the header Authorization: Bearer TOKEN")]
     Missing,
     #[error("the request has more than one Authorization header")]
@@ -79,32 +79,47 @@ pub(super) enum Reason {
     #[error("the token is not valid yet (nbf)")]
     Early,
     #[error("the token names nobody (sub)")]
-    Nameless,
+    NoSubject,
     #[error("the token's claims match no role on this server")]
     NoRole,
     #[error("the issuer's keys cannot be fetched, so no token can be checked; retry later")]
     NoKeys,
 }
 
+impl TokenError {
+    /// Its label in the metrics.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Missing => "missing",
+            Self::Unknown | Self::Several => "unknown",
+            Self::Algorithm | Self::Extension | Self::Signature => "signature",
+            Self::Issuer | Self::Audience | Self::NoSubject => "claims",
+            Self::Expired | Self::Early => "expired",
+            Self::NoRole => "no_role",
+            Self::NoKeys => "no_keys",
+        }
+    }
+}
+
 /// A request whose sender is not let in.
 #[derive(Debug, thiserror::Error)]
 #[error("{reason}")]
 pub struct Unidentified {
-    reason: Reason,
+    reason: TokenError,
     parameters: Option<Arc<str>>,
 }
 
 impl Unidentified {
-    pub(super) fn new(reason: Reason, metadata: Option<&Metadata>) -> Self {
+    pub(super) fn new(reason: TokenError, metadata: Option<&Metadata>) -> Self {
         Self { reason, parameters: metadata.map(|metadata| metadata.parameters.clone()) }
     }
 
     pub fn status(&self) -> StatusCode {
         match self.reason {
-            Reason::Several => StatusCode::BAD_REQUEST,
-            Reason::NoRole => StatusCode::FORBIDDEN,
+            TokenError::Several => StatusCode::BAD_REQUEST,
+            TokenError::NoRole => StatusCode::FORBIDDEN,
             // A 401 would send the person to log in again, which cannot help.
-            Reason::NoKeys => StatusCode::SERVICE_UNAVAILABLE,
+            TokenError::NoKeys => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::UNAUTHORIZED,
         }
     }
@@ -112,10 +127,10 @@ impl Unidentified {
     /// The value of `WWW-Authenticate`.
     pub fn challenge(&self) -> Option<HeaderValue> {
         let code = match self.reason {
-            Reason::NoKeys => return None,
-            Reason::Missing => None,
-            Reason::Several => Some("invalid_request"),
-            Reason::NoRole => Some("insufficient_scope"),
+            TokenError::NoKeys => return None,
+            TokenError::Missing => None,
+            TokenError::Several => Some("invalid_request"),
+            TokenError::NoRole => Some("insufficient_scope"),
             _ => Some("invalid_token"),
         };
         let mut challenge = format!(r#"Bearer realm="tollbridge"{}"#, self.parameters.as_deref().unwrap_or_default());

@@ -8,54 +8,55 @@ use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use http::StatusCode;
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use url::Url;
 
-use super::challenge::Reason;
+use super::challenge::TokenError;
 use super::jwt::Jwt;
-use super::key::Key;
+use super::key::PublicKey;
 use crate::config::Source;
-use crate::upstream::{ClientSettings, HttpClient, Request, Response};
+use crate::upstream::{HttpClient, Request, Response, SendError};
 
-/// So long may a withdrawn key go on working.
-const FRESH_FOR: Duration = Duration::from_secs(300);
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long fetched keys are cached, and so how long a revoked key still works.
+const CACHE_TTL: Duration = Duration::from_secs(300);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Anybody can send a token that fits no key, and must not flood the issuer through us.
-const FETCHES: Quota = Quota::per_minute(NonZeroU32::new(12).unwrap()).allow_burst(NonZeroU32::new(3).unwrap());
+const FETCH_QUOTA: Quota = Quota::per_minute(NonZeroU32::new(12).unwrap()).allow_burst(NonZeroU32::new(3).unwrap());
 
 pub struct Jwks {
     url: Url,
     current: ArcSwapOption<KeySet>,
     failing: AtomicBool,
     /// How many fetches have ended.
-    rounds: AtomicU64,
+    fetches: AtomicU64,
     /// Held during a fetch.
     throttle: Mutex<DefaultDirectRateLimiter>,
 }
 
 pub struct KeySet {
-    keys: Vec<Key>,
+    keys: Vec<PublicKey>,
     fetched: Instant,
 }
 
 impl KeySet {
     fn is_fresh(&self) -> bool {
-        self.fetched.elapsed() < FRESH_FOR
+        self.fetched.elapsed() < CACHE_TTL
     }
 }
 
 impl Jwks {
-    pub fn new(url: &Url) -> Arc<Self> {
-        Arc::new(Self {
+    pub fn new(url: &Url) -> Self {
+        Self {
             url: url.clone(),
             current: ArcSwapOption::empty(),
             failing: AtomicBool::new(false),
-            rounds: AtomicU64::new(0),
-            throttle: Mutex::new(RateLimiter::direct(FETCHES)),
-        })
+            fetches: AtomicU64::new(0),
+            throttle: Mutex::new(RateLimiter::direct(FETCH_QUOTA)),
+        }
     }
 
     pub fn is_current(&self, keys: &Weak<KeySet>) -> bool {
@@ -63,30 +64,30 @@ impl Jwks {
     }
 
     /// The set that holds the token's key.
-    pub async fn vouching_for(self: &Arc<Self>, jwt: &Jwt<'_>) -> Result<Arc<KeySet>, Reason> {
-        let round = self.rounds.load(Ordering::Acquire);
+    pub async fn verify(self: &Arc<Self>, jwt: &Jwt<'_>, client: &HttpClient) -> Result<Arc<KeySet>, TokenError> {
+        let fetches_seen = self.fetches.load(Ordering::Acquire);
         match self.current.load_full().filter(|set| jwt.is_signed_by(&set.keys)) {
             Some(set) if set.is_fresh() => return Ok(set),
             // Nobody who holds a known key waits for an issuer that was down the last time.
             Some(set) if self.failing.load(Ordering::Relaxed) => {
-                self.refresh(round);
+                self.refresh(fetches_seen, client);
                 return Ok(set);
             }
-            _ => _ = self.refresh(round).await,
+            _ => _ = self.refresh(fetches_seen, client).await,
         }
-        let set = self.current.load_full().ok_or(Reason::NoKeys)?;
-        if jwt.is_signed_by(&set.keys) { Ok(set) } else { Err(Reason::Signature) }
+        let set = self.current.load_full().ok_or(TokenError::NoKeys)?;
+        if jwt.is_signed_by(&set.keys) { Ok(set) } else { Err(TokenError::Signature) }
     }
 
-    /// Fetches, unless that has happened since `round`. It is a task, so that a client who hangs up cannot end it.
-    fn refresh(self: &Arc<Self>, round: u64) -> JoinHandle<()> {
-        let jwks = self.clone();
+    /// Fetches, unless another request has done so meanwhile. It is a task, so that a client cannot cancel it.
+    fn refresh(self: &Arc<Self>, fetches_seen: u64, client: &HttpClient) -> JoinHandle<()> {
+        let (jwks, client) = (self.clone(), client.clone());
         tokio::spawn(async move {
             let throttle = jwks.throttle.lock().await;
-            if jwks.rounds.load(Ordering::Acquire) != round || throttle.check().is_err() {
+            if jwks.fetches.load(Ordering::Acquire) != fetches_seen || throttle.check().is_err() {
                 return;
             }
-            let fetched = jwks.fetch().await;
+            let fetched = jwks.fetch(&client).await;
             let was_failing = jwks.failing.swap(fetched.is_err(), Ordering::Relaxed);
             let source = Source::Url(jwks.url.clone());
             match fetched {
@@ -101,17 +102,25 @@ impl Jwks {
                 }
                 Err(_) => {}
             }
-            jwks.rounds.fetch_add(1, Ordering::Release);
+            jwks.fetches.fetch_add(1, Ordering::Release);
         })
     }
 
-    async fn fetch(&self) -> Result<Vec<Key>, String> {
-        let client = HttpClient::new(&ClientSettings::default()).map_err(|error| error.to_string())?;
-        let reply = client.fetch(Request::get(self.url.clone()), PATIENCE).await;
-        let Response { status, body: document, .. } = reply.map_err(|error| error.to_string())?;
+    async fn fetch(&self, client: &HttpClient) -> Result<Vec<PublicKey>, FetchError> {
+        let Response { status, body, .. } = client.fetch(Request::get(self.url.clone()), FETCH_TIMEOUT).await?;
         if !status.is_success() {
-            return Err(format!("HTTP {status}"));
+            return Err(FetchError::Status(status));
         }
-        Key::all_in(&document).map_err(|error| format!("it is not a JWKS ({error})"))
+        Ok(PublicKey::all_in(&body)?)
     }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum FetchError {
+    #[error(transparent)]
+    Send(#[from] SendError),
+    #[error("HTTP {0}")]
+    Status(StatusCode),
+    #[error("it is not a JWKS ({0})")]
+    NotJwks(#[from] serde_json::Error),
 }

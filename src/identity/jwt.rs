@@ -1,19 +1,26 @@
-//! A JWT taken apart. Keys and addresses in its header (`jwk`, `jku`, `x5u`) are never looked at.
+//! A JWT's header and claims. Keys and addresses in the header (`jwk`, `jku`, `x5u`) are never looked at.
+//!
+//! The claims are checked before the signature, which the library's `decode` cannot do: a token that is not meant for
+//! us must cause no fetch of keys.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use indexmap::IndexMap;
+use jsonwebtoken::Algorithm;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::challenge::Reason;
-use super::key::{Algorithm, Key};
+use super::challenge::TokenError;
+use super::key::{self, PublicKey};
+use crate::gate::fingerprint;
 
 /// The claims that hold several values with spaces between them.
 pub const SCOPE_CLAIMS: [&str; 2] = ["scope", "scp"];
+/// The claims that differ between two tokens of one holder.
+const PER_TOKEN_CLAIMS: [&str; 8] = ["exp", "iat", "nbf", "jti", "uti", "aio", "rh", "cnf"];
 /// How far the issuer's clock may be ahead of ours. An expiry gets no such grace.
 const CLOCK_SKEW: Duration = Duration::from_secs(60);
 
@@ -33,55 +40,66 @@ struct Header {
 }
 
 impl<'a> Jwt<'a> {
-    pub fn parse(token: &'a str) -> Result<Self, Reason> {
-        let (signed, signature) = token.rsplit_once('.').ok_or(Reason::Unknown)?;
-        let (header, claims) = signed.split_once('.').ok_or(Reason::Unknown)?;
+    pub fn parse(token: &'a str) -> Result<Self, TokenError> {
+        let (signed, signature) = token.rsplit_once('.').ok_or(TokenError::Unknown)?;
+        let (header, claims) = signed.split_once('.').ok_or(TokenError::Unknown)?;
         let header: Header = part(header)?;
         if header.crit.is_some() {
-            return Err(Reason::Extension);
+            return Err(TokenError::Extension);
         }
         Ok(Self {
-            algorithm: Algorithm::named(&header.alg).ok_or(Reason::Algorithm)?,
+            algorithm: key::algorithm(&header.alg).ok_or(TokenError::Algorithm)?,
             key_id: header.kid,
             signed,
-            signature: URL_SAFE_NO_PAD.decode(signature).map_err(|_| Reason::Unknown)?,
+            signature: URL_SAFE_NO_PAD.decode(signature).map_err(|_| TokenError::Unknown)?,
             claims: part(claims)?,
         })
     }
 
-    pub fn is_signed_by(&self, keys: &[Key]) -> bool {
+    pub fn is_signed_by(&self, keys: &[PublicKey]) -> bool {
         let mut meant = keys.iter().filter(|key| self.key_id.is_none() || key.id.is_none() || key.id == self.key_id);
         meant.any(|key| key.verifies(self.algorithm, self.signed.as_bytes(), &self.signature))
     }
 }
 
-fn part<T: DeserializeOwned>(encoded: &str) -> Result<T, Reason> {
-    let json = URL_SAFE_NO_PAD.decode(encoded).map_err(|_| Reason::Unknown)?;
-    serde_json::from_slice(&json).map_err(|_| Reason::Unknown)
+fn part<T: DeserializeOwned>(encoded: &str) -> Result<T, TokenError> {
+    let json = URL_SAFE_NO_PAD.decode(encoded).map_err(|_| TokenError::Unknown)?;
+    serde_json::from_slice(&json).map_err(|_| TokenError::Unknown)
 }
 
 /// Each is parsed when it is asked for, as the type that it should have.
 #[derive(Deserialize)]
-pub struct Claims(IndexMap<String, Box<RawValue>>);
+pub struct Claims(BTreeMap<String, Box<RawValue>>);
 
 impl Claims {
     /// Checks whom the token is from and for, and when. Gives its expiry.
-    pub fn check(&self, issuer: &str, audience: &str, now: SystemTime) -> Result<SystemTime, Reason> {
+    pub fn check(&self, issuer: &str, audience: &str, now: SystemTime) -> Result<SystemTime, TokenError> {
         if self.get::<String>("iss").as_deref() != Some(issuer) {
-            return Err(Reason::Issuer);
+            return Err(TokenError::Issuer);
         }
         if !self.holds("aud", audience) {
-            return Err(Reason::Audience);
+            return Err(TokenError::Audience);
         }
         if self.0.contains_key("nbf") && self.time("nbf").is_none_or(|start| start > now + CLOCK_SKEW) {
-            return Err(Reason::Early);
+            return Err(TokenError::Early);
         }
-        self.time("exp").filter(|&expiry| expiry > now).ok_or(Reason::Expired)
+        self.time("exp").filter(|&expiry| expiry > now).ok_or(TokenError::Expired)
     }
 
-    /// A token that a program got for itself may name only that program.
-    pub fn subject(&self) -> Option<String> {
-        ["sub", "client_id", "azp"].into_iter().filter_map(|name| self.get::<String>(name)).find(|it| !it.is_empty())
+    /// The caller's name, and for a token with no `sub` a digest that tells its holder from others.
+    ///
+    /// Such a token names a client, which may be a machine or an application that many people use. No list of claims
+    /// tells people apart at every issuer, so the digest covers all that are not specific to one token.
+    pub fn subject(&self) -> Option<(String, Option<[u8; 32]>)> {
+        let first = |names: &[&str]| names.iter().filter_map(|name| self.get::<String>(name)).find(|it| !it.is_empty());
+        if let Some(subject) = first(&["sub"]) {
+            return Some((subject, None));
+        }
+        let client = first(&["client_id", "azp"])?;
+        let name =
+            first(&["preferred_username", "email"]).map_or(client.clone(), |person| format!("{client}/{person}"));
+        let stable = self.0.iter().filter(|(name, _)| !PER_TOKEN_CLAIMS.contains(&name.as_str()));
+        Some((name, Some(fingerprint(stable.flat_map(|(name, value)| [name.as_bytes(), value.get().as_bytes()])))))
     }
 
     /// Whether the claim is `wanted`, or a list that has it. Dots lead into objects: `realm_access.roles`.

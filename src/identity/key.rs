@@ -2,139 +2,91 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use ring::signature::{self, RsaParameters, RsaPublicKeyComponents, UnparsedPublicKey, VerificationAlgorithm};
+use jsonwebtoken::crypto::rust_crypto;
+use jsonwebtoken::jwk::{AlgorithmParameters, EllipticCurve, Jwk, KeyOperations, PublicKeyUse};
+use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, DecodingKeyKind};
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::Value;
 
 use crate::text::utf8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Algorithm {
-    Rs256,
-    Rs384,
-    Rs512,
-    Ps256,
-    Ps384,
-    Ps512,
-    Es256,
-    Es384,
-    Ed25519,
+const MIN_RSA_BYTES: usize = 2048 / 8;
+const ED25519_BYTES: usize = 32;
+
+/// An asymmetric algorithm by its name. RFC 9864 adds `Ed25519` beside `EdDSA`.
+pub fn algorithm(name: &str) -> Option<Algorithm> {
+    let algorithm = if name == "Ed25519" { Algorithm::EdDSA } else { name.parse().ok()? };
+    (algorithm.family() != AlgorithmFamily::Hmac).then_some(algorithm)
 }
 
-impl Algorithm {
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "RS256" => Self::Rs256,
-            "RS384" => Self::Rs384,
-            "RS512" => Self::Rs512,
-            "PS256" => Self::Ps256,
-            "PS384" => Self::Ps384,
-            "PS512" => Self::Ps512,
-            "ES256" => Self::Es256,
-            "ES384" => Self::Es384,
-            "EdDSA" | "Ed25519" => Self::Ed25519,
-            _ => return None,
-        })
-    }
-
-    fn rsa(self) -> Option<&'static RsaParameters> {
-        Some(match self {
-            Self::Rs256 => &signature::RSA_PKCS1_2048_8192_SHA256,
-            Self::Rs384 => &signature::RSA_PKCS1_2048_8192_SHA384,
-            Self::Rs512 => &signature::RSA_PKCS1_2048_8192_SHA512,
-            Self::Ps256 => &signature::RSA_PSS_2048_8192_SHA256,
-            Self::Ps384 => &signature::RSA_PSS_2048_8192_SHA384,
-            Self::Ps512 => &signature::RSA_PSS_2048_8192_SHA512,
-            Self::Es256 | Self::Es384 | Self::Ed25519 => return None,
-        })
-    }
-}
-
-pub struct Key {
+pub struct PublicKey {
     pub id: Option<String>,
     /// The one algorithm that it may be used with: its curve's, or the one that its JWK names.
     algorithm: Option<Algorithm>,
-    material: Material,
+    key: DecodingKey,
 }
 
-enum Material {
-    Rsa(RsaPublicKeyComponents<Vec<u8>>),
-    Curve(UnparsedPublicKey<Vec<u8>>),
-}
-
-#[derive(Deserialize)]
-struct Jwk {
-    kty: String,
-    kid: Option<String>,
-    alg: Option<String>,
-    #[serde(rename = "use")]
-    purpose: Option<String>,
-    key_ops: Option<Vec<String>>,
-    n: Option<String>,
-    e: Option<String>,
-    crv: Option<String>,
-    x: Option<String>,
-    y: Option<String>,
-}
-
-impl Key {
-    /// The signing keys of a JWKS. One that is of another kind, or malformed, costs only itself.
+impl PublicKey {
+    /// The signing keys of a JWKS. One that is of another kind, or malformed, is skipped.
     pub fn all_in(document: &[u8]) -> serde_json::Result<Vec<Self>> {
         #[derive(Deserialize)]
-        struct Set<'a> {
-            #[serde(borrow)]
-            keys: Vec<&'a RawValue>,
+        struct Set {
+            keys: Vec<Value>,
         }
-        let set: Set<'_> = serde_json::from_slice(utf8::without_mark(document))?;
-        Ok(set.keys.iter().filter_map(|key| Self::from_jwk(serde_json::from_str(key.get()).ok()?)).collect())
+        let set: Set = serde_json::from_slice(utf8::without_mark(document))?;
+        Ok(set.keys.into_iter().filter_map(Self::from_jwk).collect())
     }
 
-    fn from_jwk(jwk: Jwk) -> Option<Self> {
-        let signs = jwk.purpose.is_none_or(|purpose| purpose == "sig")
-            && jwk.key_ops.is_none_or(|operations| operations.iter().any(|operation| operation == "verify"));
-        let named = match &jwk.alg {
-            Some(name) => Some(Algorithm::named(name)?),
+    fn from_jwk(mut jwk: Value) -> Option<Self> {
+        let named = match jwk.get("alg").and_then(Value::as_str) {
+            Some(name) => Some(algorithm(name)?),
             None => None,
         };
-        let point = || Some([vec![4], bytes(jwk.x.as_ref())?, bytes(jwk.y.as_ref())?].concat());
-        let curve = |algorithm, verifier: &'static dyn VerificationAlgorithm, point| {
-            (Some(algorithm), Material::Curve(UnparsedPublicKey::new(verifier, point)))
-        };
-        let (implied, material) = match (&*jwk.kty, jwk.crv.as_deref()) {
-            ("RSA", _) => {
-                let (n, e) = (integer(jwk.n.as_ref())?, integer(jwk.e.as_ref())?);
-                (None, Material::Rsa(RsaPublicKeyComponents { n, e }))
+        normalise(&mut jwk)?;
+        let jwk: Jwk = serde_json::from_value(jwk).ok()?;
+        let key = DecodingKey::from_jwk(&jwk).ok()?;
+        let algorithm = match (&jwk.algorithm, key.kind()) {
+            (_, DecodingKeyKind::RsaModulusExponent { n, .. }) if n.len() >= MIN_RSA_BYTES => named,
+            (AlgorithmParameters::EllipticCurve(ec), _) if ec.curve == EllipticCurve::P256 => Some(Algorithm::ES256),
+            (AlgorithmParameters::EllipticCurve(ec), _) if ec.curve == EllipticCurve::P384 => Some(Algorithm::ES384),
+            // The library panics on a shorter key.
+            (AlgorithmParameters::OctetKeyPair(pair), DecodingKeyKind::SecretOrDer(point))
+                if pair.curve == EllipticCurve::Ed25519 && point.len() == ED25519_BYTES =>
+            {
+                Some(Algorithm::EdDSA)
             }
-            ("EC", Some("P-256")) => curve(Algorithm::Es256, &signature::ECDSA_P256_SHA256_FIXED, point()?),
-            ("EC", Some("P-384")) => curve(Algorithm::Es384, &signature::ECDSA_P384_SHA384_FIXED, point()?),
-            ("OKP", Some("Ed25519")) => curve(Algorithm::Ed25519, &signature::ED25519, bytes(jwk.x.as_ref())?),
             _ => return None,
         };
-        signs.then_some(Self { id: jwk.kid, algorithm: implied.or(named), material })
+        let signs = jwk.common.public_key_use.is_none_or(|purpose| purpose == PublicKeyUse::Signature)
+            && jwk.common.key_operations.is_none_or(|operations| operations.contains(&KeyOperations::Verify));
+        signs.then_some(Self { id: jwk.common.key_id, algorithm, key })
     }
 
-    pub fn verifies(&self, algorithm: Algorithm, message: &[u8], signature: &[u8]) -> bool {
+    pub fn verifies(&self, algorithm: Algorithm, message: &[u8], signature: &Vec<u8>) -> bool {
+        // The provider is named, since the process's default is the embedding application's to choose.
+        let verifier = || (rust_crypto::DEFAULT_PROVIDER.verifier_factory)(&algorithm, &self.key);
         self.algorithm.is_none_or(|only| only == algorithm)
-            && match &self.material {
-                Material::Rsa(key) => algorithm.rsa().is_some_and(|rsa| key.verify(rsa, message, signature).is_ok()),
-                Material::Curve(key) => key.verify(message, signature).is_ok(),
-            }
+            && verifier().is_ok_and(|verifier| verifier.verify(message, signature).is_ok())
     }
 }
 
-/// Some issuers publish padded or plain base64.
-fn bytes(field: Option<&String>) -> Option<Vec<u8>> {
-    URL_SAFE_NO_PAD.decode(field?.trim_end_matches('=').replace('+', "-").replace('/', "_")).ok()
-}
-
-/// Java's issuers put a sign byte in front, which ring refuses.
-fn integer(field: Option<&String>) -> Option<Vec<u8>> {
-    Some(bytes(field)?.into_iter().skip_while(|&byte| byte == 0).collect())
+/// Some issuers publish padded or plain base64, and Java's put a sign byte before an integer.
+fn normalise(jwk: &mut Value) -> Option<()> {
+    jwk.as_object_mut()?.retain(|name, _| !name.starts_with("x5"));
+    for (name, is_integer) in [("n", true), ("e", true), ("x", false), ("y", false)] {
+        if let Some(Value::String(text)) = jwk.get_mut(name) {
+            let bytes = URL_SAFE_NO_PAD.decode(text.trim_end_matches('=').replace('+', "-").replace('/', "_")).ok()?;
+            let padding = bytes.iter().take_while(|&&byte| is_integer && byte == 0).count();
+            *text = URL_SAFE_NO_PAD.encode(&bytes[padding..]);
+        }
+    }
+    Some(())
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::Value;
+    use base64::engine::general_purpose::STANDARD;
+    use serde_json::json;
 
     use super::*;
 
@@ -142,13 +94,13 @@ mod tests {
 
     /// Each algorithm under which the key accepts a signature of `message`, with the one that made the signature.
     fn accepted(jwks: &str, message: &[u8]) -> Vec<String> {
-        let key = Key::all_in(jwks.as_bytes()).unwrap().remove(0);
+        let key = PublicKey::all_in(jwks.as_bytes()).unwrap().remove(0);
         let vectors: Value = serde_json::from_str(VECTORS).unwrap();
         let signatures = vectors["signatures"].as_object().unwrap();
         let mut accepted = Vec::new();
         for (made_by, signature) in signatures {
             let signature = URL_SAFE_NO_PAD.decode(signature.as_str().unwrap()).unwrap();
-            let verifies = |name: &&String| key.verifies(Algorithm::named(name).unwrap(), message, &signature);
+            let verifies = |name: &&String| key.verifies(algorithm(name).unwrap(), message, &signature);
             accepted.extend(signatures.keys().filter(verifies).map(|name| format!("{name}:{made_by}")));
         }
         accepted
@@ -164,5 +116,25 @@ mod tests {
     #[test]
     fn a_key_that_names_its_algorithm_serves_no_other() {
         assert_eq!(accepted(&VECTORS.replace(r#""kty""#, r#""alg": "PS384", "kty""#), b"message"), ["PS384:PS384"]);
+    }
+
+    #[test]
+    fn a_modulus_may_have_a_sign_byte_and_plain_base64() {
+        let mut jwks: Value = serde_json::from_str(VECTORS).unwrap();
+        let modulus = URL_SAFE_NO_PAD.decode(jwks["keys"][0]["n"].as_str().unwrap()).unwrap();
+        jwks["keys"][0]["n"] = STANDARD.encode([&[0], &modulus[..]].concat()).into();
+        assert_eq!(accepted(&jwks.to_string(), b"message").len(), 6);
+    }
+
+    #[test]
+    fn short_and_symmetric_keys_are_skipped() {
+        let short = URL_SAFE_NO_PAD.encode([0xff; 128]);
+        let keys = json!({"keys": [
+            {"kty": "RSA", "n": short, "e": "AQAB"},
+            {"kty": "OKP", "crv": "Ed25519", "x": "AQAB"},
+            {"kty": "oct", "k": short},
+            7,
+        ]});
+        assert!(PublicKey::all_in(keys.to_string().as_bytes()).unwrap().is_empty());
     }
 }

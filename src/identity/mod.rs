@@ -7,31 +7,84 @@ mod jwt;
 mod key;
 
 use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use subtle::ConstantTimeEq;
+use url::Url;
 
-use self::challenge::Reason;
+use self::challenge::TokenError;
 pub use self::challenge::{Metadata, Unidentified, WELL_KNOWN};
 use self::issuer::Issuer;
+use self::jwks::Jwks;
 use crate::config::{Config, Secret};
-use crate::gate::caller::Proof;
-use crate::gate::policy::Policy;
-use crate::gate::{Caller, GateError, fingerprint};
+use crate::gate::{Caller, Policy, Proof, fingerprint};
+use crate::metrics::Metrics;
+use crate::secrets::Secrets;
+use crate::system::shared::SharedBySettings;
+use crate::upstream::ClientError;
 
+/// Anybody can send a bad token, and must not fill the log with them.
+const LOG_QUOTA: Quota = Quota::per_minute(NonZeroU32::new(6).unwrap()).allow_burst(NonZeroU32::new(10).unwrap());
+
+/// The callers of one configuration.
 pub struct Identity {
-    pub local: Caller,
-    pub admin: Caller,
+    local: Caller,
+    admin: Caller,
     /// Everybody, where no identity is configured.
     anonymous: Option<Caller>,
     /// Looked up by digest, so the time that it takes says nothing about how near a guess was.
     by_token: HashMap<TokenDigest, Caller>,
     admin_token: Option<TokenDigest>,
     issuer: Option<Issuer>,
+    refusals: Arc<RefusalLog>,
+    metrics: Metrics,
+}
+
+/// What outlives a reload: the issuer's keys, by their URL and `jwt.ca`, and the log's quota.
+#[derive(Default)]
+pub struct IdentityState {
+    keys: SharedBySettings<(Url, Option<PathBuf>), Jwks>,
+    refusals: Arc<RefusalLog>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum IdentityError {
+    #[error("{0} and {1} are the same token, so they could not be told apart")]
+    SharedToken(String, String),
+    #[error("`jwt`: {0}")]
+    Client(#[from] ClientError),
+}
+
+struct RefusalLog {
+    quota: DefaultDirectRateLimiter,
+    skipped: AtomicU64,
+}
+
+impl Default for RefusalLog {
+    fn default() -> Self {
+        Self { quota: RateLimiter::direct(LOG_QUOTA), skipped: AtomicU64::new(0) }
+    }
+}
+
+impl RefusalLog {
+    fn write(&self, reason: TokenError) {
+        if self.quota.check().is_err() {
+            self.skipped.fetch_add(1, Ordering::Relaxed);
+            return;
+        }
+        match self.skipped.swap(0, Ordering::Relaxed) {
+            0 => tracing::warn!("refused a request: {reason}"),
+            skipped => tracing::warn!("refused a request: {reason} ({skipped} more refusals were not logged)"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Eq)]
@@ -56,10 +109,18 @@ impl std::hash::Hash for TokenDigest {
 }
 
 impl Identity {
-    pub fn new(config: &Config, previous: Option<&Self>) -> Result<Self, GateError> {
+    pub fn new(
+        config: &Config,
+        secrets: &Secrets,
+        state: &IdentityState,
+        metrics: &Metrics,
+    ) -> Result<Self, IdentityError> {
         let unrestricted = Arc::new(Policy::default());
-        let by_position = |name| Caller::new(name, Proof::Position, unrestricted.clone());
-        let digest = |token: &Secret| TokenDigest::of(token.expose());
+        let without_token = |name| Caller::new(name, Proof::None, unrestricted.clone());
+        let digest = |token: &Secret| {
+            secrets.keep(token.expose());
+            TokenDigest::of(token.expose())
+        };
         let single = config
             .token
             .iter()
@@ -74,41 +135,71 @@ impl Identity {
         for (token, caller) in single.chain(named) {
             let setting = setting_of(&caller);
             if admin_token == Some(token) {
-                return Err(GateError::SharedToken(setting, "`http.admin_token`".to_owned()));
+                return Err(IdentityError::SharedToken(setting, "`http.admin_token`".to_owned()));
             }
             if let Some(other) = by_token.insert(token, caller) {
-                return Err(GateError::SharedToken(setting_of(&other), setting));
+                return Err(IdentityError::SharedToken(setting_of(&other), setting));
             }
         }
         Ok(Self {
-            local: by_position("local"),
-            admin: by_position("admin"),
-            anonymous: (!config.has_identity()).then(|| by_position("anonymous")),
+            local: without_token("local"),
+            admin: without_token("admin"),
+            anonymous: (!config.has_identity()).then(|| without_token("anonymous")),
             by_token,
             admin_token,
-            issuer: config.jwt.as_ref().map(|jwt| Issuer::new(jwt, previous.and_then(|old| old.issuer.as_ref()))),
+            issuer: config.jwt.as_ref().map(|jwt| Issuer::new(jwt, state)).transpose()?,
+            refusals: state.refusals.clone(),
+            metrics: metrics.clone(),
         })
     }
 
+    /// Whoever started the process: the client on stdio, or the user of a command.
+    pub fn local(&self) -> Caller {
+        self.local.clone()
+    }
+
+    /// The operator at the console.
+    pub fn admin(&self) -> Caller {
+        self.admin.clone()
+    }
+
+    /// Who sent this HTTP request. Where no identity is configured, everybody is `anonymous`.
     pub async fn identify(&self, headers: &HeaderMap) -> Result<Caller, Unidentified> {
         if let Some(anonymous) = &self.anonymous {
             return Ok(anonymous.clone());
         }
-        let refuse = |reason| Unidentified::new(reason, self.metadata());
+        let refuse = |reason| {
+            self.note_refusal(reason);
+            Unidentified::new(reason, self.metadata())
+        };
         let token = bearer(headers).map_err(refuse)?;
         let digest = TokenDigest::of(token);
         match (self.by_token.get(&digest), &self.issuer) {
             (Some(caller), _) => Ok(caller.clone()),
             (None, Some(issuer)) => issuer.admit(token, digest).await.map_err(refuse),
-            (None, None) => Err(refuse(Reason::Unknown)),
+            (None, None) => Err(refuse(TokenError::Unknown)),
         }
     }
 
+    /// Whether the request bears `http.admin_token`.
     pub fn is_admin(&self, headers: &HeaderMap) -> bool {
-        let token = bearer(headers).map(str::to_owned).ok().or_else(|| password(headers));
-        token.is_some_and(|token| self.admin_token == Some(TokenDigest::of(&token)))
+        let Some(token) = bearer(headers).map(str::to_owned).ok().or_else(|| password(headers)) else { return false };
+        let is_admin = self.admin_token == Some(TokenDigest::of(&token));
+        if !is_admin {
+            self.note_refusal(TokenError::Unknown);
+        }
+        is_admin
     }
 
+    fn note_refusal(&self, reason: TokenError) {
+        self.metrics.count_refused_token(reason.label());
+        // A request with no token is how a client learns where to get one.
+        if reason != TokenError::Missing {
+            self.refusals.write(reason);
+        }
+    }
+
+    /// What tells a client where to get a JWT.
     pub fn metadata(&self) -> Option<&Metadata> {
         self.issuer.as_ref().map(|issuer| &issuer.metadata)
     }
@@ -125,15 +216,15 @@ fn password(headers: &HeaderMap) -> Option<String> {
     pair.split_once(':').filter(|_| scheme.eq_ignore_ascii_case("basic")).map(|(_, password)| password.to_owned())
 }
 
-fn bearer(headers: &HeaderMap) -> Result<&str, Reason> {
+fn bearer(headers: &HeaderMap) -> Result<&str, TokenError> {
     let mut values = headers.get_all(AUTHORIZATION).iter();
     match (values.next(), values.next()) {
-        (None, _) => Err(Reason::Missing),
+        (None, _) => Err(TokenError::Missing),
         // A proxy in front of us may have read the other one.
-        (Some(_), Some(_)) => Err(Reason::Several),
+        (Some(_), Some(_)) => Err(TokenError::Several),
         (Some(value), None) => match std::str::from_utf8(value.as_bytes()).ok().and_then(|text| text.split_once(' ')) {
             Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(token.trim()),
-            _ => Err(Reason::Missing),
+            _ => Err(TokenError::Missing),
         },
     }
 }

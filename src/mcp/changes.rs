@@ -61,8 +61,8 @@ impl Watch {
     async fn reload(&mut self) -> Before {
         let generation = self.dispatcher.current().after(&self.origin.generation).await;
         let renewed = match &self.origin.headers {
-            Some(headers) => generation.gate().identify(headers).await.ok(),
-            None => Some(generation.gate().local()),
+            Some(headers) => generation.identity().identify(headers).await.ok(),
+            None => Some(generation.identity().local()),
         };
         let (caller, comparable) = (self.origin.caller.clone(), renewed.is_some());
         self.origin.caller = renewed.unwrap_or_else(|| caller.clone());

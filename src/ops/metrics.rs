@@ -1,87 +1,60 @@
-//! `/metrics`, in Prometheus' text format. No label comes from a request, so the number of series is bounded.
-
-use std::fmt::{Display, Write};
+//! `/metrics`, in Prometheus' text format: the process's counters, and the figures that are read at each scrape.
 
 use axum::extract::State;
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
+use http::StatusCode;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use prometheus::{IntCounter, IntGauge, Opts, Registry, TextEncoder};
 
-use crate::call::Generation;
+use crate::metrics::options;
 use crate::transport::Gateway;
 
-pub async fn show(State(gateway): State<Gateway>) -> impl IntoResponse {
-    let (generation, census) = (gateway.generation(), gateway.census());
-    let (kept_results, kept_bytes) = generation.shaper().kept();
-    let summaries = generation.state().summaries.counts();
-    let mut page = Page::default();
+pub async fn show(State(gateway): State<Gateway>) -> Response {
+    let headers = [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8"), (CACHE_CONTROL, "no-store")];
+    match scrape(&gateway) {
+        Ok(page) => (headers, page).into_response(),
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
+    }
+}
 
-    calls(&generation, &mut page);
-    page.gauge("calls_in_flight", "Calls under way.", generation.gate().in_flight());
-    page.gauge("tools", "Tools that are served.", generation.catalog().tools.len());
-    page.gauge("sessions", "Open sessions.", census.active_sessions);
-    let ended = [("expired", census.sessions_expired), ("evicted", census.sessions_evicted)];
-    page.counters("sessions_ended_total", "Sessions that the server ended.", "reason", &ended);
-    page.family("messages_dropped_total", "counter", "Messages that found a client's queue full.");
-    page.sample("", "", census.pending_dropped);
-    page.gauge("kept_results", "Results kept for read_result.", kept_results);
-    page.gauge("kept_bytes", "The room that kept results take.", kept_bytes);
-    let outcomes = [
+fn scrape(gateway: &Gateway) -> prometheus::Result<String> {
+    let (generation, census, registry) = (gateway.generation(), gateway.census(), Registry::new());
+    let gauge = |options: Opts, value: usize| {
+        let gauge = IntGauge::with_opts(options)?;
+        gauge.set(value.try_into().unwrap_or(i64::MAX));
+        registry.register(Box::new(gauge))
+    };
+    let counter = |options: Opts, count: u64| {
+        let counter = IntCounter::with_opts(options)?;
+        counter.inc_by(count);
+        registry.register(Box::new(counter))
+    };
+
+    generation.state().metrics.collectors().into_iter().try_for_each(|collector| registry.register(collector))?;
+    let (kept_results, kept_bytes) = generation.shaper().kept();
+    gauge(options("calls_in_flight", "Calls under way."), generation.gate().in_flight())?;
+    gauge(options("tools", "Tools that are served."), generation.catalog().tools.len())?;
+    gauge(options("sessions", "Open sessions."), census.active_sessions)?;
+    gauge(options("kept_results", "Results kept for read_result."), kept_results)?;
+    gauge(options("kept_bytes", "The size of the kept results."), kept_bytes)?;
+    gauge(options("build_info", "The version that is running.").const_label("version", env!("CARGO_PKG_VERSION")), 1)?;
+    counter(options("messages_dropped_total", "Messages that found a client's queue full."), census.pending_dropped)?;
+    for (reason, count) in [("expired", census.sessions_expired), ("evicted", census.sessions_evicted)] {
+        counter(
+            options("sessions_ended_total", "Sessions that the server ended.").const_label("reason", reason),
+            count,
+        )?;
+    }
+    let summaries = generation.state().summaries.counts();
+    for (outcome, count) in [
         ("completed", summaries.completed),
         ("failed", summaries.failed),
         ("warned", summaries.warned),
         ("dropped", summaries.dropped),
         ("refused", summaries.refused),
-    ];
-    page.counters("summaries_total", "Results that were to be summarised.", "outcome", &outcomes);
-    page.family("build_info", "gauge", "The version that is running.");
-    page.sample("", concat!("{version=\"", env!("CARGO_PKG_VERSION"), "\"}"), 1);
-
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8"), (CACHE_CONTROL, "no-store")], page.text)
-}
-
-fn calls(generation: &Generation, page: &mut Page) {
-    let totals = generation.gate().totals();
-    page.family("calls_total", "counter", "Calls that have ended.");
-    for (tool, outcome, count) in &totals.calls {
-        // A tool's name has no character that would need an escape.
-        page.sample("", &format!(r#"{{tool="{tool}",outcome="{}"}}"#, outcome.name()), count);
+    ] {
+        let options = options("summaries_total", "Results that were to be summarised.");
+        counter(options.const_label("outcome", outcome), count)?;
     }
-
-    page.family("call_duration_seconds", "histogram", "How long calls took.");
-    for (bound, count) in &totals.durations {
-        page.sample("_bucket", &format!(r#"{{le="{}"}}"#, bound.as_secs_f64()), count);
-    }
-    page.sample("_bucket", r#"{le="+Inf"}"#, totals.count);
-    page.sample("_sum", "", totals.time.as_secs_f64());
-    page.sample("_count", "", totals.count);
-}
-
-#[derive(Default)]
-struct Page {
-    text: String,
-    /// The one that samples are being added to.
-    family: &'static str,
-}
-
-impl Page {
-    fn family(&mut self, name: &'static str, kind: &str, help: &str) {
-        self.family = name;
-        _ = writeln!(self.text, "# HELP tollbridge_{name} {help}\n# TYPE tollbridge_{name} {kind}");
-    }
-
-    fn sample(&mut self, suffix: &str, labels: &str, value: impl Display) {
-        _ = writeln!(self.text, "tollbridge_{}{suffix}{labels} {value}", self.family);
-    }
-
-    fn gauge(&mut self, name: &'static str, help: &str, value: usize) {
-        self.family(name, "gauge", help);
-        self.sample("", "", value);
-    }
-
-    fn counters(&mut self, name: &'static str, help: &str, label: &str, counts: &[(&str, u64)]) {
-        self.family(name, "counter", help);
-        for (value, count) in counts {
-            self.sample("", &format!(r#"{{{label}="{value}"}}"#), count);
-        }
-    }
+    TextEncoder::new().encode_to_string(&registry.gather())
 }

@@ -5,3 +5,4 @@ pub mod cores;
 pub mod folders;
 pub mod random;
 pub mod replace;
+pub mod shared;

@@ -39,7 +39,7 @@ fn admit(visit: &Visit) -> Result<(), Refusal> {
         return Err(Refusal::new(StatusCode::FORBIDDEN, "Pages of other origins may not use the admin routes."));
     }
     match &config.http.admin_token {
-        Some(_) if visit.generation.gate().is_admin(&visit.head.headers) => Ok(()),
+        Some(_) if visit.generation.identity().is_admin(&visit.head.headers) => Ok(()),
         Some(_) => {
             Err(Refusal::new(StatusCode::UNAUTHORIZED, "Send http.admin_token as a bearer token, or as a password.")
                 .with(WWW_AUTHENTICATE, r#"Bearer realm="tollbridge admin""#)

@@ -24,7 +24,7 @@ impl Gateway {
             let message = "No caller is configured, and beyond loopback an anonymous one needs --allow-anonymous.";
             return Err(Refusal::new(StatusCode::FORBIDDEN, message));
         }
-        generation.gate().identify(headers).await.map_err(|stranger| {
+        generation.identity().identify(headers).await.map_err(|stranger| {
             let refusal = Refusal::new(stranger.status(), format!("Refused: {stranger}."));
             match stranger.challenge() {
                 Some(challenge) => refusal.with(WWW_AUTHENTICATE, challenge),
@@ -37,7 +37,7 @@ impl Gateway {
 /// The protected-resource metadata of RFC 9728. There is one resource, by whichever path it is asked for.
 pub async fn metadata(visit: Visit) -> Result<Response, Refusal> {
     visit.expect("GET")?;
-    let metadata = visit.generation.gate().metadata();
+    let metadata = visit.generation.identity().metadata();
     let metadata =
         metadata.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "This server takes no tokens from an issuer."))?;
     Ok(([(CONTENT_TYPE, "application/json")], metadata.document.clone()).into_response())

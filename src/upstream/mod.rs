@@ -21,7 +21,7 @@ pub use self::error::{SendError, root_cause};
 pub use self::send::{MAX_REDIRECTS, redirect_target};
 pub use self::servers::{ServerError, strip_user};
 pub use self::service::{Upstream, UpstreamError};
-pub use self::trace::Trace;
+pub use self::trace::{Trace, TraceId};
 
 /// A request before credentials and fixed headers are added, so it can be shown and recorded.
 #[derive(Clone, Debug, PartialEq, Eq)]

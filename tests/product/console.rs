@@ -29,9 +29,9 @@ async fn metrics_count_calls_under_labels_that_no_caller_chooses() {
     let metrics = server.get("/metrics").await;
     metrics.header("content-type").unwrap().has("text/plain; version=0.0.4");
     metrics.body.lacks("-id").has("\ntollbridge_sessions 1\n").has("\ntollbridge_tools 4\n");
-    metrics.body.has("tollbridge_calls_total{tool=\"get_note\",outcome=\"ok\"} 2\n");
-    metrics.body.has("tollbridge_calls_total{tool=\"get_note\",outcome=\"failed\"} 1\n");
-    metrics.body.has("tollbridge_calls_total{tool=\"(unknown)\",outcome=\"invalid\"} 3\n");
+    metrics.body.has("tollbridge_calls_total{outcome=\"ok\",tool=\"get_note\"} 2\n");
+    metrics.body.has("tollbridge_calls_total{outcome=\"failed\",tool=\"get_note\"} 1\n");
+    metrics.body.has("tollbridge_calls_total{outcome=\"invalid\",tool=\"(unknown)\"} 3\n");
     metrics.body.has("tollbridge_call_duration_seconds_bucket{le=\"+Inf\"} 6\n");
     for declared in metrics.body.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
         include_str!("../../docs/console.md").has(&format!("`{declared}`"));

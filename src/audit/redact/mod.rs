@@ -1,4 +1,4 @@
-//! What of a call's arguments and URL may be recorded: no secret, and only so much.
+//! What of a call's arguments, URL and reason may be recorded: no secret, and a bounded length.
 
 #[cfg(test)]
 mod tests;
@@ -15,18 +15,19 @@ use crate::secrets::Secrets;
 use crate::text::utf8::prefix;
 
 const MARK: &str = "[redacted]";
-const SHORTEST_SECRET: usize = 6;
-const LONGEST_TEXT: usize = 2 << 10;
-const LONGEST_URL: usize = 8 << 10;
+const MIN_SECRET_BYTES: usize = 6;
+const MAX_TEXT_BYTES: usize = 2 << 10;
+const MAX_REASON_BYTES: usize = 1 << 10;
+const MAX_URL_BYTES: usize = 8 << 10;
 /// Of a path, and of a query.
-const MOST_PIECES: usize = 256;
+const MAX_URL_PARTS: usize = 256;
 /// Each argument has a share of its own, so that a large one does not push the others out of the record.
-const LARGEST_ARGUMENT: usize = 8 << 10;
-const LARGEST_ARGUMENTS: usize = 64 << 10;
+const MAX_ARGUMENT_BYTES: usize = 8 << 10;
+const MAX_ARGUMENTS_BYTES: usize = 64 << 10;
 /// Past this many hidden values, looking for each in a URL costs too much, and all of the URL is hidden.
-const MOST_HIDDEN: usize = 256;
+const MAX_HIDDEN_VALUES: usize = 256;
 /// A longer value is known by its start.
-const LONGEST_HIDDEN: usize = 256;
+const MAX_HIDDEN_CHARS: usize = 256;
 
 /// Names are compared in lower case, by their letters and digits alone.
 const NAMES: [&str; 10] = ["auth", "cvc", "cvv", "jwt", "otp", "pass", "pin", "pwd", "sig", "ssn"];
@@ -51,7 +52,7 @@ pub struct Redactor<'a> {
     own: Vec<Cow<'a, str>>,
     /// Sensitive names beyond the usual ones.
     names: [&'a [String]; 2],
-    /// The values of sensitive arguments, which may turn up again in the URL.
+    /// The values of sensitive arguments, which may turn up again in the URL or the reason.
     hidden: Vec<String>,
 }
 
@@ -63,7 +64,7 @@ impl<'a> Redactor<'a> {
     /// Adds a secret that only this call knows.
     pub fn conceal(&mut self, secret: Cow<'a, str>) {
         // A caller could blank out its own record with a secret of one letter.
-        self.own.extend((secret.len() >= SHORTEST_SECRET).then_some(secret));
+        self.own.extend((secret.len() >= MIN_SECRET_BYTES).then_some(secret));
     }
 
     pub fn scrub<'t>(&self, text: &'t str) -> Cow<'t, str> {
@@ -77,7 +78,7 @@ impl<'a> Redactor<'a> {
         self.find_hidden(arguments, false, &mut hidden);
         self.hidden = hidden;
         let mut json = Vec::with_capacity(128);
-        self.write_object(arguments, &mut json, LARGEST_ARGUMENTS);
+        self.write_object(arguments, &mut json, MAX_ARGUMENTS_BYTES);
         RawValue::from_string(String::from_utf8(json).ok()?).ok()
     }
 
@@ -86,10 +87,10 @@ impl<'a> Redactor<'a> {
         kept.extend([url.scheme(), "://", &url[Position::BeforeHost..Position::AfterPort]]);
         let (mut segments, mut pairs) =
             (url.path().split('/').skip(1), url.query().into_iter().flat_map(|query| query.split('&')));
-        for segment in segments.by_ref().take(MOST_PIECES) {
+        for segment in segments.by_ref().take(MAX_URL_PARTS) {
             kept.extend(["/", if self.shows_hidden(segment) { MARK } else { segment }]);
         }
-        for (index, pair) in pairs.by_ref().take(MOST_PIECES).enumerate() {
+        for (index, pair) in pairs.by_ref().take(MAX_URL_PARTS).enumerate() {
             kept.push(if index == 0 { '?' } else { '&' });
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
             let decoded = percent_decode_str(name).decode_utf8_lossy();
@@ -102,10 +103,19 @@ impl<'a> Redactor<'a> {
         if let more @ 1.. = segments.count() + pairs.count() {
             _ = write!(kept, "… ({more} more parts)");
         }
-        match shortened(self.scrub(&kept), LONGEST_URL) {
+        match shortened(self.scrub(&kept), MAX_URL_BYTES) {
             Cow::Owned(changed) => changed,
             Cow::Borrowed(_) => kept,
         }
+    }
+
+    /// An error may quote a hidden value, whole or shortened, so the text ends where one starts.
+    pub fn reason(&self, text: &str) -> String {
+        let text = self.scrub(text);
+        let quotations = self.hidden.iter().filter_map(|value| find_quoted(&text, value));
+        let unchecked = (self.hidden.len() > MAX_HIDDEN_VALUES).then_some(0);
+        let cut = quotations.chain(self.secret_within(&text)).chain(unchecked).min();
+        shortened(cut.map_or_else(|| text.clone(), |cut| [&text[..cut], MARK].concat().into()), MAX_REASON_BYTES).into()
     }
 
     /// Whether a piece of a URL holds a hidden value, or a segment of one that spans several.
@@ -120,7 +130,7 @@ impl<'a> Redactor<'a> {
                 || spaced.contains(&value.replace('+', " "))
                 || value.split('/').any(|part| part == decoded)
         };
-        self.hidden.len() > MOST_HIDDEN
+        self.hidden.len() > MAX_HIDDEN_VALUES
             || self.hidden.iter().any(|value| shows(value))
             || self.own.iter().any(|own| decoded.contains(&**own))
     }
@@ -154,14 +164,14 @@ impl<'a> Redactor<'a> {
 
     fn find_hidden_in(&self, value: &Value, sensitive: bool, hidden: &mut Vec<String>) {
         match value {
-            _ if hidden.len() > MOST_HIDDEN => {}
+            _ if hidden.len() > MAX_HIDDEN_VALUES => {}
             Value::Object(fields) => self.find_hidden(fields, sensitive, hidden),
             Value::Array(items) => items.iter().for_each(|item| self.find_hidden_in(item, sensitive, hidden)),
-            Value::Number(number) if sensitive => hidden.push(number.as_str().chars().take(LONGEST_HIDDEN).collect()),
+            Value::Number(number) if sensitive => hidden.push(number.as_str().chars().take(MAX_HIDDEN_CHARS).collect()),
             Value::String(text) => {
                 let start = if sensitive { Some(0) } else { self.secret_within(text) };
                 let secret = start.map(|start| text[start..].trim()).filter(|secret| !secret.is_empty());
-                hidden.extend(secret.map(|secret| secret.chars().take(LONGEST_HIDDEN).collect()));
+                hidden.extend(secret.map(|secret| secret.chars().take(MAX_HIDDEN_CHARS).collect()));
             }
             _ => {}
         }
@@ -181,7 +191,7 @@ impl<'a> Redactor<'a> {
             if self.is_sensitive(name) {
                 self.write_text(MARK, json);
             } else {
-                self.write(value, json, limit.min(json.len() + LARGEST_ARGUMENT));
+                self.write(value, json, limit.min(json.len() + MAX_ARGUMENT_BYTES));
             }
         }
         json.push(b'}');
@@ -219,24 +229,37 @@ impl<'a> Redactor<'a> {
     }
 
     fn is_plain(&self, digits: &str) -> bool {
-        digits.len() <= LONGEST_TEXT && matches!(self.scrub(digits), Cow::Borrowed(_))
+        digits.len() <= MAX_TEXT_BYTES && matches!(self.scrub(digits), Cow::Borrowed(_))
     }
 
     /// Scrubs before it cuts, or the start of a secret could be left.
     fn write_text(&self, text: &str, json: &mut Vec<u8>) {
-        _ = serde_json::to_writer(json, &*shortened(self.scrub(text), LONGEST_TEXT));
+        _ = serde_json::to_writer(json, &*shortened(self.scrub(text), MAX_TEXT_BYTES));
     }
+}
+
+/// Where `text` has the start of `value`: as it is, in a JSON string, or in a URL. A short value must stand alone.
+fn find_quoted(text: &str, value: &str) -> Option<usize> {
+    let start: String = value.chars().take(MIN_SECRET_BYTES).collect();
+    let json = Value::from(start.as_str()).to_string();
+    let in_query: String = url::form_urlencoded::byte_serialize(start.as_bytes()).collect();
+    let stands_alone = |at: usize, form: &str| {
+        !text[..at].ends_with(char::is_alphanumeric) && !text[at + form.len()..].starts_with(char::is_alphanumeric)
+    };
+    let forms = [&start, &json[1..json.len() - 1], &in_query, &in_query.replace('+', "%20")];
+    let matches = forms.into_iter().flat_map(|form| text.match_indices(form));
+    matches.filter(|&(at, form)| value.len() >= MIN_SECRET_BYTES || stands_alone(at, form)).map(|(at, _)| at).min()
 }
 
 fn letters(name: &str) -> impl Iterator<Item = u8> {
     name.bytes().filter(u8::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase())
 }
 
-/// The text's first `longest` bytes, and how many there were.
-pub fn shortened(text: Cow<'_, str>, longest: usize) -> Cow<'_, str> {
-    if text.len() <= longest {
+/// The text's first `max_bytes` bytes, and how many there were.
+pub fn shortened(text: Cow<'_, str>, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes {
         return text;
     }
 
-    format!("{}… ({} bytes)", prefix(&text, longest), text.len()).into()
+    format!("{}… ({} bytes)", prefix(&text, max_bytes), text.len()).into()
 }

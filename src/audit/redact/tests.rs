@@ -57,7 +57,7 @@ fn a_url_loses_what_the_arguments_lost() {
 
 #[test]
 fn a_cut_leaves_no_start_of_a_secret() {
-    let text = format!("{}{KNOWN}{}", "é".repeat(LONGEST_TEXT / 2 - 4), "x".repeat(100));
+    let text = format!("{}{KNOWN}{}", "é".repeat(MAX_TEXT_BYTES / 2 - 4), "x".repeat(100));
     let kept = arguments(&json!({"text": text})).to_string();
     assert!(!kept.contains("known") && kept.ends_with(r#"bytes)"}"#), "{kept}");
 }
@@ -66,10 +66,10 @@ fn a_cut_leaves_no_start_of_a_secret() {
 fn a_large_argument_does_not_push_out_the_others() {
     let kept = arguments(&json!({"rows": vec![json!({"a": "b"}); 100_000], "id": "n41"}));
     assert_eq!(kept["id"], "n41");
-    assert!(kept.to_string().len() < 2 * LARGEST_ARGUMENT);
+    assert!(kept.to_string().len() < 2 * MAX_ARGUMENT_BYTES);
 
     let many: Map<_, _> = (0..100_000).map(|number| (number.to_string(), json!("x"))).collect();
-    assert!(arguments(&many.into()).to_string().len() < 2 * LARGEST_ARGUMENTS);
+    assert!(arguments(&many.into()).to_string().len() < 2 * MAX_ARGUMENTS_BYTES);
 }
 
 #[test]
@@ -77,4 +77,22 @@ fn a_long_secret_is_found_in_a_url_of_many_parts() {
     let secret = "s".repeat(1000);
     let url = recorded(&json!({"code": secret}), &format!("http://api.test/?c={secret}{}", "&a=1".repeat(9999))).1;
     assert!(url.starts_with("http://api.test/?c=[redacted]&a=1") && url.ends_with("a=1… (9744 more parts)"), "{url}");
+}
+
+#[test]
+fn a_reason_loses_what_the_arguments_lost() {
+    let secrets = Secrets::default();
+    secrets.keep(KNOWN);
+    let mut redactor = Redactor::new(&secrets, [&[], &[]]);
+    redactor.arguments(json!({"password": "a \"b\" and more", "pin": 40, "id": "n41"}).as_object().unwrap());
+    for (given, kept) in [
+        ("HTTP 404 for n41 with known-secret-7", "HTTP 404 for n41 with [redacted]"),
+        (r#"expected a number, not "a \"b\" and…""#, r#"expected a number, not "[redacted]"#),
+        ("cannot reach /a%20%22b%22%20and%20more", "cannot reach /[redacted]"),
+        ("40 is below 1000", "[redacted]"),
+        ("redirected to /?api_key=k", "redirected to /?api_key=[redacted]"),
+    ] {
+        assert_eq!(redactor.reason(given), kept);
+    }
+    assert!(redactor.reason(&"x".repeat(100_000)).ends_with("… (100000 bytes)"));
 }

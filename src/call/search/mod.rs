@@ -59,7 +59,7 @@ impl Generation {
         let Call { tool, arguments, context, .. } = call;
         let sensitive = self.sensitive(tool, self.catalog().find(tool));
 
-        self.gate().entry(&context.attempt(tool, arguments, sensitive)).finish(Outcome::Invalid);
+        self.audit().entry(&context.attempt(tool, arguments, sensitive)).finish(Outcome::Invalid);
         Ending::Done(ToolResult::error(format!("`{tool}` may change data, so it is called with call_write_tool.")))
     }
 }

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 
 use self::failure::{Cause, Failure};
 use super::{Approval, Context, Generation, Stop, confirm};
-use crate::audit::Entry;
+use crate::audit::AuditEntry;
 use crate::catalog::Workflow;
 use crate::config::ToolAttributes;
 use crate::gate::Subject;
@@ -39,7 +39,7 @@ struct Run<'a, 'e> {
     workflow: &'a Workflow,
     attributes: &'a ToolAttributes,
     context: Context<'a>,
-    entry: &'a mut Entry<'e>,
+    entry: &'a mut AuditEntry<'e>,
     began: Instant,
     timeout: Duration,
     /// The names of the steps that are running, from the outermost.
@@ -58,7 +58,7 @@ impl Generation {
         &self,
         job: Job<'_>,
         context: Context<'_>,
-        entry: &mut Entry<'_>,
+        entry: &mut AuditEntry<'_>,
     ) -> Result<Reply, Stop> {
         let Job { workflow, attributes, api, arguments, to_approve, approval } = job;
         for step in workflow.endpoints() {

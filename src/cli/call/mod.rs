@@ -50,7 +50,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     }
     let generation = app::load(config).await?;
 
-    let caller = generation.gate().local();
+    let caller = generation.identity().local();
     let context = Context { caller: &caller, headers: None, trace: Trace::new(), client: &Person };
     let arguments = words::listed(arguments, generation.catalog().find(&tool));
     let call = Call { tool: &tool, arguments, approval: None, context };
@@ -72,7 +72,7 @@ async fn make(generation: &Generation, call: Call<'_>) -> Option<Ending> {
         ending = Box::pin(generation.call(call)) => Some(ending),
         () = stop => None,
     };
-    generation.gate().close().await;
+    generation.audit().flush().await;
     ending
 }
 

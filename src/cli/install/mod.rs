@@ -129,7 +129,7 @@ fn warnings(generation: &Generation, client: DesktopClient, name: &str) -> Vec<S
         DesktopClient::Cursor => (60, 80),
         DesktopClient::Vscode => (usize::MAX, 128),
     };
-    let (title, tools) = (client.title(), generation.listing(&generation.gate().local()).definitions);
+    let (title, tools) = (client.title(), generation.listing(&generation.identity().local()).definitions);
     if let Some(tool) = tools.iter().find(|tool| name.len() + tool.name.len() > max_name_length) {
         warnings.push(format!(
             "`{name}` and `{}` together are longer than the {max_name_length} characters that {title} takes; choose a shorter --name",

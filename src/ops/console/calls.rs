@@ -64,7 +64,7 @@ struct Operator {
 }
 
 pub async fn recent(State(gateway): State<Gateway>) -> Response {
-    json(&gateway.generation().gate().recent())
+    json(&gateway.generation().audit().recent())
 }
 
 pub async fn make(mut visit: Visit) -> Result<Response, Refusal> {
@@ -75,7 +75,8 @@ pub async fn make(mut visit: Visit) -> Result<Response, Refusal> {
         serde_json::from_slice(&body).map_err(|error| refuse(error.to_string()))?;
 
     let (operator, started) = (Operator::default(), Instant::now());
-    let context = Context { caller: &generation.gate().admin(), headers: None, trace: Trace::new(), client: &operator };
+    let context =
+        Context { caller: &generation.identity().admin(), headers: None, trace: Trace::new(), client: &operator };
     let approval = approval.map(|Verdict { state, accepted }| Approval { state, accepted });
     Ok(json(&match generation.call(Call { tool: &tool, arguments, approval, context }).await {
         Ending::Done(result) => Report::Done {

@@ -49,7 +49,7 @@ struct Entry {
 pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Response {
     let generation = gateway.generation();
     let (config, catalog, secrets) = (generation.config(), generation.catalog(), generation.secrets());
-    let listed = generation.listing(&generation.gate().admin()).definitions;
+    let listed = generation.listing(&generation.identity().admin()).definitions;
     let mut findings: Vec<_> = generation.findings().collect();
     findings.sort_by_key(|finding| finding.severity);
     let findings = findings.into_iter().map(|finding| Finding {

@@ -84,7 +84,7 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Result<Response, 
 
 /// The catalog's tools, then the built-in ones.
 fn all(generation: &Generation) -> impl Iterator<Item = Arc<Definition>> {
-    let listed = generation.listing(&generation.gate().admin()).definitions.into_iter();
+    let listed = generation.listing(&generation.identity().admin()).definitions.into_iter();
     let built_in = listed.filter(|definition| generation.catalog().find(&definition.name).is_none());
     generation.catalog().tools.iter().map(|tool| Arc::clone(&tool.definition)).chain(built_in)
 }

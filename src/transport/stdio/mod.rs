@@ -48,7 +48,7 @@ pub async fn serve(
 /// Whoever can start the process needs no token.
 fn local(dispatcher: &Dispatcher) -> Sender {
     let generation = dispatcher.current().get();
-    Sender { caller: generation.gate().local(), generation, headers: None, trace: None }
+    Sender { caller: generation.identity().local(), generation, headers: None, trace: None }
 }
 
 async fn read(reader: impl AsyncRead + Unpin, channel: &Channel, dispatcher: &Dispatcher) -> io::Result<()> {

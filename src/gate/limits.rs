@@ -2,27 +2,25 @@
 //!
 //! A request is counted here even where Redis decides, so that limits do not start afresh when Redis goes down.
 
-mod ledger;
-
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use self::ledger::Ledger;
 use super::Caller;
-use super::redis::{Redis, Verdict};
+use super::ledger::{Ledger, Verdict};
 use crate::config::{Config, Rate, Selector, ToolAttributes};
+use crate::store::Redis;
 
 pub struct Limits {
     tools: Vec<(Selector, Rate)>,
     apis: Vec<(String, Option<Rate>)>,
-    most_in_flight: usize,
-    lasting: Arc<Lasting>,
+    max_in_flight: usize,
+    usage: Arc<Usage>,
 }
 
-/// What outlives a reload.
+/// How much of the limits is in use.
 #[derive(Default)]
-struct Lasting {
+pub struct Usage {
     ledger: Ledger,
     in_flight: AtomicUsize,
 }
@@ -30,8 +28,8 @@ struct Lasting {
 /// Written for the model.
 #[derive(Debug, thiserror::Error)]
 pub enum Limited {
-    #[error("The rate limit of {rate} for {holder} is used up, so the request was not sent. Retry in {} s.", seconds(*wait))]
-    Rate { holder: String, rate: Rate, wait: Duration },
+    #[error("The rate limit of {rate} for {scope} is used up, so the request was not sent. Retry in {} s.", seconds(*wait))]
+    Rate { scope: String, rate: Rate, wait: Duration },
     #[error("{0} calls are in flight, which is the limit (limits.in_flight), so this one was not made. Retry in 1 s.")]
     InFlight(usize),
 }
@@ -49,24 +47,24 @@ impl Drop for Slot<'_> {
     }
 }
 
-/// Whose limit it is.
-enum Holder<'a> {
+/// What a rate limit applies to.
+enum Scope<'a> {
     Caller(&'a Caller),
     Tool(&'a str, &'a Selector),
     Api(&'a str),
 }
 
-impl Holder<'_> {
+impl Scope<'_> {
     /// The same after a reload, and on every replica.
     fn account(&self) -> String {
         match self {
-            Self::Caller(caller) => format!("caller:{}", caller.owner().as_str()),
+            Self::Caller(caller) => format!("caller:{}", caller.account().as_str()),
             Self::Tool(name, selector) => format!("tool:{name}:{selector}"),
             Self::Api(name) => format!("api:{name}"),
         }
     }
 
-    fn wording(&self) -> String {
+    fn description(&self) -> String {
         match self {
             Self::Caller(caller) => format!("the caller {}", caller.name()),
             Self::Tool(name, _) => format!("the tool {name}"),
@@ -76,19 +74,19 @@ impl Holder<'_> {
 }
 
 impl Limits {
-    pub fn new(config: &Config, previous: Option<&Self>) -> Self {
+    pub fn new(config: &Config, usage: Arc<Usage>) -> Self {
         Self {
             tools: config.limits.tools.clone(),
             apis: config.apis.iter().map(|(name, api)| (name.clone(), api.rate_limit)).collect(),
-            most_in_flight: config.limits.in_flight,
-            lasting: previous.map(|previous| previous.lasting.clone()).unwrap_or_default(),
+            max_in_flight: config.limits.in_flight,
+            usage,
         }
     }
 
     pub fn slot(&self) -> Result<Slot<'_>, Limited> {
-        let (count, most) = (&self.lasting.in_flight, self.most_in_flight);
-        let taken = count.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |now| (now < most).then_some(now + 1));
-        taken.map(|_| Slot(count)).map_err(|_| Limited::InFlight(most))
+        let (count, max) = (&self.usage.in_flight, self.max_in_flight);
+        let taken = count.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |now| (now < max).then_some(now + 1));
+        taken.map(|_| Slot(count)).map_err(|_| Limited::InFlight(max))
     }
 
     pub fn tool_selectors(&self) -> impl Iterator<Item = &Selector> {
@@ -96,7 +94,7 @@ impl Limits {
     }
 
     pub fn in_flight(&self) -> usize {
-        self.lasting.in_flight.load(Ordering::Relaxed)
+        self.usage.in_flight.load(Ordering::Relaxed)
     }
 
     pub async fn spend(
@@ -106,31 +104,31 @@ impl Limits {
         api: usize,
         redis: Option<&Redis>,
     ) -> Result<(), Limited> {
-        let holders = self.holders(caller, tool_and_step, api);
-        if holders.is_empty() {
+        let scopes = self.scopes(caller, tool_and_step, api);
+        if scopes.is_empty() {
             return Ok(());
         }
-        let accounts: Vec<_> = holders.iter().map(|(holder, rate)| (holder.account(), *rate)).collect();
-        let mut verdict = self.lasting.ledger.spend(&accounts);
+        let accounts: Vec<_> = scopes.iter().map(|(scope, rate)| (scope.account(), *rate)).collect();
+        let mut verdict = self.usage.ledger.spend(&accounts);
         if let (Verdict::Spent, Some(redis)) = (&verdict, redis)
-            && let Some(refused @ Verdict::Refused { .. }) = Box::pin(redis.spend(&accounts)).await
+            && let Some(refused @ Verdict::Refused { .. }) = Box::pin(spend_shared(redis, &accounts)).await
         {
-            self.lasting.ledger.refund(&accounts);
+            self.usage.ledger.refund(&accounts);
             verdict = refused;
         }
         let Verdict::Refused { index, wait } = verdict else { return Ok(()) };
-        let (holder, rate) = &holders[index.min(holders.len() - 1)];
-        Err(Limited::Rate { holder: holder.wording(), rate: *rate, wait })
+        let (scope, rate) = &scopes[index.min(scopes.len() - 1)];
+        Err(Limited::Rate { scope: scope.description(), rate: *rate, wait })
     }
 
     /// The limits that hold for a request, in the order in which they are checked.
-    fn holders<'a>(
+    fn scopes<'a>(
         &'a self,
         caller: &'a Caller,
         [tool, step]: [&'a ToolAttributes; 2],
         api: usize,
-    ) -> Vec<(Holder<'a>, Rate)> {
-        let mut holders = Vec::from_iter(caller.rate().map(|rate| (Holder::Caller(caller), rate)));
+    ) -> Vec<(Scope<'a>, Rate)> {
+        let mut scopes = Vec::from_iter(caller.rate().map(|rate| (Scope::Caller(caller), rate)));
         for (selector, rate) in &self.tools {
             // A step that is no operation has no name, and counts as its tool.
             let name = |attributes: &'a ToolAttributes| {
@@ -138,11 +136,20 @@ impl Limits {
             };
             let [own, of_step] = [tool, step].map(|attributes| selector.matches(attributes).then(|| name(attributes)));
             let names = own.into_iter().chain(of_step.filter(|_| of_step != own));
-            holders.extend(names.map(|name| (Holder::Tool(name, selector), *rate)));
+            scopes.extend(names.map(|name| (Scope::Tool(name, selector), *rate)));
         }
         if let Some((name, Some(rate))) = self.apis.get(api) {
-            holders.push((Holder::Api(name), *rate));
+            scopes.push((Scope::Api(name), *rate));
         }
-        holders
+        scopes
     }
+}
+
+/// Takes one from each of the limits that replicas share, or from none. `None` where Redis does not answer.
+async fn spend_shared(redis: &Redis, limits: &[(String, Rate)]) -> Option<Verdict> {
+    let keys: Vec<_> = limits.iter().map(|(name, _)| name.as_str()).collect();
+    let rates: Vec<_> = limits.iter().flat_map(|(_, rate)| [rate.count.get().into(), rate.period.as_secs()]).collect();
+    let [position, wait] = redis.eval(include_str!("spend.lua"), &keys, &rates).await?.try_into().ok()?;
+    let refused = |index| Verdict::Refused { index, wait: Duration::from_millis(wait) };
+    Some(usize::try_from(position).ok()?.checked_sub(1).map_or(Verdict::Spent, refused))
 }

@@ -15,7 +15,15 @@ use governor::state::{NotKeyed, StateStore};
 use governor::{Quota, RateLimiter};
 
 use crate::config::Rate;
-use crate::gate::redis::Verdict;
+
+pub enum Verdict {
+    Spent,
+    /// The limit at this index has nothing left.
+    Refused {
+        index: usize,
+        wait: Duration,
+    },
+}
 
 #[derive(Default)]
 pub struct Ledger<C: Clock = MonotonicClock> {
