@@ -15,7 +15,7 @@ const MAX_COSTLY: usize = 5;
 const MAX_NAMED: usize = 5;
 
 impl Catalog {
-    /// What `check` has to say of the tools. It reads them all, so a start never asks for it.
+    /// The advice of `check`. It reads every tool, so a start does not compute it.
     pub fn advice(&self) -> Vec<Finding> {
         let writes = self.tools.iter().filter_map(may_write);
         let undescribed = self.tools.iter().filter_map(undescribed);

@@ -27,7 +27,7 @@ use foldhash::HashMap;
 pub use self::arguments::{Argument, Destination};
 pub use self::body::{FILE_FIELDS, Format};
 pub use self::endpoint::Endpoint;
-pub use self::input::{Input, Problems};
+pub use self::input::{ArgumentErrors, Input};
 pub use self::mapped::{BoundStep, MappingError, Mappings, Readable, Resource, Workflow};
 pub use self::tool::{Action, Definition, SELECT, Tool};
 pub use self::values::{Payload, Values};

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::body::{BodyVariant, FILE_FIELDS, Format, essence};
 use super::input::ArgumentError;
-use super::{Destination, Endpoint, Problems};
+use super::{ArgumentErrors, Destination, Endpoint};
 use crate::json::Screen;
 use crate::openapi::{Content, Parameter, Types};
 
@@ -27,7 +27,7 @@ pub struct Payload<'a> {
 }
 
 impl Endpoint {
-    pub fn bind(&self, mut arguments: Map<String, Value>) -> Result<Values<'_>, Problems> {
+    pub fn bind(&self, mut arguments: Map<String, Value>) -> Result<Values<'_>, ArgumentErrors> {
         // Only a body can carry a null. Elsewhere it is how models say that they give nothing.
         if arguments.values().any(Value::is_null) {
             let outside_body = self.arguments.iter().filter(|argument| match argument.destination {
@@ -58,7 +58,7 @@ impl Endpoint {
         Ok(Values { parameters, body: body.transpose()? })
     }
 
-    fn payload(&self, mut value: Value, chosen: Option<&str>, flat: bool) -> Result<Payload<'_>, Problems> {
+    fn payload(&self, mut value: Value, chosen: Option<&str>, flat: bool) -> Result<Payload<'_>, ArgumentErrors> {
         let variant = self.variant(&value, chosen)?;
         // The schema cannot ask for the fields of a body that may be left out, or that has several forms.
         if flat && (!self.requires_body() || self.variants.len() > 1) {
@@ -66,7 +66,7 @@ impl Endpoint {
             let missing = fields
                 .map(|argument| argument.name.as_str())
                 .filter(|name| value.get(name).is_none() && variant.required.iter().any(|required| required == name));
-            Problems::any(missing.map(|name| ArgumentError::MissingInBody(name.to_owned())))?;
+            ArgumentErrors::any(missing.map(|name| ArgumentError::MissingInBody(name.to_owned())))?;
         }
         // With no schema nothing else tells that a client has made a string of the JSON.
         if variant.format == Format::Json && variant.takes_anything {

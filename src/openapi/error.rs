@@ -102,7 +102,7 @@ pub enum NotOpenApi {
     Unknown,
 }
 
-/// Something that was skipped or repaired, or that should be mended.
+/// Something that was skipped or repaired, or that should be fixed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Finding {
     pub severity: Severity,

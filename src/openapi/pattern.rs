@@ -1,4 +1,4 @@
-//! Tells the regular expressions that mean the same in JavaScript, Python and Rust from those of one dialect.
+//! Decides whether a regular expression means the same in JavaScript, Python and Rust.
 //!
 //! A client that cannot compile a pattern refuses the whole tool, and one that reads it differently refuses good values.
 

@@ -57,27 +57,27 @@ impl From<Excess> for ArgumentError {
 
 /// All that is wrong with a call's arguments. Never empty.
 #[derive(Debug)]
-pub struct Problems(Vec<ArgumentError>);
+pub struct ArgumentErrors(Vec<ArgumentError>);
 
-impl Problems {
+impl ArgumentErrors {
     pub fn any(errors: impl IntoIterator<Item = ArgumentError>) -> Result<(), Self> {
         let errors: Vec<_> = errors.into_iter().take(MAX_ERRORS).collect();
         if errors.is_empty() { Ok(()) } else { Err(Self(errors)) }
     }
 }
 
-impl From<ArgumentError> for Problems {
+impl From<ArgumentError> for ArgumentErrors {
     fn from(error: ArgumentError) -> Self {
         Self(vec![error])
     }
 }
 
-impl std::error::Error for Problems {}
+impl std::error::Error for ArgumentErrors {}
 
-impl fmt::Display for Problems {
+impl fmt::Display for ArgumentErrors {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("Invalid arguments:")?;
-        self.0.iter().try_for_each(|problem| write!(formatter, "\n- {problem}"))
+        self.0.iter().try_for_each(|error| write!(formatter, "\n- {error}"))
     }
 }
 
@@ -123,16 +123,16 @@ struct Explainer<'a> {
 
 impl Explainer<'_> {
     fn all(&self, errors: &[ValidationError<'_>]) -> Vec<ArgumentError> {
-        let mut problems: Vec<_> = errors.iter().take(MAX_ERRORS).flat_map(|error| self.one(error)).collect();
-        problems.dedup();
-        problems
+        let mut errors: Vec<_> = errors.iter().take(MAX_ERRORS).flat_map(|error| self.one(error)).collect();
+        errors.dedup();
+        errors
     }
 
     fn one(&self, error: &ValidationError<'_>) -> Vec<ArgumentError> {
         let path = self.path(error.instance_path().as_str());
         let schema = error.schema_path().as_str().rsplit_once('/').and_then(|(schema, _)| self.schema.pointer(schema));
         let schema = schema.unwrap_or(&Value::Null);
-        let problem = match error.kind() {
+        let explained = match error.kind() {
             Kind::Required { property } => ArgumentError::Missing(join(&path, property.as_str().unwrap_or_default())),
             Kind::AdditionalProperties { unexpected } => {
                 let known = schema.get("properties").and_then(Value::as_object);
@@ -143,7 +143,7 @@ impl Explainer<'_> {
             Kind::Type { .. } | Kind::Enum { .. } => mismatch(&path, &[schema], error.instance()),
             _ => ArgumentError::Constraint(error.masked_with(format!("`{path}`")).to_string()),
         };
-        vec![problem]
+        vec![explained]
     }
 
     /// The branches of another type say nothing useful, and of the rest the nearest is likely the one that was meant.

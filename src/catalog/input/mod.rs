@@ -6,7 +6,7 @@ mod error;
 use jsonschema::{Draft, Keyword, ValidationError, Validator};
 use serde_json::{Map, Value};
 
-pub use self::error::{ArgumentError, Problems};
+pub use self::error::{ArgumentError, ArgumentErrors};
 use crate::json::Screen;
 
 /// The schema of an object of arguments, compiled.
@@ -44,18 +44,18 @@ impl Input {
 
     /// The arguments as they were meant, or all that is wrong with them. One that the schema does not name is wrong,
     /// unless the schema declares `additionalProperties`.
-    pub fn check(&self, arguments: Map<String, Value>) -> Result<Map<String, Value>, Problems> {
+    pub fn check(&self, arguments: Map<String, Value>) -> Result<Map<String, Value>, ArgumentErrors> {
         let validator = self.validator.as_ref().map_err(|error| ArgumentError::UnusableSchema(error.to_string()))?;
-        let mut problems = self.unknown(&arguments);
+        let mut errors = self.unknown(&arguments);
         let mut arguments = Value::Object(arguments);
         if coerce::has_oversized_number(&arguments) {
             return Err(ArgumentError::NumberTooLarge.into());
         }
         coerce::towards(&self.schema, &mut arguments, &mut Screen::default()).map_err(ArgumentError::from)?;
         if !validator.is_valid(&arguments) {
-            problems.extend(error::explain(validator, &self.schema, &arguments));
+            errors.extend(error::explain(validator, &self.schema, &arguments));
         }
-        Problems::any(problems)?;
+        ArgumentErrors::any(errors)?;
         Ok(if let Value::Object(arguments) = arguments { arguments } else { Map::new() })
     }
 
@@ -100,7 +100,7 @@ mod tests {
 
     use super::*;
 
-    fn checked(schema: &Value, value: &str) -> Result<String, Problems> {
+    fn checked(schema: &Value, value: &str) -> Result<String, ArgumentErrors> {
         let input = Input::new(json!({"type": "object", "properties": {"v": schema}}));
         let arguments = serde_json::from_str(&format!(r#"{{"v":{value}}}"#)).unwrap();
         input.check(arguments).map(|arguments| arguments["v"].to_string())
@@ -142,15 +142,15 @@ mod tests {
     }
 
     #[test]
-    fn a_problem_names_its_place_and_never_repeats_the_value() {
+    fn an_error_names_its_path_and_never_repeats_the_value() {
         let item = json!({"type": "object", "properties": {"pin": {"type": "string", "minLength": 8}}, "additionalProperties": false});
-        let problems = checked(&json!({"type": "array", "items": item}), r#"[{"pin": "hunter2", "pinn": 1}]"#)
+        let errors = checked(&json!({"type": "array", "items": item}), r#"[{"pin": "hunter2", "pinn": 1}]"#)
             .unwrap_err()
             .to_string();
-        assert!(problems.contains("`v[0].pin` is shorter than 8 characters"), "{problems}");
+        assert!(errors.contains("`v[0].pin` is shorter than 8 characters"), "{errors}");
         assert!(
-            problems.contains("`v[0].pinn` is unknown (did you mean `pin`?)") && !problems.contains("hunter2"),
-            "{problems}"
+            errors.contains("`v[0].pinn` is unknown (did you mean `pin`?)") && !errors.contains("hunter2"),
+            "{errors}"
         );
     }
 

@@ -9,7 +9,8 @@ use super::{MappingError, Site};
 use crate::catalog::body::{self, BodyVariant};
 use crate::catalog::schema::{Role, SchemaBuilder};
 use crate::catalog::{
-    Destination, Endpoint, Format, Input, Payload, Problems, SELECT, Values, arguments, attributes, endpoint, is_barred,
+    ArgumentErrors, Destination, Endpoint, Format, Input, Payload, SELECT, Values, arguments, attributes, endpoint,
+    is_barred,
 };
 use crate::config::{Config, Effect};
 use crate::mapping::{self, Fill, FillError, Plan, Position, Request};
@@ -42,7 +43,7 @@ pub enum StepValuesError {
     #[error(transparent)]
     Fill(#[from] FillError),
     #[error("{0}")]
-    Arguments(Problems),
+    Arguments(ArgumentErrors),
     #[error("`{0}` has no value, and the path needs one")]
     NoPathValue(String),
     #[error("this value cannot be sent as {0}")]
@@ -100,7 +101,7 @@ impl Workflow {
     }
 
     /// The arguments as they were meant, or all that is wrong with them.
-    pub fn check(&self, mut arguments: Map<String, Value>) -> Result<Map<String, Value>, Problems> {
+    pub fn check(&self, mut arguments: Map<String, Value>) -> Result<Map<String, Value>, ArgumentErrors> {
         arguments.retain(|name, value| !value.is_null() || !self.omissible.contains(name));
         self.written.check(self.input.check(arguments)?)
     }
