@@ -52,7 +52,7 @@ pub struct Limits {
 
 impl Limits {
     /// `serde_json` reads no deeper, and our own walks are sized for it.
-    pub const DEEPEST_NESTING: usize = 128;
+    pub const MAX_NESTING: usize = 128;
 }
 
 impl Default for Limits {
@@ -65,7 +65,7 @@ impl Default for Limits {
             description_size: 256 << 20,
             message_size: 16 << 20,
             reply_size: 64 << 20,
-            nesting: Self::DEEPEST_NESTING,
+            nesting: Self::MAX_NESTING,
             kept_size: 64 << 20,
             kept_ttl: Duration::from_secs(900),
         }

@@ -155,7 +155,7 @@ impl Config {
                 "`jwt.resource` has no #fragment",
             ),
             (self.result_budget >= 1000, "`result_budget` is at least 1000"),
-            (self.limits.nesting <= Limits::DEEPEST_NESTING, "`limits.nesting` is at most 128"),
+            (self.limits.nesting <= Limits::MAX_NESTING, "`limits.nesting` is at most 128"),
             (plain(&self.http.prefix, "/-_.~"), "`http.prefix` holds only letters, digits and / - _ . ~"),
         ];
         if let Some((_, rule)) = rules.iter().find(|(holds, _)| !holds) {

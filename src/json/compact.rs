@@ -32,7 +32,7 @@ impl Pass<'_> {
         let mut closers = Vec::new();
         loop {
             match self.token()? {
-                b'{' | b'[' if closers.len() == Limits::DEEPEST_NESTING => return None,
+                b'{' | b'[' if closers.len() == Limits::MAX_NESTING => return None,
                 b'{' if !self.closes(b'}') => {
                     closers.push(b'}');
                     self.key()?;

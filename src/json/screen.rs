@@ -30,7 +30,7 @@ pub struct Screen {
 
 impl Default for Screen {
     fn default() -> Self {
-        Self::new(Limits::DEEPEST_NESTING)
+        Self::new(Limits::MAX_NESTING)
     }
 }
 

@@ -47,7 +47,7 @@ impl Document {
 
     pub fn from_value(value: &Value) -> Result<Self, SyntaxError> {
         let text = value.to_string();
-        Ok(Self::new(json::index(&text, Limits::DEEPEST_NESTING)?, text))
+        Ok(Self::new(json::index(&text, Limits::MAX_NESTING)?, text))
     }
 
     fn new(index: json::Index, text: String) -> Self {

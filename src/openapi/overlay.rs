@@ -53,7 +53,7 @@ pub enum OverlayError {
     TooManyValues,
     #[error("overlays add over {} MiB of text", MAX_ADDED_TEXT >> 20)]
     TooMuchText,
-    #[error("the description would nest over {} deep", Limits::DEEPEST_NESTING)]
+    #[error("the description would nest over {} deep", Limits::MAX_NESTING)]
     TooDeep,
 }
 
@@ -92,7 +92,7 @@ impl Growth {
         match value {
             _ if self.values > MAX_ADDED_VALUES => Err(OverlayError::TooManyValues),
             _ if self.text > MAX_ADDED_TEXT => Err(OverlayError::TooMuchText),
-            Value::Array(_) | Value::Object(_) if depth >= Limits::DEEPEST_NESTING => Err(OverlayError::TooDeep),
+            Value::Array(_) | Value::Object(_) if depth >= Limits::MAX_NESTING => Err(OverlayError::TooDeep),
             Value::Array(items) => items.iter().try_for_each(|item| self.add(item, depth + 1)),
             Value::Object(members) => members.values().try_for_each(|member| self.add(member, depth + 1)),
             _ => Ok(()),

@@ -153,7 +153,7 @@ pub fn decode(response: &Response, url: &Url, remarks: &mut Vec<String>) -> Body
             return Body::Json(json);
         }
         if class == Class::Json && text.trim_start().starts_with(['{', '[']) && Json::within(&text).is_none() {
-            let limit = Limits::DEEPEST_NESTING;
+            let limit = Limits::MAX_NESTING;
             remarks
                 .push(format!("This is given as text: it is not valid JSON, or is nested past the limit of {limit}."));
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Scratch, Service, Text, notes_description};
+use crate::support::{Command, Scratch, Service, Text, notes_description};
 
 #[tokio::test]
 async fn a_mistake_stops_the_start_and_says_where_and_what() {
@@ -50,6 +50,62 @@ async fn a_variable_comes_from_the_environment_or_its_file_and_stays_text() {
     client.call("get_note", json!({"id": "1"})).await.ok();
     let seen = api.last();
     assert_eq!(["x-a", "x-b", "x-c"].map(|name| seen.header(name)), [Some("a', X-C: 'c"), Some("b-blue"), None]);
+}
+
+#[tokio::test]
+async fn a_blank_variable_counts_as_unset() {
+    let (api, scratch) = (Service::start(), Scratch::new());
+    let help = scratch.tollbridge(["--help"]).run("serve").await.ok();
+    let of_flags =
+        help.split(|c: char| !c.is_ascii_uppercase() && c != '_').filter(|word| word.starts_with("TOLLBRIDGE_"));
+    let secrets =
+        ["AUTH", "TOKEN", "ADMIN_TOKEN", "STATE_KEY", "AUDIT_KEY", "REDIS"].map(|name| format!("TOLLBRIDGE_{name}"));
+    let names: Vec<_> = of_flags.map(str::to_owned).chain(secrets).collect();
+    assert!(names.iter().any(|name| name == "TOLLBRIDGE_RATE_LIMIT"), "{names:?}");
+    for blank in ["", " "] {
+        let blanked = |command: Command, name: &String| command.env(name, blank).env(&format!("{name}_FILE"), blank);
+        let command = names.iter().fold(scratch.notes(&api), blanked);
+        command.stdio().open().await.call("get_note", json!({"id": "1"})).await.ok();
+    }
+}
+
+#[tokio::test]
+async fn a_blank_variable_gives_way_to_its_file() {
+    let (api, scratch) = (Service::start(), Scratch::new());
+    let command = scratch.write("team", "blue").configured(&api, "apis: {notes: {$API, headers: {X-A: '${A}${B}'}}}");
+    let mut client = command.env("A", "").env("A_FILE", "team").env("B", "").stdio().open().await;
+    client.call("get_note", json!({"id": "1"})).await.ok();
+    assert_eq!(api.last().header("x-a"), Some("blue"));
+}
+
+#[tokio::test]
+async fn a_blank_token_does_not_leave_a_server_open() {
+    let (api, scratch) = (Service::start(), Scratch::new());
+    let command = scratch.write("token", "\n").notes(&api).args(["--http", "127.0.0.1:0"]);
+    command.clone().env("TOLLBRIDGE_TOKEN", "").run("serve").await.failed(1).has("TOLLBRIDGE_TOKEN").has("empty");
+    command
+        .env("TOLLBRIDGE_TOKEN_FILE", "token")
+        .run("serve")
+        .await
+        .failed(1)
+        .has("TOLLBRIDGE_TOKEN_FILE")
+        .has("empty");
+}
+
+#[tokio::test]
+async fn a_file_that_is_not_unicode_is_never_misread_in_silence() {
+    let (api, scratch) = (Service::start(), Scratch::new());
+    let mapping = "tools:\n  mine: {operation: get_note, fixed: {id: заметка}}\n";
+    let command = scratch.notes(&api).args(["-m", "m.yaml", "mine"]);
+
+    scratch.write("m.yaml", encoding_rs::WINDOWS_1251.encode(mapping).0);
+    command.run("call").await.stderr.has("m.yaml is not Unicode").has("windows-1251");
+    assert_eq!(api.last().path(), "/notes/%D0%B7%D0%B0%D0%BC%D0%B5%D1%82%D0%BA%D0%B0");
+
+    scratch.write("m.yaml", [mapping.as_bytes(), b"# caf\xe9"].concat());
+    command.run("call").await.failed(1).has("m.yaml: line 3 is not valid UTF-8");
+    scratch.write("m.yaml", "tools: {}".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    command.run("call").await.failed(1).has("byte order mark");
 }
 
 #[tokio::test]

@@ -202,17 +202,24 @@ async fn the_limit_on_a_description_is_exact() {
 }
 
 #[tokio::test]
-async fn text_is_read_in_the_encodings_that_editors_use_and_no_other_is_guessed() {
+async fn a_description_that_is_not_unicode_is_read_with_a_warning() {
     let api = Service::start();
     let text = |summary: &str| format!("openapi: 3.0.0\npaths: {{/x: {{get: {{summary: {summary}}}}}}}");
-    let unmarked: Vec<u8> = text("Größe").encode_utf16().flat_map(u16::to_be_bytes).collect();
-    let western = encoding_rs::WINDOWS_1252.encode(&text("Größe")).0.into_owned();
-    for (saved, summary) in [(unmarked, "Größe"), (western, "Größe"), (text("a\u{7f}b").into_bytes(), "a\u{fffd}b")]
+    let listed =
+        async |saved: &[u8]| Scratch::new().write("api", saved).tollbridge(["api", "--json"]).run("tools").await;
+    for (encoding, summary) in [(encoding_rs::WINDOWS_1252, "Größe"), (encoding_rs::GBK, "查询所有订单的详细信息")]
     {
-        let mut client = serving(Scratch::new().write("api", saved), &api, "api").await;
-        assert_eq!(client.tool("get_x").await["description"], summary);
+        let output = listed(&encoding.encode(&text(summary)).0).await;
+        assert_eq!(output.json()[0]["description"], summary);
+        output.stderr.has("api is not Unicode").has(encoding.name());
     }
-    refusal(encoding_rs::GBK.encode(&text("订单")).0).await.has("line 2 is not valid UTF-8");
+    let output = listed(&[text("Größe").as_bytes(), b" # caf\xe9"].concat()).await;
+    assert_eq!(output.json()[0]["description"], "Größe");
+    output.stderr.has("line 2 is not valid UTF-8");
+
+    let mut client = serving(Scratch::new().write("api", text("a\u{7f}b")), &api, "api").await;
+    assert_eq!(client.tool("get_x").await["description"], "a\u{fffd}b");
+    refusal(text("a").encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>()).await.has("byte order mark");
 }
 
 #[tokio::test]

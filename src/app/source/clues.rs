@@ -1,4 +1,4 @@
-//! What a documentation page gives away about its description. Scripts are read as text, never run.
+//! Finds a description, or links to one, in a documentation page. Scripts are read as text, never run.
 
 use std::sync::LazyLock;
 
@@ -25,8 +25,8 @@ static STARTER: Pattern =
     LazyLock::new(|| pattern(r#"src\s*=\s*["']((?:[^"']*[/-])?(?:init|initializer|index)\.js(?:\?[^"']*)?)["']"#));
 
 const VIEWERS: [&str; 5] = ["swagger", "redoc", "rapidoc", "scalar", "elements-api"];
-const TELLING_WORDS: [&str; 8] = ["openapi", "swagger", "api-docs", "spec", "schema", "doc", "json", "yaml"];
-const MOST_CLUES: usize = 8;
+const DESCRIPTION_WORDS: [&str; 8] = ["openapi", "swagger", "api-docs", "spec", "schema", "doc", "json", "yaml"];
+const MAX_CLUES: usize = 8;
 
 fn pattern(text: &str) -> Option<regex::bytes::Regex> {
     regex::bytes::RegexBuilder::new(text).unicode(false).build().ok()
@@ -63,7 +63,7 @@ pub fn is_description(file: &Fetched) -> bool {
 }
 
 pub fn embedded(page: &str) -> Option<&str> {
-    let objects = captures(&INLINE, page).take(MOST_CLUES).filter_map(|brace| {
+    let objects = captures(&INLINE, page).take(MAX_CLUES).filter_map(|brace| {
         serde_json::Deserializer::from_str(page.get(brace.start()..)?).into_iter::<&RawValue>().next()?.ok()
     });
     let is_whole = |object: &&str| {
@@ -76,12 +76,12 @@ pub fn embedded(page: &str) -> Option<&str> {
 /// The addresses that may hold the description or lead to it, the likeliest first.
 pub fn addresses(page_url: &Url, page: &str) -> Vec<Url> {
     let found = |pattern| captures(pattern, page).map(|found| String::from_utf8_lossy(found.as_bytes()).into_owned());
-    // On any other page an address may do something when it is asked for, so there its name has to tell.
+    // On any other page a GET may have an effect, so the address has to look like that of a description.
     let is_viewer = mentions(page, &VIEWERS);
-    let is_likely = |address: &String| is_viewer || mentions(address, &TELLING_WORDS);
+    let is_likely = |address: &String| is_viewer || mentions(address, &DESCRIPTION_WORDS);
     let in_query = page_url.query_pairs().filter(|(name, _)| name == "url").map(|(_, address)| address.into_owned());
-    let named = in_query.chain(found(&SETTING).filter(is_likely)).chain(found(&FILE)).take(MOST_CLUES);
-    let all = named.chain(found(&STARTER).filter(|_| is_viewer).take(MOST_CLUES));
+    let named = in_query.chain(found(&SETTING).filter(is_likely)).chain(found(&FILE)).take(MAX_CLUES);
+    let all = named.chain(found(&STARTER).filter(|_| is_viewer).take(MAX_CLUES));
     all.filter_map(|address| page_url.join(&address.replace(r"\/", "/").replace("&amp;", "&")).ok()).collect()
 }
 

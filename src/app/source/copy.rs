@@ -21,7 +21,7 @@ use crate::system::folders;
 use crate::system::replace::Replacement;
 
 const VERSION: u32 = 1;
-const LONGEST_INDEX: u64 = 16 << 20;
+const MAX_INDEX_SIZE: u64 = 16 << 20;
 
 /// Files by the digest of the URL that was asked for. Each has the URL that it came from in the end.
 #[derive(Debug, Default, PartialEq)]
@@ -30,11 +30,11 @@ pub struct Snapshot(BTreeMap<String, (String, Vec<u8>)>);
 #[derive(Serialize, Deserialize)]
 struct Index {
     version: u32,
-    files: Vec<Entry>,
+    files: Vec<IndexEntry>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct IndexEntry {
     key: String,
     url: String,
     length: usize,
@@ -46,7 +46,7 @@ impl Snapshot {
     }
 
     fn encode(&self) -> io::Result<Vec<u8>> {
-        let entry = |(key, (url, bytes)): (&String, &(String, Vec<u8>))| Entry {
+        let entry = |(key, (url, bytes)): (&String, &(String, Vec<u8>))| IndexEntry {
             key: key.clone(),
             url: url.clone(),
             length: bytes.len(),
@@ -61,7 +61,7 @@ impl Snapshot {
         let (index, mut rest) = encoded.split_at(memchr::memchr(b'\n', encoded)? + 1);
         let index = serde_json::from_slice::<Index>(index).ok().filter(|index| index.version == VERSION)?;
         let mut files = BTreeMap::new();
-        for Entry { key, url, length } in index.files {
+        for IndexEntry { key, url, length } in index.files {
             files.insert(key, (url, rest.split_off(..length)?.to_vec()));
         }
         rest.is_empty().then_some(Self(files))
@@ -91,7 +91,7 @@ impl LastCopy {
 
     /// The copy, and when it was last seen to be current. One that is damaged or of another version counts as none.
     pub fn read(&self, limit: usize) -> Option<(Snapshot, SystemTime)> {
-        let encoded = file::read_up_to(&self.0, LONGEST_INDEX.saturating_add(limit as u64)).ok()??;
+        let encoded = file::read_up_to(&self.0, MAX_INDEX_SIZE.saturating_add(limit as u64)).ok()??;
         let saved = fs::metadata(&self.0).and_then(|file| file.modified()).ok()?;
         Some((Snapshot::decode(&encoded)?, saved.min(SystemTime::now()).max(SystemTime::UNIX_EPOCH)))
     }

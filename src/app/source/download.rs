@@ -1,5 +1,6 @@
 //! One GET of a description's file, with its redirects, and with a credential if it turns out to need one.
 
+use std::io::{self, IsTerminal, Write};
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
@@ -11,9 +12,9 @@ use tokio::sync::OnceCell;
 use tokio::time::{sleep, timeout};
 use url::Url;
 
-use super::progress::Progress;
+use super::find::NotFound;
 use crate::config::{Api, Source};
-use crate::credentials::Credentials;
+use crate::credentials::{CredentialError, Credentials};
 use crate::openapi::Fetched;
 use crate::secrets::Secrets;
 use crate::upstream::{
@@ -21,26 +22,45 @@ use crate::upstream::{
 };
 
 const ACCEPTED: &str = "application/json, application/yaml, */*;q=0.8";
-/// A download may be slow, but not endless.
-const LONGEST_DOWNLOAD: Duration = Duration::from_secs(600);
+/// Bounds a whole download, however steadily it goes.
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    #[error("{0}")]
-    Unreachable(String),
+pub enum DownloadError {
+    #[error(transparent)]
+    Send(SendError),
+    #[error("the server sent nothing for {}", humantime::format_duration(*.0))]
+    Silent(Duration),
+    #[error("the download broke off: {}", upstream::root_cause(.0))]
+    BrokenOff(#[source] hyper::Error),
+    #[error("the download took more than {}", humantime::format_duration(DOWNLOAD_TIMEOUT))]
+    TooSlow,
+    #[error(transparent)]
+    Body(BodyError),
     #[error("the server answered {0}{advice}", advice = advice(*.0))]
     Status(StatusCode),
-    #[error("{0}")]
-    Unusable(String),
+    #[error("it is over the limit of {0} bytes (limits.description_size)")]
+    TooLarge(usize),
+    #[error("it redirects to {0}, which is not followed")]
+    Redirect(Source),
+    #[error("it redirects more than {} times", upstream::MAX_REDIRECTS)]
+    TooManyRedirects,
+    #[error(transparent)]
+    Credential(#[from] CredentialError),
+    #[error(transparent)]
+    NotFound(#[from] Box<NotFound>),
 }
 
-impl Failure {
-    /// Whether it says nothing about the description, and is likely to pass.
+impl DownloadError {
+    pub fn is_unreachable(&self) -> bool {
+        matches!(self, Self::Send(_) | Self::Silent(_) | Self::BrokenOff(_) | Self::TooSlow | Self::Body(_))
+    }
+
+    /// Whether it says nothing about the description, and is likely to be temporary.
     pub fn is_outage(&self) -> bool {
         match self {
-            Self::Unreachable(_) => true,
             Self::Status(status) => status.is_server_error() || matches!(status.as_u16(), 408 | 429),
-            Self::Unusable(_) => false,
+            other => other.is_unreachable(),
         }
     }
 }
@@ -66,21 +86,21 @@ pub enum Purpose {
 pub struct Downloader<'a> {
     api: &'a Api,
     secrets: &'a Secrets,
-    /// The longest silence that is waited through.
-    patience: Duration,
+    /// How long the server may send nothing.
+    idle_timeout: Duration,
     at_service: HttpClient,
     elsewhere: HttpClient,
     credential: OnceCell<Option<Authorization>>,
 }
 
 impl<'a> Downloader<'a> {
-    pub fn new(api: &'a Api, secrets: &'a Secrets, patience: Duration) -> Result<Self, ClientError> {
+    pub fn new(api: &'a Api, secrets: &'a Secrets, idle_timeout: Duration) -> Result<Self, ClientError> {
         let at_service = HttpClient::new(&ClientSettings::of(api))?;
         let elsewhere = HttpClient::new(&ClientSettings { tls: api.tls.clone(), ..ClientSettings::default() })?;
-        Ok(Self { api, secrets, patience, at_service, elsewhere, credential: OnceCell::new() })
+        Ok(Self { api, secrets, idle_timeout, at_service, elsewhere, credential: OnceCell::new() })
     }
 
-    pub async fn get(&self, first: &Url, limit: usize, purpose: Purpose) -> Result<Fetched, Failure> {
+    pub async fn get(&self, first: &Url, limit: usize, purpose: Purpose) -> Result<Fetched, DownloadError> {
         let mut url = first.clone();
         upstream::strip_user(&mut url);
         for _ in 0..=upstream::MAX_REDIRECTS {
@@ -91,18 +111,15 @@ impl<'a> Downloader<'a> {
             let is_listed = self.api.reference_origins.iter().any(|listed| listed.origin() == target.origin());
             let may_go = purpose == Purpose::Named || target.origin() == first.origin() || is_listed;
             if !may_go || !["https", url.scheme()].contains(&target.scheme()) {
-                return Err(Failure::Unusable(format!(
-                    "it redirects to {}, which is not followed",
-                    Source::Url(target)
-                )));
+                return Err(DownloadError::Redirect(Source::Url(target)));
             }
             url = target;
         }
-        Err(Failure::Unusable(format!("it redirects more than {} times", upstream::MAX_REDIRECTS)))
+        Err(DownloadError::TooManyRedirects)
     }
 
     /// Most descriptions are public, and their hosts need not see a credential. Some hide a private one behind a 404.
-    async fn authorized(&self, url: &Url, purpose: Purpose) -> Result<http::Response<Incoming>, Failure> {
+    async fn authorized(&self, url: &Url, purpose: Purpose) -> Result<http::Response<Incoming>, DownloadError> {
         let mut headers: HeaderMap = self.login(url).map(|login| (AUTHORIZATION, login)).into_iter().collect();
         let reply = self.ask(url, headers.clone()).await?;
         let status = reply.status().as_u16();
@@ -111,8 +128,7 @@ impl<'a> Downloader<'a> {
             return Ok(reply);
         }
         let fetch = || Credentials::for_description(self.api, url, reply.headers(), self.secrets);
-        let credential = self.credential.get_or_try_init(fetch).await;
-        let credential = credential.map_err(|error| Failure::Unusable(error.to_string()))?;
+        let credential = self.credential.get_or_try_init(fetch).await?;
         if credential.is_none() && self.api.headers.is_empty() {
             return Ok(reply);
         }
@@ -121,33 +137,32 @@ impl<'a> Downloader<'a> {
         self.ask(url, headers).await
     }
 
-    async fn ask(&self, url: &Url, mut headers: HeaderMap) -> Result<http::Response<Incoming>, Failure> {
+    async fn ask(&self, url: &Url, mut headers: HeaderMap) -> Result<http::Response<Incoming>, DownloadError> {
         headers.insert(ACCEPT, HeaderValue::from_static(ACCEPTED));
         let client = if self.is_service(url) { &self.at_service } else { &self.elsewhere };
         let request = Request { headers, ..Request::get(url.clone()) };
-        client.open(request, pin!(sleep(self.patience)), self.patience).await.map_err(|error| match error {
-            SendError::Timeout { .. } => self.silent(),
-            error => Failure::Unreachable(error.to_string()),
+        client.open(request, pin!(sleep(self.idle_timeout)), self.idle_timeout).await.map_err(|error| match error {
+            SendError::Timeout { .. } => DownloadError::Silent(self.idle_timeout),
+            error => DownloadError::Send(error),
         })
     }
 
-    async fn body(&self, reply: http::Response<Incoming>, url: &Url, limit: usize) -> Result<Vec<u8>, Failure> {
+    async fn body(&self, reply: http::Response<Incoming>, url: &Url, limit: usize) -> Result<Vec<u8>, DownloadError> {
         if !reply.status().is_success() {
-            return Err(Failure::Status(reply.status()));
+            return Err(DownloadError::Status(reply.status()));
         }
         let (head, mut body) = reply.into_parts();
         let announced = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         let (mut bytes, mut progress, start) = (Vec::new(), Progress::new(url, announced), Instant::now());
-        let too_large =
-            || Failure::Unusable(format!("it is over the limit of {limit} bytes (limits.description_size)"));
-        let broken = |error| Failure::Unreachable(format!("the download broke off: {}", upstream::root_cause(&error)));
-        while let Some(frame) = timeout(self.patience, body.frame()).await.map_err(|_| self.silent())? {
-            let chunk = frame.map_err(broken)?.into_data().unwrap_or_default();
+        while let Some(frame) =
+            timeout(self.idle_timeout, body.frame()).await.map_err(|_| DownloadError::Silent(self.idle_timeout))?
+        {
+            let chunk = frame.map_err(DownloadError::BrokenOff)?.into_data().unwrap_or_default();
             if announced.unwrap_or(0).max(bytes.len() + chunk.len()) > limit {
-                return Err(too_large());
+                return Err(DownloadError::TooLarge(limit));
             }
-            if start.elapsed() > LONGEST_DOWNLOAD {
-                return Err(Failure::Unreachable("the download took more than ten minutes".to_owned()));
+            if start.elapsed() > DOWNLOAD_TIMEOUT {
+                return Err(DownloadError::TooSlow);
             }
             bytes.extend_from_slice(&chunk);
             progress.show(bytes.len());
@@ -155,13 +170,9 @@ impl<'a> Downloader<'a> {
         match (Response { headers: head.headers, body: bytes.into(), ..Response::default() }).decompressed(limit).await
         {
             Ok(response) => Ok(response.body.into()),
-            Err(BodyError::TooLarge(_)) => Err(too_large()),
-            Err(error) => Err(Failure::Unreachable(error.to_string())),
+            Err(BodyError::TooLarge(_)) => Err(DownloadError::TooLarge(limit)),
+            Err(error) => Err(DownloadError::Body(error)),
         }
-    }
-
-    fn silent(&self) -> Failure {
-        Failure::Unreachable(format!("the server sent nothing for {}", humantime::format_duration(self.patience)))
     }
 
     fn is_service(&self, url: &Url) -> bool {
@@ -176,5 +187,41 @@ impl<'a> Downloader<'a> {
     /// The `user:password@` of the URL that the operator named, which holds for its origin.
     fn login(&self, url: &Url) -> Option<HeaderValue> {
         upstream::basic_login(self.api.spec_url().filter(|named| named.origin() == url.origin())?)
+    }
+}
+
+/// A quick download shows nothing.
+const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
+const CLEAR_LINE: &str = "\r\x1b[K";
+
+/// A line on the terminal while a download is slow. Dropping it clears the line.
+struct Progress<'a> {
+    url: &'a Url,
+    total: Option<usize>,
+    /// When to draw next. `None` where standard error is no terminal.
+    due: Option<Instant>,
+    is_shown: bool,
+}
+
+impl<'a> Progress<'a> {
+    fn new(url: &'a Url, total: Option<usize>) -> Self {
+        Self { url, total, due: io::stderr().is_terminal().then(|| Instant::now() + REDRAW_INTERVAL), is_shown: false }
+    }
+
+    fn show(&mut self, done: usize) {
+        if self.due.is_some_and(|due| due <= Instant::now()) {
+            let (host, done) = (self.url.host_str().unwrap_or_default(), done / 1000);
+            let total = self.total.map(|total| format!(" of {}", total / 1000)).unwrap_or_default();
+            let _ = write!(io::stderr(), "{CLEAR_LINE}Downloading from {host}: {done}{total} kB");
+            (self.due, self.is_shown) = (Some(Instant::now() + REDRAW_INTERVAL), true);
+        }
+    }
+}
+
+impl Drop for Progress<'_> {
+    fn drop(&mut self) {
+        if self.is_shown {
+            let _ = write!(io::stderr(), "{CLEAR_LINE}");
+        }
     }
 }

@@ -1,11 +1,12 @@
 //! From a service's address or its documentation page to its description, without leaving that origin.
 
 use std::collections::{HashSet, VecDeque};
+use std::fmt;
 
 use url::Url;
 
 use super::clues;
-use super::download::{Downloader, Failure, Purpose};
+use super::download::{DownloadError, Downloader, Purpose};
 use crate::config::Source;
 use crate::openapi::Fetched;
 
@@ -32,16 +33,16 @@ const USUAL_PLACES: [&str; 20] = [
     "swagger",
     "redoc",
 ];
-const MOST_REQUESTS: usize = 80;
+const MAX_REQUESTS: usize = 80;
 /// How many pages and scripts may stand between an address and the description.
-const DEEPEST: u8 = 3;
+const MAX_DEPTH: u8 = 3;
 
 /// What `named` holds, or the description that it leads to.
-pub async fn description(downloader: &Downloader<'_>, named: &Url, limit: usize) -> Result<Fetched, Failure> {
+pub async fn description(downloader: &Downloader<'_>, named: &Url, limit: usize) -> Result<Fetched, DownloadError> {
     let first = downloader.get(named, limit, Purpose::Named).await;
     let is_settled = match &first {
         Ok(file) => clues::is_description(file),
-        Err(failure) => failure.is_outage() || !matches!(failure, Failure::Status(_)),
+        Err(error) => error.is_outage() || !matches!(error, DownloadError::Status(_)),
     };
     // Another file must not stand in for one whose name is mistyped.
     if is_settled || clues::names_a_file(named.path()) {
@@ -61,7 +62,9 @@ pub async fn description(downloader: &Downloader<'_>, named: &Url, limit: usize)
         }
         // The reader says best what is wrong with a file that is no page, such as a Postman collection.
         (None, Ok(file)) if !clues::is_page(&file.bytes) && named.path() != "/" => Ok(file),
-        (None, first) => Err(search.failure(first.err())),
+        (None, first) => {
+            Err(Box::new(NotFound { cause: first.err(), home: search.home, elsewhere: search.elsewhere }).into())
+        }
     }
 }
 
@@ -87,8 +90,8 @@ impl Search {
         Self { home, queue, seen: HashSet::from([named.clone()]), elsewhere: None }
     }
 
-    async fn run(&mut self, downloader: &Downloader<'_>, limit: usize) -> Result<Option<Fetched>, Failure> {
-        while let Some((url, depth)) = self.queue.pop_front().filter(|_| self.seen.len() < MOST_REQUESTS) {
+    async fn run(&mut self, downloader: &Downloader<'_>, limit: usize) -> Result<Option<Fetched>, DownloadError> {
+        while let Some((url, depth)) = self.queue.pop_front().filter(|_| self.seen.len() < MAX_REQUESTS) {
             if url.origin() != self.home.origin() || !self.seen.insert(url.clone()) {
                 continue;
             }
@@ -99,7 +102,7 @@ impl Search {
                         return Ok(Some(embedded));
                     }
                 }
-                Err(failure @ Failure::Unreachable(_)) => return Err(failure),
+                Err(error) if error.is_unreachable() => return Err(error),
                 Err(_) => {}
             }
         }
@@ -115,7 +118,7 @@ impl Search {
         if let Some(description) = clues::embedded(&text) {
             return Some(Fetched { url: page.url.clone(), bytes: description.into() });
         }
-        for url in clues::addresses(&page.url, &text).into_iter().rev().filter(|_| depth < DEEPEST) {
+        for url in clues::addresses(&page.url, &text).into_iter().rev().filter(|_| depth < MAX_DEPTH) {
             if url.origin() == self.home.origin() {
                 self.queue.push_front((url, depth + 1));
             } else if clues::names_a_file(url.path()) {
@@ -124,22 +127,30 @@ impl Search {
         }
         None
     }
+}
 
-    fn failure(self, of_named: Option<Failure>) -> Failure {
-        let start = of_named.map_or_else(
-            || "it is an HTML page or other text, not a description".to_owned(),
-            |failure| failure.to_string(),
-        );
-        let advice = match self.elsewhere {
-            Some(url) => format!(
-                "a page there names {}, which is on another origin; give that URL if it is right",
-                Source::Url(url)
-            ),
-            None => "give the URL of the JSON or YAML file".to_owned(),
-        };
+/// No description is at the address that the operator named, nor near it.
+#[derive(Debug, thiserror::Error)]
+pub struct NotFound {
+    /// Why the address itself gave nothing. `None` where it gave something else.
+    cause: Option<DownloadError>,
+    home: Url,
+    elsewhere: Option<Url>,
+}
+
+impl fmt::Display for NotFound {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.cause {
+            Some(cause) => write!(formatter, "{cause}")?,
+            None => write!(formatter, "it is an HTML page or other text, not a description")?,
+        }
         let origin = self.home.origin().ascii_serialization();
-        Failure::Unusable(format!(
-            "{start}. No OpenAPI description was found in the usual places on {origin}; {advice}"
-        ))
+        write!(formatter, ". No OpenAPI description was found in the usual places on {origin}; ")?;
+        match self.elsewhere.clone().map(Source::Url) {
+            Some(url) => {
+                write!(formatter, "a page there names {url}, which is on another origin; give that URL if it is right")
+            }
+            None => write!(formatter, "give the URL of the JSON or YAML file"),
+        }
     }
 }

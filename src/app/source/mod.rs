@@ -4,7 +4,6 @@ mod clues;
 mod copy;
 mod download;
 mod find;
-mod progress;
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
@@ -19,7 +18,7 @@ use crate::openapi::{self, BoxError, Description, Fetched, Fetcher, LoadError, L
 use crate::secrets::Secrets;
 
 /// Desktop clients give up on a slow start, so a silent URL is not waited for long where a copy can stand in.
-const PATIENCE_WITH_A_COPY: Duration = Duration::from_secs(10);
+const IDLE_TIMEOUT_WITH_COPY: Duration = Duration::from_secs(10);
 
 /// Where a URL is down, the last good copy stands in, and the log says so.
 pub async fn describe(
@@ -31,14 +30,14 @@ pub async fn describe(
     let root = source.url();
     let copy = root.and_then(|url| LastCopy::of(url, api));
     let has_copy = copy.as_ref().is_some_and(LastCopy::exists);
-    let patience = if has_copy { api.timeout.min(PATIENCE_WITH_A_COPY) } else { api.timeout };
-    let downloader =
-        Downloader::new(api, secrets, patience).map_err(|error| LoadErrorKind::Unreadable(error.into()).at(source))?;
-    let network = Network { downloader, root, fetched: Mutex::default(), outage: OnceLock::new() };
-    let loaded = openapi::load(source, api, limits, &network).await;
+    let idle_timeout = if has_copy { api.timeout.min(IDLE_TIMEOUT_WITH_COPY) } else { api.timeout };
+    let downloader = Downloader::new(api, secrets, idle_timeout)
+        .map_err(|error| LoadErrorKind::Unreadable(error.into()).at(source))?;
+    let fetcher = RecordingFetcher { downloader, root, fetched: Mutex::default(), outage: OnceLock::new() };
+    let loaded = openapi::load(source, api, limits, &fetcher).await;
 
     let Some(copy) = copy else { return loaded };
-    if let Some(outage) = network.outage.get() {
+    if let Some(outage) = fetcher.outage.get() {
         let Some((snapshot, saved)) = copy.read(limits.description_size) else { return loaded };
         let Ok(description) = openapi::load(source, api, limits, &snapshot).await else { return loaded };
         let saved = humantime::format_rfc3339_seconds(saved);
@@ -46,7 +45,7 @@ pub async fn describe(
         return Ok(description);
     }
     if loaded.is_ok() {
-        let fetched = network.fetched.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let fetched = fetcher.fetched.into_inner().unwrap_or_else(PoisonError::into_inner);
         if let Err(error) = copy.write(&fetched) {
             tracing::debug!("no copy of {source} is kept: {error}");
         }
@@ -54,17 +53,17 @@ pub async fn describe(
     loaded
 }
 
-/// Fetches a description's files, and remembers what came of it.
-struct Network<'a> {
+/// Fetches a description's files, and keeps them for the last good copy.
+struct RecordingFetcher<'a> {
     downloader: Downloader<'a>,
     /// What the operator named, which may only lead to the description.
     root: Option<&'a Url>,
     fetched: Mutex<Snapshot>,
-    /// Why the first file that could not be had for the time being could not.
+    /// The message of the first temporary failure.
     outage: OnceLock<String>,
 }
 
-impl Fetcher for Network<'_> {
+impl Fetcher for RecordingFetcher<'_> {
     fn fetch<'a>(&'a self, url: &'a Url, limit: usize) -> BoxFuture<'a, Result<Fetched, BoxError>> {
         Box::pin(async move {
             let outcome = if self.root == Some(url) {
@@ -74,7 +73,7 @@ impl Fetcher for Network<'_> {
             };
             match &outcome {
                 Ok(file) => self.fetched.lock().unwrap_or_else(PoisonError::into_inner).add(url, file),
-                Err(failure) if failure.is_outage() => drop(self.outage.set(failure.to_string())),
+                Err(error) if error.is_outage() => drop(self.outage.set(error.to_string())),
                 Err(_) => {}
             }
             Ok(outcome?)

@@ -34,7 +34,8 @@ async fn verify_names_the_line_that_was_changed() {
     scratch.write("audit.jsonl", whole.split_inclusive('\n').take(5).collect::<String>());
     verify.run("audit verify").await.ok();
     verify.clone().args(["--anchor", &head]).run("audit verify").await.failed(1).has("cut short");
-    scratch.write("audit.jsonl", whole.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    scratch
+        .write("audit.jsonl", format!("\u{feff}{whole}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     verify.run("audit verify").await.failed(1).has("UTF-16");
     scratch.tollbridge(["none.jsonl"]).run("audit verify").await.failed(1).has("cannot read none.jsonl");
 }
