@@ -4,6 +4,7 @@ use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use prometheus::proto::MetricFamily;
 use prometheus::{IntCounter, IntGauge, Opts, Registry, TextEncoder};
 
 use crate::metrics::options;
@@ -56,5 +57,11 @@ fn scrape(gateway: &Gateway) -> prometheus::Result<String> {
         let options = options("summaries_total", "Results that were to be summarised.");
         counter(options.const_label("outcome", outcome), count)?;
     }
-    TextEncoder::new().encode_to_string(&registry.gather())
+    let mut families = registry.gather();
+    // The library sorts labels, and `tool` has always stood before `outcome`.
+    for metric in families.iter_mut().flat_map(MetricFamily::mut_metric) {
+        let labels = metric.take_label().into_iter().rev().collect();
+        metric.set_label(labels);
+    }
+    TextEncoder::new().encode_to_string(&families)
 }

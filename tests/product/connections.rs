@@ -12,10 +12,10 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::support::{Command, Scratch, Service, Text, ToolResult, closed_url, notes_description};
 
-struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub struct Authority(pub CertifiedIssuer<'static, KeyPair>);
 
 impl Authority {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let mut settings = CertificateParams::default();
         settings.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         settings.distinguished_name.push(DnType::CommonName, "Test authority");
@@ -28,7 +28,7 @@ impl Authority {
     }
 
     /// Puts TLS before a service, and returns its URL.
-    async fn front(&self, api: &Service, name: &str, wants_certificate: bool) -> String {
+    pub async fn front(&self, api: &Service, name: &str, wants_certificate: bool) -> String {
         self.front_showing(api, self.issue(name), wants_certificate).await
     }
 

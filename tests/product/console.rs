@@ -29,9 +29,9 @@ async fn metrics_count_calls_under_labels_that_no_caller_chooses() {
     let metrics = server.get("/metrics").await;
     metrics.header("content-type").unwrap().has("text/plain; version=0.0.4");
     metrics.body.lacks("-id").has("\ntollbridge_sessions 1\n").has("\ntollbridge_tools 4\n");
-    metrics.body.has("tollbridge_calls_total{outcome=\"ok\",tool=\"get_note\"} 2\n");
-    metrics.body.has("tollbridge_calls_total{outcome=\"failed\",tool=\"get_note\"} 1\n");
-    metrics.body.has("tollbridge_calls_total{outcome=\"invalid\",tool=\"(unknown)\"} 3\n");
+    metrics.body.has("tollbridge_calls_total{tool=\"get_note\",outcome=\"ok\"} 2\n");
+    metrics.body.has("tollbridge_calls_total{tool=\"get_note\",outcome=\"failed\"} 1\n");
+    metrics.body.has("tollbridge_calls_total{tool=\"(unknown)\",outcome=\"invalid\"} 3\n");
     metrics.body.has("tollbridge_call_duration_seconds_bucket{le=\"+Inf\"} 6\n");
     for declared in metrics.body.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
         include_str!("../../docs/console.md").has(&format!("`{declared}`"));
@@ -125,4 +125,17 @@ async fn tools_are_listed_by_cost_or_found_by_half_a_name() {
         by_cost["tools"].as_array().unwrap().iter().map(|tool| tool["bytes"].as_u64().unwrap()).collect();
     assert!(by_cost["total"] == 5 && costs.len() == 4 && costs.is_sorted_by(|one, next| one >= next), "{by_cost}");
     assert_eq!(server.get("/admin/tools?query=LETE_no").await.json()["tools"][0]["name"], "delete_note");
+}
+
+#[tokio::test]
+async fn reloads_are_counted_by_outcome() {
+    let (api, scratch) = (Service::start(), Scratch::new());
+    let server = scratch.configured(&api, "").http().await;
+    server.get("/metrics").await.body.has("tollbridge_reloads_total{outcome=\"failed\"} 0\n");
+    scratch.configured(&api, "result_budget: 9000");
+    server.logged("reloaded").await;
+    scratch.configured(&api, "no_such_key: 1");
+    server.logged("no_such_key").await;
+    let metrics = server.get("/metrics").await.body;
+    metrics.has("tollbridge_reloads_total{outcome=\"ok\"} 1\n").lacks("tollbridge_reloads_total{outcome=\"failed\"} 0");
 }

@@ -83,3 +83,15 @@ async fn a_reload_withdraws_a_token_even_from_an_open_websocket() {
     caller(&server, "anna").call("get_note", one()).await.ok();
     assert_eq!(api.seen().iter().map(|seen| &seen.method).collect::<Vec<_>>(), ["GET"]);
 }
+
+#[tokio::test]
+async fn refused_tokens_are_all_counted_and_logged_at_a_bounded_rate() {
+    let mut server = Scratch::new().configured(&Service::start(), CALLERS).http().await;
+    for _ in 0..60 {
+        assert_eq!(knock(&server, "guessed-value").await.status, 401);
+    }
+    server.get("/metrics").await.body.has("tollbridge_tokens_refused_total{reason=\"unknown\"} 60\n");
+    server.logged_times("refused a request: the token is not known", 10).await;
+    let log = server.kill().await;
+    assert!(log.lacks("guessed-value").matches("refused a request").count() < 30, "{log}");
+}

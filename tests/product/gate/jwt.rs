@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::issuer::{AUDIENCE, ISSUER, Issuer, Key, encode, now};
 use super::{knock, one};
+use crate::connections::Authority;
 use crate::support::{MODERN, Reply, Scratch, Server, Service, Text, eventually};
 
 async fn serving(issuer: &Issuer, roles: &str) -> (Service, Server) {
@@ -72,10 +73,10 @@ async fn only_the_issuers_own_signature_counts() {
 
 #[tokio::test]
 async fn each_curve_works_and_a_key_of_no_use_costs_only_itself() {
-    let keys = ["ES256", "ES384", "EdDSA"].map(|algorithm| Key::with(algorithm, algorithm));
+    let keys = ["ES256", "ES384", "EdDSA", "Ed25519"].map(|algorithm| Key::with(algorithm, algorithm));
     let (mut broken, mut for_encryption) = (Key::new("broken"), Key::new("enc"));
     (broken.jwk["x"], for_encryption.jwk["use"]) = (json!(7), json!("enc"));
-    let issuer = Issuer::of(&[&broken, &for_encryption, &keys[0], &keys[1], &keys[2]]);
+    let issuer = Issuer::of(&[&broken, &for_encryption, &keys[0], &keys[1], &keys[2], &keys[3]]);
     let (_api, server) = serving(&issuer, "").await;
     for key in &keys {
         assert_eq!(status(&server, key).await, 200);
@@ -210,4 +211,42 @@ async fn an_audience_that_is_no_url_needs_a_resource_to_be_found_by() {
         server.get("/.well-known/oauth-protected-resource").await.json()["resource"],
         "https://tools.example/mcp"
     );
+}
+
+#[tokio::test]
+async fn tokens_without_a_subject_are_one_caller_only_where_their_claims_agree() {
+    let key = Key::new("k");
+    let issuer = Issuer::of(&[&key]);
+    let (_api, server) = serving(&issuer, "").await;
+    for claim in ["preferred_username", "sid", "employee_number"] {
+        let token = |holder, jti| key.token(&json!({"sub": null, "azp": "desktop", claim: holder, "jti": jti}));
+        let mut session = server.client().bearer(&token("ann", 1)).open().await;
+        let ping = session.message("ping", json!({}));
+        for (token, status) in [(token("ann", 2), 200), (token("bob", 1), 404)] {
+            assert_eq!(session.post(&ping, &[("authorization", &format!("Bearer {token}"))]).await.status, status);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_machine_gets_no_new_quota_with_other_claims() {
+    let key = Key::new("k");
+    let issuer = Issuer::of(&[&key]);
+    let (_api, server) = serving(&issuer, "{rate_limit: 1/h}").await;
+    let machine = |run| server.client().revision(MODERN).bearer(&key.token(&json!({"sub": null, "client_id": "job", "run": run})));
+    machine(1).call("get_note", one()).await.ok();
+    machine(2).call("get_note", one()).await.error().has("rate limit");
+}
+
+#[tokio::test]
+async fn keys_behind_a_private_authority_are_fetched_once_it_is_named() {
+    let (key, authority, scratch, api) = (Key::new("k"), Authority::new(), Scratch::new(), Service::start());
+    let issuer = Issuer::of(&[&key]);
+    let settings = issuer.settings("").replace(&issuer.0.url, &authority.front(&issuer.0, "127.0.0.1", false).await);
+    assert_eq!(status(&scratch.configured(&api, &settings).http().await, &key).await, 503);
+
+    let settings = settings.replace("roles:", "ca: ca.pem, roles:");
+    scratch.configured(&api, &settings).run("serve").await.failed(1).has("`jwt`").has("ca.pem");
+    let server = scratch.write("ca.pem", authority.0.pem()).configured(&api, &settings).http().await;
+    assert_eq!(status(&server, &key).await, 200);
 }
