@@ -134,7 +134,8 @@ fn file_id(metadata: &Metadata) -> (u64, Option<std::time::SystemTime>) {
 fn skip_mark(file: impl Read) -> io::Result<impl BufRead> {
     let mut reader = BufReader::new(file);
     let start = reader.fill_buf()?;
-    if encoding_rs::Encoding::for_bom(start).is_some_and(|(encoding, _)| encoding != encoding_rs::UTF_8) {
+    // Seals cover bytes, so nothing is decoded. Without this check, UTF-16 could pass for one torn line.
+    if start.get(..6).is_some_and(|start| start.windows(3).any(|bytes| bytes == b"{\0\"")) {
         return Err(io::Error::other("it was saved as UTF-16, and an audit file is UTF-8"));
     }
     if start.starts_with(utf8::MARK) {

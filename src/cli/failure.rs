@@ -35,7 +35,9 @@ impl Failure {
                 let lines: Vec<_> = message.lines().map(|line| Escaped(line).to_string()).collect();
                 writeln!(anstream::stderr(), "{red}error:{red:#} {}", lines.join("\n  "))
             }
-            Format::Json => writeln!(std::io::stderr(), "{}", log::json_line(tracing::Level::ERROR, "", &message, None)),
+            Format::Json => {
+                writeln!(std::io::stderr(), "{}", log::json_line(tracing::Level::ERROR, "", &message, None))
+            }
         };
         ExitCode::from(code)
     }

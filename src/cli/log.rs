@@ -14,13 +14,13 @@ use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level};
 use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
+use tracing_subscriber::Registry;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::{DefaultFields, Writer};
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormattedFields};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::registry::Scope;
 use tracing_subscriber::util::SubscriberInitExt;
-use tracing_subscriber::Registry;
 
 use crate::system::clock;
 use crate::text::escape::Escaped;
@@ -134,7 +134,8 @@ impl FormatEvent<Registry, DefaultFields> for LineFormat {
         // A report may be dropped too, and the next one then has the whole count.
         let dropped = self.dropped.dropped_lines();
         if self.reported.swap(dropped, Ordering::Relaxed) < dropped {
-            let message = format!("{dropped} log and audit lines were dropped so far, since standard error was not read");
+            let message =
+                format!("{dropped} log and audit lines were dropped so far, since standard error was not read");
             self.write(&mut out, Level::ERROR, "", &message, "")?;
         }
 

@@ -233,7 +233,9 @@ async fn a_machine_gets_no_new_quota_with_other_claims() {
     let key = Key::new("k");
     let issuer = Issuer::of(&[&key]);
     let (_api, server) = serving(&issuer, "{rate_limit: 1/h}").await;
-    let machine = |run| server.client().revision(MODERN).bearer(&key.token(&json!({"sub": null, "client_id": "job", "run": run})));
+    let machine = |run| {
+        server.client().revision(MODERN).bearer(&key.token(&json!({"sub": null, "client_id": "job", "run": run})))
+    };
     machine(1).call("get_note", one()).await.ok();
     machine(2).call("get_note", one()).await.error().has("rate limit");
 }
