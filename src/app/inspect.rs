@@ -23,8 +23,7 @@ pub async fn inspect(flags: &Flags) -> Result<Inspection, StartError> {
     let descriptions = describe_all(&config, &state.secrets).await?;
     let mut obstacles = Vec::new();
     for (api, description) in config.apis.clone().into_values().zip(&descriptions) {
-        let Err(GenerationError::Upstream(UpstreamError::Server(error))) =
-            Api::new(&config, &api, description, &state, None)
+        let Err(GenerationError::Upstream(UpstreamError::Server(error))) = Api::new(&config, &api, description, &state)
         else {
             continue;
         };

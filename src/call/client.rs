@@ -7,7 +7,7 @@ use http::HeaderMap;
 use serde_json::{Map, Value};
 
 use crate::audit::Attempt;
-use crate::credentials::Who;
+use crate::credentials::CallerContext;
 use crate::gate::Caller;
 use crate::upstream::Trace;
 
@@ -43,8 +43,8 @@ impl<'a> Context<'a> {
         }
     }
 
-    pub fn who(self) -> Who<'a> {
-        Who { entry: self.caller.configured_name(), token: self.caller.token(), headers: self.headers }
+    pub fn who(self) -> CallerContext<'a> {
+        CallerContext { entry: self.caller.configured_name(), token: self.caller.token(), headers: self.headers }
     }
 }
 

@@ -45,6 +45,7 @@ impl Generation {
             entry.started(&request).await?;
         }
         context.client.sending(&|| authorization.secrets.scrub(&upstream.curl(&request, &authorization)).into_owned());
+        request.headers.extend(context.headers.and_then(|headers| context.trace.state_in(headers)));
         let deadline = Instant::now() + api.timeout;
         let mut retries = Retries::new(!is_write || api.idempotency_header.is_some(), deadline);
         let (mut may_renew, mut may_have_arrived) = (true, false);

@@ -9,7 +9,7 @@ use super::State;
 use crate::audit::{Audit, AuditFileError};
 use crate::catalog::{Catalog, CatalogError};
 use crate::config::{self, Config};
-use crate::credentials::{CredentialError, Credentials};
+use crate::credentials::{Credentials, SetupError};
 use crate::gate::{Gate, GateError};
 use crate::identity::{Identity, IdentityError};
 use crate::openapi::{Description, Finding, Operation, Parameter};
@@ -42,7 +42,7 @@ pub struct Api {
 #[derive(Debug, thiserror::Error)]
 pub enum GenerationError {
     #[error(transparent)]
-    Credentials(#[from] CredentialError),
+    Credentials(#[from] SetupError),
     #[error(transparent)]
     Upstream(#[from] UpstreamError),
     #[error(transparent)]
@@ -66,8 +66,7 @@ impl Generation {
         previous: Option<&Self>,
     ) -> Result<Self, GenerationError> {
         let apis = config.apis.values().zip(&descriptions).map(|(api, description)| {
-            let earlier = previous.and_then(|generation| generation.api_named(&api.name));
-            Api::new(&config, api, description, state, earlier).map_err(|error| {
+            Api::new(&config, api, description, state).map_err(|error| {
                 if config.apis.len() > 1 { GenerationError::InApi(api.name.clone(), error.into()) } else { error }
             })
         });
@@ -152,12 +151,9 @@ impl Api {
         settings: &config::Api,
         description: &Arc<Description>,
         state: &State,
-        earlier: Option<&Self>,
     ) -> Result<Self, GenerationError> {
-        let credentials =
-            Credentials::new(config, settings, description, &state.secrets, earlier.map(|api| &api.credentials))?;
-        let upstream =
-            Upstream::new(settings, description, &config.limits, credentials.any(), earlier.map(|api| &api.upstream))?;
+        let credentials = Credentials::new(config, settings, description, &state.secrets, &state.credentials)?;
+        let upstream = Upstream::new(settings, description, &config.limits, credentials.any(), &state.destinations)?;
         let mut parameters = description.operations.iter().flat_map(|operation| &operation.parameters);
         let takes_etags = parameters.any(|parameter| parameter.name.eq_ignore_ascii_case("if-match"));
         Ok(Self {

@@ -2,16 +2,20 @@
 
 use super::Summaries;
 use crate::audit::AuditState;
+use crate::credentials::CredentialCache;
 use crate::gate::GateState;
 use crate::identity::IdentityState;
 use crate::metrics::Metrics;
 use crate::reply::KeptResults;
 use crate::secrets::Secrets;
+use crate::upstream::Destinations;
 
 /// One for each server. A generation is built on it, and finds there what belongs to its settings.
 #[derive(Default)]
 pub struct State {
     pub secrets: Secrets,
+    pub credentials: CredentialCache,
+    pub destinations: Destinations,
     pub kept: KeptResults,
 
     pub identity: IdentityState,

@@ -5,26 +5,26 @@ use indexmap::IndexSet;
 use url::Url;
 
 use super::assign::variable;
-use super::choice::{Choice, Keyring, Scheme};
-use super::{Credentials, Who};
+use super::choice::{Providers, Scheme, Security};
+use super::{CallerContext, Credentials};
 use crate::openapi::{Description, Finding, Operation};
 use crate::upstream::servers::is_loopback;
 
 impl Credentials {
     /// A note for a reply of 401 or 403.
-    pub fn advice(&self, operation: &Operation, who: Who, status: StatusCode) -> Option<String> {
+    pub fn advice(&self, operation: &Operation, caller: CallerContext, status: StatusCode) -> Option<String> {
         if ![StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&status) {
             return None;
         }
-        let keyring = self.keyring(who);
-        let choice = self.choose(operation, keyring);
-        let sent: Vec<_> = keyring.chosen(choice).collect();
+        let providers = self.providers_of(caller);
+        let choice = self.choose(operation, providers);
+        let sent: Vec<_> = providers.chosen(choice).collect();
         if sent.is_empty() {
-            return self.advice_without_keys(operation, choice);
+            return self.advice_where_none_was_sent(operation, choice);
         }
-        let origins = sent.iter().map(|key| key.origin.as_str()).collect::<Vec<_>>().join(" and ");
-        let requirement = if let Choice::Best(requirement) = choice { Some(requirement) } else { None };
-        let missing: Vec<_> = requirement.into_iter().flat_map(|needed| self.missing(needed, keyring)).collect();
+        let origins = sent.iter().map(|provider| provider.origin.as_str()).collect::<Vec<_>>().join(" and ");
+        let requirement = if let Security::Best(requirement) = choice { Some(requirement) } else { None };
+        let missing: Vec<_> = requirement.into_iter().flat_map(|needed| self.missing(needed, providers)).collect();
         if !missing.is_empty() {
             let wanted = self.settings(missing, " and ");
             return Some(format!("The credential from {origins} was sent. The operation also asks for {wanted}."));
@@ -36,7 +36,7 @@ impl Credentials {
         }
         let mut advice = format!("The service refused the credential from {origins}: it may be wrong or have expired.");
         // A scheme's text is where a service says which prefix it wants.
-        let schemes = sent.iter().filter_map(|key| self.scheme(key.scheme.as_ref()?));
+        let schemes = sent.iter().filter_map(|provider| self.scheme(provider.scheme.as_ref()?));
         if let Some(text) = schemes.map(|scheme| scheme.description.trim()).find(|text| !text.is_empty()) {
             advice.push_str(" The description says: ");
             advice.extend(text.chars().take(200));
@@ -44,14 +44,14 @@ impl Credentials {
         Some(advice)
     }
 
-    fn advice_without_keys(&self, operation: &Operation, choice: Choice) -> Option<String> {
+    fn advice_where_none_was_sent(&self, operation: &Operation, choice: Security) -> Option<String> {
         if self.in_headers {
             return None;
         }
-        if matches!(choice, Choice::Public) && self.any() {
+        if matches!(choice, Security::Public) && self.any() {
             return Some(
                 "No credential was sent, since the description calls this operation public (`security`). \
-                         An overlay can mend that."
+                 An overlay can mend that."
                     .to_owned(),
             );
         }
@@ -72,32 +72,36 @@ impl Credentials {
     }
 
     /// Credentials that operations ask for in vain, once for the whole description.
-    pub(super) fn gaps(&self, description: &Description) -> Vec<Finding> {
-        let keyring = Keyring { keys: &self.all, who: None };
-        let (mut unmet, mut partly) = (Gap::default(), Gap::default());
+    pub(super) fn unmet_requirements(&self, description: &Description) -> Vec<Finding> {
+        let providers = Providers { list: &self.all, caller: None };
+        let (mut unmet, mut partly) = (Unmet::default(), Unmet::default());
         for operation in &description.operations {
-            let Choice::Best(best) = self.choose(operation, keyring) else { continue };
+            let Security::Best(best) = self.choose(operation, providers) else { continue };
             let mut requirements = operation.security.iter().flat_map(|all| all.iter());
-            if !requirements.any(|requirement| self.missing(requirement, keyring).next().is_none()) {
-                let gap = if keyring.chosen(Choice::Best(best)).next().is_some() { &mut partly } else { &mut unmet };
+            if !requirements.any(|requirement| self.missing(requirement, providers).next().is_none()) {
+                let gap =
+                    if providers.chosen(Security::Best(best)).next().is_some() { &mut partly } else { &mut unmet };
                 gap.operations += 1;
-                gap.schemes.extend(self.missing(best, keyring).map(|scheme| scheme.name.as_str()));
+                gap.schemes.extend(self.missing(best, providers).map(|scheme| scheme.name.as_str()));
             }
         }
-        let gaps = [(unmet, "a credential that is not set"), (partly, "more than is set, and only that part is sent")];
-        let findings = gaps.into_iter().filter(|(gap, _)| gap.operations > 0).map(|(gap, what)| {
-            let who = if gap.operations == 1 { "operation asks" } else { "operations ask" };
+        let unmet_requirements =
+            [(unmet, "a credential that is not set"), (partly, "more than is set, and only that part is sent")];
+        let findings = unmet_requirements.into_iter().filter(|(gap, _)| gap.operations > 0).map(|(gap, what)| {
+            let caller = if gap.operations == 1 { "operation asks" } else { "operations ask" };
             let wanted = self.settings(gap.schemes.iter().filter_map(|name| self.scheme(name)), " and ");
-            self.warning(format!("{} {who} for {what}; set {wanted}", gap.operations))
+            self.warning(format!("{} {caller} for {what}; set {wanted}", gap.operations))
         });
         findings.collect()
     }
 
     /// OAuth clients that will not work, or not safely.
-    pub(super) fn oauth_faults(&self) -> Vec<Finding> {
-        let mut faults: Vec<_> = self.logins().filter_map(|login| login.lack()).collect();
-        let exposed = self.all.iter().filter(|key| key.oauth().is_some_and(|client| is_exposed(client.token_url())));
-        faults.extend(exposed.map(|key| format!("{}: the token endpoint is reached without TLS", key.origin)));
+    pub(super) fn oauth_warnings(&self) -> Vec<Finding> {
+        let mut faults: Vec<_> = self.logins().filter_map(|login| Some(login.missing()?.to_string())).collect();
+        let exposed =
+            self.all.iter().filter(|provider| provider.oauth().is_some_and(|client| is_exposed(client.token_url())));
+        faults
+            .extend(exposed.map(|provider| format!("{}: the token endpoint is reached without TLS", provider.origin)));
         faults.into_iter().map(|fault| self.warning(fault)).collect()
     }
 
@@ -110,7 +114,11 @@ impl Credentials {
 
     fn settings<'a>(&self, schemes: impl IntoIterator<Item = &'a Scheme>, between: &str) -> String {
         let setting = |scheme: &Scheme| {
-            if scheme.takes_key { self.setting(Some(&scheme.name)) } else { format!("apis.{}.tls.cert", self.api) }
+            if scheme.takes_credential {
+                self.setting(Some(&scheme.name))
+            } else {
+                format!("apis.{}.tls.cert", self.api)
+            }
         };
         schemes.into_iter().map(setting).collect::<Vec<_>>().join(between)
     }
@@ -125,7 +133,7 @@ impl Credentials {
 }
 
 #[derive(Default)]
-struct Gap<'a> {
+struct Unmet<'a> {
     operations: usize,
     schemes: IndexSet<&'a str>,
 }

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::error::{SetupError, SetupProblem};
 use super::placement::Placement;
 use crate::config::{Api, Config, Credential, Grant};
 use crate::openapi::{Description, Operation, SchemeKind, SecurityScheme};
@@ -11,7 +12,7 @@ const DEFAULT: &str = "default";
 
 /// A credential as it was configured.
 #[derive(Clone)]
-pub struct Given<'a> {
+pub struct Configured<'a> {
     pub credential: &'a Credential,
     /// `None` for the default credential.
     pub scheme: Option<&'a str>,
@@ -20,14 +21,14 @@ pub struct Given<'a> {
 }
 
 pub struct Assigned<'a> {
-    pub given: Given<'a>,
+    pub given: Configured<'a>,
     /// `None` where no declared scheme suits it, so that it goes to every operation as a bearer token.
     pub scheme: Option<&'a SecurityScheme>,
     pub placement: Placement,
 }
 
-impl<'a> Given<'a> {
-    /// The API's credentials, the stronger first: those that keep callers apart, then variables, then the file's.
+impl<'a> Configured<'a> {
+    /// The API's credentials, by precedence: those that keep callers apart, then variables, then the file's.
     pub fn of_api(api: &'a Api) -> Vec<Self> {
         let variables = api.auth_variables.iter().map(|(suffix, credential)| {
             let file = if matches!(credential, Credential::File { .. }) { "_FILE" } else { "" };
@@ -50,7 +51,7 @@ impl<'a> Given<'a> {
         api: &Api,
         caller: &str,
         auth: &'a IndexMap<String, Credential>,
-    ) -> Result<Vec<Self>, String> {
+    ) -> Result<Vec<Self>, SetupError> {
         let mut given = Vec::new();
         for (key, credential) in auth {
             let origin = format!("callers.{caller}.auth.{key}");
@@ -60,8 +61,8 @@ impl<'a> Given<'a> {
                 _ if config.apis.contains_key(name) => continue,
                 1 => key,
                 _ => {
-                    let nearest = did_you_mean(name, config.apis.keys().map(String::as_str));
-                    return Err(format!("{origin}: with several APIs, the key is API or API.SCHEME{nearest}"));
+                    let suggestion = did_you_mean(name, config.apis.keys().map(String::as_str));
+                    return Err(SetupProblem::UnknownApi { suggestion }.at(&origin));
                 }
             };
             given.push(Self { credential, scheme: Some(scheme).filter(|scheme| *scheme != DEFAULT), origin });
@@ -102,23 +103,23 @@ fn suffix(scheme: &str) -> String {
     scheme.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' }).collect()
 }
 
-/// Gives each credential its scheme. The second list has the origins of those whose scheme a stronger one took.
+/// Gives each credential its scheme. The second list has the origins of those whose scheme one of higher precedence took.
 pub fn assign<'a>(
-    mut given: Vec<Given<'a>>,
+    mut given: Vec<Configured<'a>>,
     description: &'a Description,
-) -> Result<(Vec<Assigned<'a>>, Vec<String>), String> {
+) -> Result<(Vec<Assigned<'a>>, Vec<String>), SetupError> {
     // One that names its scheme beats a default, but nothing may put a shared credential in a personal one's place.
     given.sort_by_key(|given| (!given.is_personal(), given.is_default()));
     let named: Vec<_> = given.iter().filter_map(|given| named_scheme(given.scheme?, given, description).ok()).collect();
     let (mut assigned, mut unused) = (Vec::<Assigned>::new(), Vec::new());
     for given in given {
         let scheme = match given.scheme {
-            Some(name) => Some(named_scheme(name, &given, description)?),
-            None => default_scheme(&given, description, &named)?,
+            Some(name) => named_scheme(name, &given, description).map(Some),
+            None => default_scheme(&given, description, &named),
         };
-        let placement = scheme.map_or(Some(Placement::bearer()), Placement::of).ok_or_else(|| {
-            format!("{}: that scheme has no place in a request; a client certificate is set under `tls`", given.origin)
-        })?;
+        let scheme = scheme.map_err(|problem| problem.at(&given.origin))?;
+        let placement = scheme.map_or(Some(Placement::bearer()), Placement::of);
+        let placement = placement.ok_or_else(|| SetupProblem::NoPlacement.at(&given.origin))?;
         let name = scheme.map(|scheme| &scheme.name);
         if assigned.iter().any(|taken| taken.scheme.map(|scheme| &scheme.name) == name) {
             unused.push(given.origin);
@@ -129,34 +130,35 @@ pub fn assign<'a>(
     Ok((assigned, unused))
 }
 
-fn named_scheme<'a>(name: &str, given: &Given, description: &'a Description) -> Result<&'a SecurityScheme, String> {
+fn named_scheme<'a>(
+    name: &str,
+    given: &Configured,
+    description: &'a Description,
+) -> Result<&'a SecurityScheme, SetupProblem> {
     let (schemes, origin) = (&description.schemes, &given.origin);
     let alike: Vec<_> = schemes.iter().filter(|scheme| suffix(&scheme.name) == suffix(name)).collect();
     match alike.as_slice() {
         [scheme] => Ok(scheme),
-        [] if schemes.is_empty() => Err(format!(
-            "{origin} names a security scheme, and the description declares none; \
-             use TOLLBRIDGE_AUTH or `auth.default` for a bearer token, or a fixed header (-H)"
-        )),
+        [] if schemes.is_empty() => Err(SetupProblem::NoSchemes),
         [] => {
-            let nearest = did_you_mean(name, schemes.iter().map(|scheme| scheme.name.as_str()).chain([DEFAULT]));
-            Err(format!("{origin} names no security scheme{nearest}; there are: {}", listed(schemes)))
+            let suggestion = did_you_mean(name, schemes.iter().map(|scheme| scheme.name.as_str()).chain([DEFAULT]));
+            Err(SetupProblem::UnknownScheme { suggestion, schemes: listed(schemes) })
         }
         // A variable's name cannot tell `api-key` from `api_key`, but a key in the file can.
-        several => {
-            several.iter().copied().find(|scheme| scheme.name == name && !origin.starts_with("TOLLBRIDGE")).ok_or_else(
-                || format!("{origin} fits several security schemes; name one under `auth`: {}", listed(alike.clone())),
-            )
-        }
+        several => several
+            .iter()
+            .copied()
+            .find(|scheme| scheme.name == name && !origin.starts_with("TOLLBRIDGE"))
+            .ok_or_else(|| SetupProblem::AmbiguousName { schemes: listed(alike.clone()) }),
     }
 }
 
 /// The scheme that most operations accept. `named` have credentials of their own, and so do not make a tie.
 fn default_scheme<'a>(
-    given: &Given,
+    given: &Configured,
     description: &'a Description,
     named: &[&SecurityScheme],
-) -> Result<Option<&'a SecurityScheme>, String> {
+) -> Result<Option<&'a SecurityScheme>, SetupProblem> {
     let is_oauth = matches!(given.credential, Credential::OAuth(_));
     let takes_tokens = |scheme: &SecurityScheme| matches!(scheme.kind, SchemeKind::Bearer | SchemeKind::OAuth { .. });
     let accepted = |scheme: &SecurityScheme| -> Vec<bool> {
@@ -177,11 +179,7 @@ fn default_scheme<'a>(
             |scheme: &&SecurityScheme| matches!(scheme.kind, SchemeKind::OAuth { token_url: Some(_), .. });
         return Ok(Some(best.iter().copied().find(issues_tokens).unwrap_or(first)));
     }
-    Err(format!(
-        "{} could be meant for any of several security schemes; set it by its variable, or its name under `auth`: {}",
-        given.origin,
-        listed(best)
-    ))
+    Err(SetupProblem::AmbiguousDefault { schemes: listed(best) })
 }
 
 fn keep_best<S: Ord>(schemes: &mut Vec<&SecurityScheme>, score: impl Fn(&SecurityScheme) -> S) {

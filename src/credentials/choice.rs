@@ -1,10 +1,10 @@
-//! Which of an operation's security requirements is met, and with which keys.
+//! Which of an operation's security requirements is met, and with which providers.
 
 use std::sync::Arc;
 
-use super::key::Key;
 use super::placement::Placement;
-use super::{Credentials, Who};
+use super::provider::Provider;
+use super::{CallerContext, Credentials};
 use crate::config::Api;
 use crate::openapi::{Description, Operation, Requirement, SchemeKind, SecurityScheme};
 
@@ -14,7 +14,7 @@ pub struct Scheme {
     pub description: String,
     /// Whether a fixed header or a client certificate meets it.
     pub met_otherwise: bool,
-    pub takes_key: bool,
+    pub takes_credential: bool,
 }
 
 impl Scheme {
@@ -25,72 +25,79 @@ impl Scheme {
                 placement.as_ref().and_then(Placement::header).is_some_and(|name| api.headers.contains_key(name));
             let met_otherwise = in_header || (scheme.kind == SchemeKind::MutualTls && api.tls.cert.is_some());
             let (name, description) = (scheme.name.clone(), scheme.description.clone());
-            Self { name, description, met_otherwise, takes_key: placement.is_some() }
+            Self { name, description, met_otherwise, takes_credential: placement.is_some() }
         };
         description.schemes.iter().map(scheme).collect()
     }
 }
 
-/// The keys that one caller can use.
+/// The providers that one caller can use.
 #[derive(Clone, Copy)]
-pub struct Keyring<'a> {
-    pub keys: &'a [Arc<Key>],
-    /// `None` at load time, when every key counts as being at hand.
-    pub who: Option<Who<'a>>,
+pub struct Providers<'a> {
+    pub list: &'a [Arc<Provider>],
+    /// `None` at load time, when every provider counts as available.
+    pub caller: Option<CallerContext<'a>>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Choice<'a> {
+pub enum Security<'a> {
     /// The operation is public.
     Public,
-    /// The description does not say, as many do not. All the keys go.
-    Unsaid,
+    /// The description does not say, as many do not. All the providers go.
+    Unspecified,
     /// The requirement that is best met, which may be not at all.
     Best(&'a Requirement),
 }
 
-impl<'a> Keyring<'a> {
-    pub fn at_hand(self) -> impl Iterator<Item = &'a Key> {
-        self.keys.iter().map(Arc::as_ref).filter(move |key| self.who.is_none_or(|who| key.is_at_hand(who)))
+impl<'a> Providers<'a> {
+    pub fn available(self) -> impl Iterator<Item = &'a Provider> {
+        self.list
+            .iter()
+            .map(Arc::as_ref)
+            .filter(move |provider| self.caller.is_none_or(|caller| provider.is_available(caller)))
     }
 
-    pub fn chosen(self, choice: Choice<'a>) -> impl Iterator<Item = &'a Key> {
-        self.at_hand().filter(move |key| match choice {
-            Choice::Public => false,
-            Choice::Unsaid => true,
-            Choice::Best(requirement) => key.scheme.as_ref().is_none_or(|name| requirement.schemes.contains(name)),
+    pub fn chosen(self, choice: Security<'a>) -> impl Iterator<Item = &'a Provider> {
+        self.available().filter(move |provider| match choice {
+            Security::Public => false,
+            Security::Unspecified => true,
+            Security::Best(requirement) => {
+                provider.scheme.as_ref().is_none_or(|name| requirement.schemes.contains(name))
+            }
         })
     }
 }
 
 impl Credentials {
-    pub(super) fn choose<'a>(&self, operation: &'a Operation, keyring: Keyring<'a>) -> Choice<'a> {
-        let Some(requirements) = operation.security.as_deref() else { return Choice::Unsaid };
+    pub(super) fn choose<'a>(&self, operation: &'a Operation, providers: Providers<'a>) -> Security<'a> {
+        let Some(requirements) = operation.security.as_deref() else { return Security::Unspecified };
         // An empty requirement makes the others optional, and whoever set a credential wants it used.
         let mut names = requirements.iter().flat_map(|requirement| &requirement.schemes).peekable();
         if names.peek().is_none() {
-            return Choice::Public;
+            return Security::Public;
         }
         if !names.any(|name| self.scheme(name).is_some()) {
-            return Choice::Unsaid;
+            return Security::Unspecified;
         }
-        let merit = |requirement: &&'a Requirement| {
-            let keys = || keyring.chosen(Choice::Best(requirement));
-            let (count, whole) = (keys().count(), self.missing(requirement, keyring).next().is_none());
-            (keys().any(|key| key.personal), count > 0, whole, count)
+        let rank = |requirement: &&'a Requirement| {
+            let list = || providers.chosen(Security::Best(requirement));
+            let (count, whole) = (list().count(), self.missing(requirement, providers).next().is_none());
+            (list().any(|provider| provider.personal), count > 0, whole, count)
         };
         // Of equals, `max_by_key` takes the last.
-        requirements.iter().rev().max_by_key(merit).map_or(Choice::Public, Choice::Best)
+        requirements.iter().rev().max_by_key(rank).map_or(Security::Public, Security::Best)
     }
 
     /// The schemes of a requirement that nothing meets.
     pub(super) fn missing<'a>(
         &'a self,
         requirement: &'a Requirement,
-        keyring: Keyring<'a>,
+        providers: Providers<'a>,
     ) -> impl Iterator<Item = &'a Scheme> {
-        let has_key = move |name| keyring.at_hand().any(|key| key.scheme.as_ref().is_none_or(|scheme| scheme == name));
-        let lacking = requirement.schemes.iter().filter(move |name| !has_key(*name));
+        let has_provider = move |name| {
+            providers.available().any(|provider| provider.scheme.as_ref().is_none_or(|scheme| scheme == name))
+        };
+        let lacking = requirement.schemes.iter().filter(move |name| !has_provider(*name));
         lacking.filter_map(|name| self.scheme(name)).filter(|scheme| !scheme.met_otherwise)
     }
 

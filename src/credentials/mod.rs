@@ -1,38 +1,40 @@
 //! Which credentials a request carries, and where they come from.
 //!
-//! At load time each configured credential becomes a [`Key`] for one security scheme. A call picks the keys that its
-//! operation asks for, and a fixed key then costs one copy of a ready header.
+//! At load time each configured credential becomes a [`Provider`] for one security scheme. A call picks the providers that its
+//! operation asks for, and a fixed one then costs one copy of a ready header.
 
 mod advice;
 mod assign;
+mod cache;
 mod choice;
-mod description;
 mod error;
 mod file;
-mod key;
 mod oauth;
 mod placement;
+mod provider;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use http::HeaderMap;
+use http::header::WWW_AUTHENTICATE;
+use url::Url;
 
-use self::assign::{Given, accepts, assign};
-use self::choice::{Choice, Keyring, Scheme};
-pub use self::error::CredentialError;
-use self::key::{Key, Setup};
-pub use self::oauth::{Login, LoginAttempt};
+use self::assign::{Configured, accepts, assign};
+pub use self::cache::CredentialCache;
+use self::choice::{Providers, Scheme, Security};
+pub use self::error::{CredentialError, SetupError};
+pub use self::oauth::{Login, LoginAttempt, LoginError};
 use self::placement::Placement;
-use crate::config::{Api, Config};
+use self::provider::{Provider, Setup};
+use crate::config::{self, Api, Config, Credential};
 use crate::openapi::{Description, Finding, Operation, Parameter};
-use crate::secrets::Secrets;
-use crate::secrets::suggests_secret;
+use crate::secrets::{Secrets, suggests_secret};
 use crate::upstream::Authorization;
 
 /// Who is calling, as far as credentials depend on it. The default is someone who brings nothing.
 #[derive(Clone, Copy, Default)]
-pub struct Who<'a> {
+pub struct CallerContext<'a> {
     /// The name under `callers`. It is never a JWT's subject, which could be spelt like one.
     pub entry: Option<&'a str>,
     /// The token that the caller was admitted with.
@@ -47,9 +49,9 @@ pub struct Credentials {
     one_of_several: bool,
     schemes: Vec<Scheme>,
     /// For a caller with no `auth` of its own.
-    usual: Vec<Arc<Key>>,
-    by_caller: HashMap<String, Vec<Arc<Key>>>,
-    all: Vec<Arc<Key>>,
+    default: Vec<Arc<Provider>>,
+    by_caller: HashMap<String, Vec<Arc<Provider>>>,
+    all: Vec<Arc<Provider>>,
     /// Whether a fixed header holds a credential.
     in_headers: bool,
     secrets: Secrets,
@@ -57,64 +59,91 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    /// Tokens and open files are taken over from `previous`.
     pub fn new(
         config: &Config,
         api: &Api,
         description: &Description,
         secrets: &Secrets,
-        previous: Option<&Self>,
-    ) -> Result<Self, CredentialError> {
-        secrets.keep_all_in(config);
-        let previous = previous.map_or(&[][..], |previous| &previous.all);
+        cache: &CredentialCache,
+    ) -> Result<Self, SetupError> {
+        keep_configured_secrets(config, secrets);
         let mut credentials = Self {
             api: api.name.clone(),
             one_of_several: config.apis.len() > 1,
             schemes: Scheme::all_of(description, api),
-            usual: Vec::new(),
+            default: Vec::new(),
             by_caller: HashMap::new(),
             all: Vec::new(),
             in_headers: keep_fixed_headers(api, description, secrets),
             secrets: secrets.clone(),
             findings: Vec::new(),
         };
-        credentials
-            .add_keys(Setup { config, api, description, secrets, previous })
-            .map_err(CredentialError::Setting)?;
-        let findings = [credentials.gaps(description), credentials.oauth_faults()].concat();
+        credentials.add_providers(Setup { config, api, description, secrets, cache })?;
+        let findings = [credentials.unmet_requirements(description), credentials.oauth_warnings()].concat();
         credentials.findings.extend(findings);
         Ok(credentials)
     }
 
-    fn add_keys(&mut self, setup: Setup) -> Result<(), String> {
-        let mut usual = self.keys(Given::of_api(setup.api), None, setup)?;
+    fn add_providers(&mut self, setup: Setup) -> Result<(), SetupError> {
+        let mut default = self.providers_for(Configured::of_api(setup.api), None, setup)?;
         for (name, caller) in &setup.config.callers {
-            let given = Given::of_caller(setup.config, setup.api, name, &caller.auth)?;
+            let given = Configured::of_caller(setup.config, setup.api, name, &caller.auth)?;
             if !given.is_empty() {
-                let own = self.keys(given, Some(name), setup)?;
+                let own = self.providers_for(given, Some(name), setup)?;
                 self.by_caller.insert(name.clone(), own);
             }
         }
         // Where some bring their own credential for a scheme, nobody gets the shared one.
-        let taken: Vec<_> = self.by_caller.values().flatten().map(|key| key.scheme.clone()).collect();
-        usual.retain(|key| key.personal || !taken.contains(&key.scheme));
+        let taken: Vec<_> = self.by_caller.values().flatten().map(|provider| provider.scheme.clone()).collect();
+        default.retain(|provider| provider.personal || !taken.contains(&provider.scheme));
         for own in self.by_caller.values_mut() {
-            let rest: Vec<_> = usual.iter().filter(|key| own.iter().all(|own| own.scheme != key.scheme)).collect();
+            let rest: Vec<_> =
+                default.iter().filter(|provider| own.iter().all(|own| own.scheme != provider.scheme)).collect();
             own.extend(rest.into_iter().cloned());
         }
-        self.usual = usual;
+        self.default = default;
         Ok(())
     }
 
-    fn keys(&mut self, given: Vec<Given>, caller: Option<&str>, setup: Setup) -> Result<Vec<Arc<Key>>, String> {
+    fn providers_for(
+        &mut self,
+        given: Vec<Configured>,
+        caller: Option<&str>,
+        setup: Setup,
+    ) -> Result<Vec<Arc<Provider>>, SetupError> {
         let (assigned, unused) = assign(given, setup.description)?;
         for origin in unused {
             self.findings.push(self.warning(format!("{origin} is not used, since its scheme has another credential")));
         }
-        let keys = assigned.into_iter().map(|assigned| Key::new(assigned, caller, setup).map(Arc::new));
-        let keys = keys.collect::<Result<Vec<_>, _>>()?;
-        self.all.extend_from_slice(&keys);
-        Ok(keys)
+        let list = assigned.into_iter().map(|assigned| Provider::new(assigned, caller, setup).map(Arc::new));
+        let list = list.collect::<Result<Vec<_>, _>>()?;
+        self.all.extend_from_slice(&list);
+        Ok(list)
+    }
+
+    /// For a second try at `url`, which was refused with these headers. `None` where no credential may go there.
+    ///
+    /// The schemes are not known yet, so the API's default credential, or its only one, goes in `Authorization`.
+    pub async fn for_description(
+        api: &Api,
+        url: &Url,
+        refusal: &HeaderMap,
+        secrets: &Secrets,
+    ) -> Result<Option<Authorization>, CredentialError> {
+        if api.base_url.as_ref().or(api.spec_url()).is_none_or(|service| service.origin() != url.origin()) {
+            return Ok(None);
+        }
+        let mut shared = Configured::of_api(api);
+        shared.retain(|given| !given.is_personal());
+        let only = shared.first().filter(|_| shared.len() == 1);
+        let Some(given) = shared.iter().find(|given| given.is_default()).or(only) else { return Ok(None) };
+        let placement = if wants_basic(refusal, given.credential) { Placement::basic() } else { Placement::bearer() };
+        let (config, description) = (&Config::default(), &Description::default());
+        let setup = Setup { config, api, description, secrets, cache: &CredentialCache::default() };
+        let provider = Provider::new(given.clone().placed(None, placement), None, setup)?;
+        let mut authorization = Authorization::none(secrets);
+        provider.add_to(&mut authorization, CallerContext::default()).await?;
+        Ok(Some(authorization))
     }
 
     /// Whether any request may carry a credential.
@@ -127,34 +156,39 @@ impl Credentials {
     }
 
     pub fn logins(&self) -> impl Iterator<Item = Login> {
-        self.all.iter().filter_map(|key| key.login())
+        self.all.iter().filter_map(|provider| provider.login())
     }
 
     /// Whether a credential takes this parameter's place, so that the model is not asked for it.
     pub fn fills(&self, operation: &Operation, parameter: &Parameter) -> bool {
-        let fills = |key: &Key| key.placement.fills(parameter);
-        let mut keyrings = self.by_caller.values().chain([&self.usual]).map(|keys| Keyring { keys, who: None });
-        self.all.iter().any(|key| fills(key))
-            && keyrings.any(|keyring| keyring.chosen(self.choose(operation, keyring)).any(fills))
+        let fills = |provider: &Provider| provider.placement.fills(parameter);
+        let mut sets = self.by_caller.values().chain([&self.default]).map(|list| Providers { list, caller: None });
+        self.all.iter().any(|provider| fills(provider))
+            && sets.any(|providers| providers.chosen(self.choose(operation, providers)).any(fills))
     }
 
-    pub async fn authorize(&self, operation: &Operation, who: Who<'_>) -> Result<Authorization, CredentialError> {
-        let (mut authorization, keyring) = (Authorization::none(&self.secrets), self.keyring(who));
+    pub async fn authorize(
+        &self,
+        operation: &Operation,
+        caller: CallerContext<'_>,
+    ) -> Result<Authorization, CredentialError> {
+        let (mut authorization, providers) = (Authorization::none(&self.secrets), self.providers_of(caller));
         if !self.all.is_empty() {
-            let choice = self.choose(operation, keyring);
-            self.require_own(operation, keyring, choice)?;
-            for key in keyring.chosen(choice) {
-                key.add_to(&mut authorization, who).await?;
+            let choice = self.choose(operation, providers);
+            self.require_own(operation, providers, choice)?;
+            for provider in providers.chosen(choice) {
+                provider.add_to(&mut authorization, caller).await?;
             }
         }
         Ok(authorization)
     }
 
-    /// Where the credentials would go, with stand-ins for their values. It asks for no token, so it suits a dry run.
-    pub fn outline(&self, operation: &Operation, who: Who<'_>) -> Authorization {
-        let (mut authorization, keyring) = (Authorization::none(&self.secrets), self.keyring(who));
-        let stand_ins = keyring.chosen(self.choose(operation, keyring)).flat_map(|key| key.placement.place("stand:in"));
-        stand_ins.for_each(|placed| placed.add_to(&mut authorization));
+    /// The credentials for a dry run, which asks for no token.
+    pub fn outline(&self, operation: &Operation, caller: CallerContext<'_>) -> Authorization {
+        let (mut authorization, providers) = (Authorization::none(&self.secrets), self.providers_of(caller));
+        providers
+            .chosen(self.choose(operation, providers))
+            .for_each(|provider| provider.add_preview_to(&mut authorization, caller));
         authorization
     }
 
@@ -162,47 +196,50 @@ impl Credentials {
     pub async fn renew(
         &self,
         operation: &Operation,
-        who: Who<'_>,
+        caller: CallerContext<'_>,
         refused: &Authorization,
     ) -> Result<Option<Authorization>, CredentialError> {
-        let keyring = self.keyring(who);
-        for client in keyring.chosen(self.choose(operation, keyring)).filter_map(Key::oauth) {
-            client.refuse(who.token, |token| token.is_in(refused));
-        }
-        let fresh = self.authorize(operation, who).await?;
-        let same = fresh.headers == refused.headers && fresh.query == refused.query && fresh.cookies == refused.cookies;
-        Ok((!same).then_some(fresh))
+        let providers = self.providers_of(caller);
+        providers.chosen(self.choose(operation, providers)).for_each(|provider| provider.invalidate(refused, caller));
+        let fresh = self.authorize(operation, caller).await?;
+        Ok((fresh.fields != refused.fields).then_some(fresh))
     }
 
     /// Refuses a call that lacks the caller's own credential, where the API takes those. [`Self::authorize`] does so
     /// too, but by then a person has been asked and quota is spent.
-    pub fn admit(&self, operation: &Operation, who: Who) -> Result<(), CredentialError> {
-        if !self.all.iter().any(|key| key.personal) {
+    pub fn admit(&self, operation: &Operation, caller: CallerContext) -> Result<(), CredentialError> {
+        if !self.all.iter().any(|provider| provider.personal) {
             return Ok(());
         }
-        let keyring = self.keyring(who);
-        self.require_own(operation, keyring, self.choose(operation, keyring))
+        let providers = self.providers_of(caller);
+        self.require_own(operation, providers, self.choose(operation, providers))
     }
 
-    fn require_own(&self, operation: &Operation, keyring: Keyring, choice: Choice) -> Result<(), CredentialError> {
-        let personal = || self.all.iter().filter(|key| key.personal);
+    fn require_own(
+        &self,
+        operation: &Operation,
+        providers: Providers,
+        choice: Security,
+    ) -> Result<(), CredentialError> {
+        let personal = || self.all.iter().filter(|provider| provider.personal);
         let Some(first) = personal().next() else { return Ok(()) };
-        if matches!(choice, Choice::Public) || keyring.chosen(choice).any(|key| key.personal) {
+        if matches!(choice, Security::Public) || providers.chosen(choice).any(|provider| provider.personal) {
             return Ok(());
         }
-        let wanted = personal().find(|key| key.scheme.as_ref().is_none_or(|scheme| accepts(operation, scheme)));
+        let wanted =
+            personal().find(|provider| provider.scheme.as_ref().is_none_or(|scheme| accepts(operation, scheme)));
         // An operation that takes only a shared credential is open to those who have one of their own.
-        if wanted.is_none() && keyring.at_hand().any(|key| key.personal) {
+        if wanted.is_none() && providers.available().any(|provider| provider.personal) {
             return Ok(());
         }
-        let remedy = wanted.unwrap_or(first).remedy();
-        Err(CredentialError::Refused(format!(
-            "this API takes each caller's own credential, and this caller has none; {remedy}"
-        )))
+        Err(CredentialError::CallerHasNone { remedy: wanted.unwrap_or(first).remedy() })
     }
 
-    fn keyring<'a>(&'a self, who: Who<'a>) -> Keyring<'a> {
-        Keyring { keys: who.entry.and_then(|name| self.by_caller.get(name)).unwrap_or(&self.usual), who: Some(who) }
+    fn providers_of<'a>(&'a self, caller: CallerContext<'a>) -> Providers<'a> {
+        Providers {
+            list: caller.entry.and_then(|name| self.by_caller.get(name)).unwrap_or(&self.default),
+            caller: Some(caller),
+        }
     }
 }
 
@@ -216,4 +253,33 @@ fn keep_fixed_headers(api: &Api, description: &Description, secrets: &Secrets) -
         }
     }
     found
+}
+
+/// Has the secrets of OAuth clients scrubbed, and those in URLs and fixed headers.
+fn keep_configured_secrets(config: &Config, secrets: &Secrets) {
+    config.oauth_clients().flat_map(|oauth| &oauth.client_secret).for_each(|secret| secrets.keep(secret.expose()));
+    for api in config.apis.values() {
+        api.spec_url().into_iter().chain(&api.base_url).for_each(|url| secrets.keep_in_url(url));
+        for (name, value) in api.headers.iter().filter(|(name, _)| suggests_secret(name.as_str())) {
+            secrets.keep_in_header(name, &String::from_utf8_lossy(value.as_bytes()));
+        }
+    }
+}
+
+/// The server's challenge decides. Where it offers both or neither, `user:password` is a login.
+fn wants_basic(refusal: &HeaderMap, credential: &Credential) -> bool {
+    let challenges = refusal.get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
+    let schemes: Vec<_> =
+        challenges.flat_map(|text| text.split(',')).filter_map(|part| part.split_whitespace().next()).collect();
+    let offers = |name| schemes.iter().any(|scheme| scheme.eq_ignore_ascii_case(name));
+    if offers("basic") != offers("bearer") {
+        return offers("basic");
+    }
+    match credential {
+        Credential::Value { secret, .. } => secret.expose().contains(':'),
+        Credential::File { path, .. } => {
+            path.is_file() && config::file::read_text(path).is_ok_and(|text| text.contains(':'))
+        }
+        Credential::FromHeader { .. } | Credential::OAuth(_) => false,
+    }
 }

@@ -5,42 +5,30 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use http::header::AUTHORIZATION;
 use http::{HeaderName, HeaderValue};
 
+use super::error::InvalidCredential;
 use crate::openapi::{Location, Parameter, SchemeKind, SecurityScheme};
-use crate::upstream::Authorization;
+use crate::upstream::{CredentialField, CredentialLocation};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Placement {
-    place: Place,
+    location: CredentialLocation,
     prefix: Prefix,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-enum Place {
-    Header(HeaderName),
-    Query(String),
-    Cookie(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 enum Prefix {
     None,
     /// What the scheme implies. It gives way to one that came with the credential.
-    Usual(String),
+    Default(String),
     /// What the operator set.
-    Chosen(String),
+    Configured(String),
 }
 
 /// A credential in the form in which it is sent.
 pub struct Placed {
-    field: Field,
+    pub field: CredentialField,
     /// The parts that a service might echo on their own.
     pub secrets: Vec<String>,
-}
-
-enum Field {
-    Header(HeaderName, HeaderValue),
-    Query(String, String),
-    Cookie(String, String),
 }
 
 impl Placement {
@@ -53,27 +41,29 @@ impl Placement {
     }
 
     fn authorization(prefix: &str) -> Self {
-        Self { place: Place::Header(AUTHORIZATION), prefix: Prefix::Usual(prefix.to_owned()) }
+        Self { location: CredentialLocation::Header(AUTHORIZATION), prefix: Prefix::Default(prefix.to_owned()) }
     }
 
     /// `None` for a scheme whose credential is no part of a request.
     pub fn of(scheme: &SecurityScheme) -> Option<Self> {
-        let place = match &scheme.kind {
+        let location = match &scheme.kind {
             SchemeKind::Basic => return Some(Self::basic()),
             SchemeKind::Bearer | SchemeKind::OAuth { .. } => return Some(Self::bearer()),
             SchemeKind::Http(name) => return Some(Self::authorization(name)),
-            SchemeKind::ApiKey { location: Location::Header, name } => Place::Header(name.trim().parse().ok()?),
-            SchemeKind::ApiKey { location: Location::Query, name } => Place::Query(name.clone()),
-            SchemeKind::ApiKey { location: Location::Cookie, name } => Place::Cookie(name.clone()),
+            SchemeKind::ApiKey { location: Location::Header, name } => {
+                CredentialLocation::Header(name.trim().parse().ok()?)
+            }
+            SchemeKind::ApiKey { location: Location::Query, name } => CredentialLocation::Query(name.clone()),
+            SchemeKind::ApiKey { location: Location::Cookie, name } => CredentialLocation::Cookie(name.clone()),
             SchemeKind::ApiKey { .. } | SchemeKind::MutualTls => return None,
         };
         let says_bearer = [&scheme.name, &scheme.description].iter().any(|text| text.to_lowercase().contains("bearer"));
-        let is_bearer = says_bearer && place == Place::Header(AUTHORIZATION);
-        Some(if is_bearer { Self::bearer() } else { Self { place, prefix: Prefix::None } })
+        let is_bearer = says_bearer && location == CredentialLocation::Header(AUTHORIZATION);
+        Some(if is_bearer { Self::bearer() } else { Self { location, prefix: Prefix::None } })
     }
 
     pub fn with_prefix(self, prefix: Option<&str>) -> Self {
-        Self { prefix: prefix.map_or(self.prefix, |prefix| Prefix::Chosen(prefix.trim().to_owned())), ..self }
+        Self { prefix: prefix.map_or(self.prefix, |prefix| Prefix::Configured(prefix.trim().to_owned())), ..self }
     }
 
     /// An OAuth token in the `Authorization` header is a bearer token, whatever the scheme calls it.
@@ -82,50 +72,51 @@ impl Placement {
     }
 
     pub fn header(&self) -> Option<&HeaderName> {
-        if let Place::Header(name) = &self.place { Some(name) } else { None }
+        if let CredentialLocation::Header(name) = &self.location { Some(name) } else { None }
     }
 
     pub fn fills(&self, parameter: &Parameter) -> bool {
-        match (&self.place, parameter.location) {
-            (Place::Header(name), Location::Header) => name.as_str().eq_ignore_ascii_case(&parameter.name),
-            (Place::Query(name), Location::Query) | (Place::Cookie(name), Location::Cookie) => *name == parameter.name,
+        match (&self.location, parameter.location) {
+            (CredentialLocation::Header(name), Location::Header) => name.as_str().eq_ignore_ascii_case(&parameter.name),
+            (CredentialLocation::Query(name), Location::Query)
+            | (CredentialLocation::Cookie(name), Location::Cookie) => *name == parameter.name,
             _ => false,
         }
     }
 
-    /// The error completes a sentence that starts with the credential's origin, and never repeats the credential.
-    pub fn place(&self, pasted: &str) -> Result<Placed, &'static str> {
+    pub fn place(&self, pasted: &str) -> Result<Placed, InvalidCredential> {
         let (prefix, bare) = self.split(self.without_name(pasted.trim_matches(is_blank)));
         if bare.is_empty() || bare.eq_ignore_ascii_case(prefix) {
-            return Err("holds no credential");
+            return Err(InvalidCredential::Empty);
         }
         let (bare, secrets) =
             if prefix.eq_ignore_ascii_case("basic") { basic(bare)? } else { (bare.to_owned(), key_parts(bare)) };
         let gap = if prefix.is_empty() || prefix.ends_with(['=', ':']) { "" } else { " " };
         let value = format!("{prefix}{gap}{bare}");
         if value.contains(char::is_control) {
-            return Err(BROKEN);
+            return Err(InvalidCredential::Control);
         }
-        let field = match &self.place {
-            Place::Header(name) => {
-                let mut value = HeaderValue::try_from(value).map_err(|_| FOREIGN)?;
-                value.set_sensitive(true);
-                Field::Header(name.clone(), value)
+        match &self.location {
+            CredentialLocation::Cookie(_) if value.contains(';') => return Err(InvalidCredential::SeveralCookies),
+            CredentialLocation::Header(_) | CredentialLocation::Cookie(_) if !value.is_ascii() => {
+                return Err(InvalidCredential::NotAscii);
             }
-            Place::Query(name) => Field::Query(name.clone(), value),
-            Place::Cookie(_) if value.contains(';') => return Err("holds a `;`; give the value of one cookie"),
-            Place::Cookie(_) if !value.is_ascii() => return Err(FOREIGN),
-            Place::Cookie(name) => Field::Cookie(name.clone(), value),
-        };
-        Ok(Placed { field, secrets })
+            _ => {}
+        }
+        let prefix_length = if matches!(self.prefix, Prefix::Configured(_)) { prefix.len() + gap.len() } else { 0 };
+        let mut value = HeaderValue::from_bytes(value.as_bytes()).map_err(|_| InvalidCredential::Control)?;
+        value.set_sensitive(true);
+        Ok(Placed { field: CredentialField { location: self.location.clone(), value, prefix_length }, secrets })
     }
 
     /// People copy the whole of `X-Key: abc` or `key=abc`.
     fn without_name<'a>(&self, text: &'a str) -> &'a str {
-        let rest = match &self.place {
+        let rest = match &self.location {
             // `authorization:secret` may be a user and a password, so a header's name needs its space.
-            Place::Header(name) => after(text, name.as_str()).and_then(|rest| rest.strip_prefix(": ")),
-            Place::Query(name) | Place::Cookie(name) => text.strip_prefix(name).and_then(|rest| rest.strip_prefix('=')),
+            CredentialLocation::Header(name) => after(text, name.as_str()).and_then(|rest| rest.strip_prefix(": ")),
+            CredentialLocation::Query(name) | CredentialLocation::Cookie(name) => {
+                text.strip_prefix(name).and_then(|rest| rest.strip_prefix('='))
+            }
         };
         rest.map_or(text, str::trim_start)
     }
@@ -134,40 +125,13 @@ impl Placement {
     fn split<'a>(&'a self, text: &'a str) -> (&'a str, &'a str) {
         match &self.prefix {
             Prefix::None => ("", text),
-            Prefix::Chosen(prefix) => (prefix, without(without(text, "Bearer"), prefix)),
-            Prefix::Usual(prefix) => {
+            Prefix::Configured(prefix) => (prefix, without(without(text, "Bearer"), prefix)),
+            Prefix::Default(prefix) => {
                 let bare = without(text, prefix);
                 // A user's name may hold a space, but a token does not.
                 let is_login = prefix == "Basic" && bare.contains(':');
                 own_prefix(bare).filter(|_| !is_login).unwrap_or((prefix, bare))
             }
-        }
-    }
-}
-
-const BROKEN: &str = "holds a line break or a control character";
-const FOREIGN: &str = "holds a character outside ASCII, such as a curly quote, which a header cannot carry";
-
-impl Placed {
-    /// Two schemes may claim one place, and the first keeps it.
-    pub fn add_to(&self, authorization: &mut Authorization) {
-        fn add<N: Clone + PartialEq, V: Clone>(fields: &mut Vec<(N, V)>, name: &N, value: &V) {
-            if !fields.iter().any(|(taken, _)| taken == name) {
-                fields.push((name.clone(), value.clone()));
-            }
-        }
-        match &self.field {
-            Field::Header(name, value) => add(&mut authorization.headers, name, value),
-            Field::Query(name, value) => add(&mut authorization.query, name, value),
-            Field::Cookie(name, value) => add(&mut authorization.cookies, name, value),
-        }
-    }
-
-    pub fn is_in(&self, authorization: &Authorization) -> bool {
-        match &self.field {
-            Field::Header(_, value) => authorization.headers.iter().any(|(_, sent)| sent == value),
-            Field::Query(_, value) => authorization.query.iter().any(|(_, sent)| sent == value),
-            Field::Cookie(_, value) => authorization.cookies.iter().any(|(_, sent)| sent == value),
         }
     }
 }
@@ -203,10 +167,10 @@ fn key_parts(key: &str) -> Vec<String> {
 }
 
 /// Takes `user:password`, its base64, or a lone key, which services that want one expect as the user.
-fn basic(text: &str) -> Result<(String, Vec<String>), &'static str> {
+fn basic(text: &str) -> Result<(String, Vec<String>), InvalidCredential> {
     let login = if text.contains(':') { text.to_owned() } else { decoded(text).unwrap_or_else(|| format!("{text}:")) };
     if login.contains(char::is_control) {
-        return Err(BROKEN);
+        return Err(InvalidCredential::Control);
     }
     let (user, password) = login.split_once(':').unwrap_or_default();
     // A key that stands as the user is followed by nothing, or by a filler such as `x`.
@@ -232,10 +196,7 @@ mod tests {
     }
 
     fn sent(placement: &Placement, pasted: &str) -> String {
-        match placement.place(pasted).unwrap().field {
-            Field::Header(_, value) => value.to_str().unwrap().to_owned(),
-            Field::Query(_, value) | Field::Cookie(_, value) => value,
-        }
+        placement.place(pasted).unwrap().field.text().into_owned()
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! The names of HTTP headers.
 
 /// These say where a message goes or where it ends, so an argument could smuggle a second request in with them.
-const OF_THE_CONNECTION: [&str; 9] = [
+const CONNECTION_HEADERS: [&str; 9] = [
     "connection",
     "content-length",
     "expect",
@@ -14,7 +14,7 @@ const OF_THE_CONNECTION: [&str; 9] = [
 ];
 
 pub fn belongs_to_the_connection(name: &str) -> bool {
-    OF_THE_CONNECTION.iter().any(|own| own.eq_ignore_ascii_case(name))
+    CONNECTION_HEADERS.iter().any(|own| own.eq_ignore_ascii_case(name))
 }
 
 /// As people write it: `Content-Type`.

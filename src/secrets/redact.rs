@@ -1,14 +1,14 @@
-//! Puts a mark in the places where secrets stand, without breaking JSON.
+//! Replaces secrets with a placeholder, without breaking JSON.
 
 use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
-const MARK: &[u8] = b"[redacted]";
+const PLACEHOLDER: &[u8] = b"[redacted]";
 
-pub fn redact(text: &[u8], mut places: Vec<Range<usize>>) -> Vec<u8> {
-    places.sort_unstable_by_key(|place| place.start);
-    let mut redaction = Redaction { text, places: &places, output: Vec::with_capacity(text.len()), marked: false };
+pub fn redact(text: &[u8], mut matches: Vec<Range<usize>>) -> Vec<u8> {
+    matches.sort_unstable_by_key(|place| place.start);
+    let mut redaction = Redaction { text, matches: &matches, output: Vec::with_capacity(text.len()), marked: false };
     // A bare number is JSON too, but more likely a header's or an argument's value.
     let structured = matches!(text.trim_ascii_start().first(), Some(b'{' | b'[' | b'"'));
     if structured && serde_json::from_slice::<IgnoredAny>(text).is_ok() {
@@ -21,10 +21,10 @@ pub fn redact(text: &[u8], mut places: Vec<Range<usize>>) -> Vec<u8> {
 
 struct Redaction<'a> {
     text: &'a [u8],
-    /// Those that are not yet behind us.
-    places: &'a [Range<usize>],
+    /// Those that are not yet passed.
+    matches: &'a [Range<usize>],
     output: Vec<u8>,
-    /// Whether the output ends in a mark, which then stands for the next secret piece too.
+    /// Whether the output ends in a placeholder, which then stands for the next secret piece too.
     marked: bool,
 }
 
@@ -42,7 +42,7 @@ impl Redaction<'_> {
             } else if quoted {
                 self.piece(piece);
             } else if is_scalar(byte) && self.is_secret(&piece) {
-                self.output.extend([b"\"", MARK, b"\""].concat());
+                self.output.extend([b"\"", PLACEHOLDER, b"\""].concat());
             } else {
                 self.copy(piece);
             }
@@ -54,7 +54,7 @@ impl Redaction<'_> {
         if !self.is_secret(&piece) {
             self.copy(piece);
         } else if !self.marked {
-            self.output.extend(MARK);
+            self.output.extend(PLACEHOLDER);
             self.marked = true;
         }
     }
@@ -65,11 +65,11 @@ impl Redaction<'_> {
     }
 
     fn is_secret(&mut self, piece: &Range<usize>) -> bool {
-        while let [place, later @ ..] = self.places {
+        while let [place, later @ ..] = self.matches {
             if place.end > piece.start {
                 return place.start < piece.end;
             }
-            self.places = later;
+            self.matches = later;
         }
         false
     }

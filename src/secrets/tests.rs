@@ -70,11 +70,11 @@ fn a_very_short_secret_garbles_nothing() {
 }
 
 #[test]
-fn the_learnt_secret_longest_out_of_use_makes_room() {
+fn the_least_recently_used_secret_is_evicted() {
     let secrets = knowing("configured");
     secrets.learn("in-use-token");
     secrets.learn("forgotten-token");
-    for number in 0..MOST_LEARNT {
+    for number in 0..MAX_LEARNED {
         secrets.learn("in-use-token");
         secrets.learn(&format!("passing-{number}"));
     }

@@ -12,6 +12,12 @@ impl<Settings, Resource> Default for SharedBySettings<Settings, Resource> {
 }
 
 impl<Settings: PartialEq + Clone, Resource> SharedBySettings<Settings, Resource> {
+    pub fn settings_in_use(&self) -> Vec<Settings> {
+        let entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let in_use = entries.iter().filter(|(_, resource)| resource.strong_count() > 0);
+        in_use.map(|(settings, _)| settings.clone()).collect()
+    }
+
     pub fn get_or_open<E>(
         &self,
         settings: &Settings,

@@ -1,6 +1,6 @@
 //! The credentials of one request, and how they and the fixed headers are added to it.
 
-use std::fmt;
+use std::borrow::Cow;
 
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -13,14 +13,32 @@ use crate::secrets::Secrets;
 /// Kept apart from the request, so that a request can be shown and recorded without them.
 #[derive(Clone, Default)]
 pub struct Authorization {
-    /// Each replaces any header of its name, and is marked sensitive.
-    pub headers: Vec<(HeaderName, HeaderValue)>,
-    /// Names and values, not yet percent-encoded.
-    pub query: Vec<(String, String)>,
-    /// Names and values that can stand in a `Cookie` header as they are.
-    pub cookies: Vec<(String, String)>,
+    pub fields: Vec<CredentialField>,
     /// What to scrub from this call's reply and errors: all that the process knows, and what the caller sent.
     pub secrets: Secrets,
+}
+
+/// One credential in the form in which it is sent.
+#[derive(Clone, PartialEq)]
+pub struct CredentialField {
+    pub location: CredentialLocation,
+    /// Marked sensitive. For a query it is not yet percent-encoded.
+    pub value: HeaderValue,
+    /// How many bytes at its start are a prefix that the operator chose, and so no secret.
+    pub prefix_length: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum CredentialLocation {
+    Header(HeaderName),
+    Query(String),
+    Cookie(String),
+}
+
+impl CredentialField {
+    pub fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.value.as_bytes())
+    }
 }
 
 impl Authorization {
@@ -29,8 +47,15 @@ impl Authorization {
         Self { secrets: secrets.clone(), ..Self::default() }
     }
 
+    /// Two schemes may claim one location, and the first keeps it.
+    pub fn add(&mut self, field: &CredentialField) {
+        if self.fields.iter().all(|taken| taken.location != field.location) {
+            self.fields.push(field.clone());
+        }
+    }
+
     /// Each of the operator's values replaces an argument of its name, so a model cannot put its own in their place.
-    pub(super) fn add_to(&self, request: &mut Request, fixed: &HeaderMap) {
+    pub fn add_to(&self, request: &mut Request, fixed: &HeaderMap) {
         let headers = &mut request.headers;
         let has_boundary = headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"));
         let replaces = |name| name != COOKIE && name != CONTENT_LENGTH && !(name == CONTENT_TYPE && has_boundary);
@@ -43,33 +68,25 @@ impl Authorization {
         for cookies in fixed.get_all(COOKIE) {
             add_cookies(headers, cookies.as_bytes());
         }
-        for (name, value) in &self.headers {
-            if name == COOKIE {
-                add_cookies(headers, value.as_bytes());
-            } else {
-                headers.insert(name, value.clone());
+        for field in &self.fields {
+            match &field.location {
+                CredentialLocation::Header(name) if name == COOKIE => add_cookies(headers, field.value.as_bytes()),
+                CredentialLocation::Header(name) => drop(headers.insert(name, field.value.clone())),
+                CredentialLocation::Cookie(name) => add_cookies(headers, format!("{name}={}", field.text()).as_bytes()),
+                CredentialLocation::Query(name) => {
+                    let pair =
+                        format!("{}={}", Escape::Everything.apply(name), Escape::Everything.apply(&field.text()));
+                    edit_query(&mut request.url, |given, _| given != name, Some(&pair));
+                }
             }
-        }
-        for (name, value) in &self.cookies {
-            add_cookies(headers, format!("{name}={value}").as_bytes());
-        }
-        for (name, value) in &self.query {
-            let pair = format!("{}={}", Escape::Everything.apply(name), Escape::Everything.apply(value));
-            edit_query(&mut request.url, |given, _| given != name, Some(&pair));
         }
     }
 
     /// For another origin. A service may have copied a key from the query into the address that it redirects to.
     pub(super) fn remove_from(&self, url: &mut Url) {
-        for (_, secret) in &self.query {
-            edit_query(url, |_, value| !value.contains(secret), None);
+        for field in self.fields.iter().filter(|field| matches!(field.location, CredentialLocation::Query(_))) {
+            edit_query(url, |_, value| !value.contains(&*field.text()), None);
         }
-    }
-}
-
-impl fmt::Debug for Authorization {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Authorization").finish_non_exhaustive()
     }
 }
 

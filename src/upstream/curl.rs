@@ -6,7 +6,7 @@ use std::fmt::Write;
 use http::header::{AUTHORIZATION, COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
-use super::{Authorization, Request, Upstream};
+use super::{Authorization, CredentialField, CredentialLocation, Request, Upstream};
 use crate::net::header::capitalised;
 use crate::secrets::suggests_secret;
 
@@ -57,13 +57,14 @@ impl Upstream {
 }
 
 fn masked(authorization: &Authorization) -> Authorization {
-    let pairs = |pairs: &[(String, String)]| pairs.iter().map(|(name, _)| (name.clone(), MASK.to_owned())).collect();
-    Authorization {
-        headers: authorization.headers.iter().map(|(name, value)| (name.clone(), masked_value(name, value))).collect(),
-        query: pairs(&authorization.query),
-        cookies: pairs(&authorization.cookies),
-        ..Authorization::default()
-    }
+    let mask = |field: &CredentialField| {
+        let value = match (&field.location, field.text().get(..field.prefix_length).unwrap_or_default()) {
+            (CredentialLocation::Header(name), "") => masked_value(name, &field.value),
+            (_, prefix) => format!("{prefix}{MASK}").try_into().unwrap_or(HeaderValue::from_static(MASK)),
+        };
+        CredentialField { value, ..field.clone() }
+    };
+    Authorization { fields: authorization.fields.iter().map(mask).collect(), ..Authorization::default() }
 }
 
 fn masked_headers(fixed: &HeaderMap) -> HeaderMap {
@@ -73,7 +74,7 @@ fn masked_headers(fixed: &HeaderMap) -> HeaderMap {
     fixed.iter().map(|(name, value)| (name.clone(), shown(name, value))).collect()
 }
 
-/// Keeps what helps to find a fault and tells nothing: the scheme of `Authorization`, and the names of cookies.
+/// Keeps what helps in debugging and is no secret: the scheme of `Authorization`, and the names of cookies.
 fn masked_value(name: &HeaderName, value: &HeaderValue) -> HeaderValue {
     let text = value.to_str().unwrap_or_default();
     let is_scheme = |word: &str| word.len() <= 12 && word.chars().all(|character| character.is_ascii_alphabetic());

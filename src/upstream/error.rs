@@ -8,7 +8,7 @@ use humantime::format_duration;
 use url::Url;
 
 use super::MAX_REDIRECTS;
-use super::client::{BodyError, is_ca_as_server_certificate};
+use super::client::{BodyError, MAX_FETCH_SIZE, is_ca_as_server_certificate};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SendError {
@@ -30,6 +30,8 @@ pub enum SendError {
     /// A timeout that was the API's own setting.
     #[error("{0}; the operator can raise it with --timeout (or `timeout`)")]
     ApiTimeout(Box<Self>),
+    #[error("{peer} sent more than the limit of {} MiB", MAX_FETCH_SIZE >> 20)]
+    DocumentTooLarge { peer: String },
     #[error("{origin} answered {status}, but {cause}")]
     Body { origin: String, status: StatusCode, cause: BodyError },
     #[error(

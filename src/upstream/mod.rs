@@ -15,12 +15,12 @@ use http::header::CONTENT_LENGTH;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use url::Url;
 
-pub use self::authorization::Authorization;
+pub use self::authorization::{Authorization, CredentialField, CredentialLocation};
 pub use self::client::{BodyError, ClientError, ClientSettings, HttpClient, basic_login};
 pub use self::error::{SendError, root_cause};
 pub use self::send::{MAX_REDIRECTS, redirect_target};
 pub use self::servers::{ServerError, strip_user};
-pub use self::service::{Upstream, UpstreamError};
+pub use self::service::{Destinations, Upstream, UpstreamError};
 pub use self::trace::{Trace, TraceId};
 
 /// A request before credentials and fixed headers are added, so it can be shown and recorded.

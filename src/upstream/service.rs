@@ -1,6 +1,10 @@
 //! One service: where it is, and the clients that reach it.
 
-use url::{Url, form_urlencoded};
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use url::{Origin, Url, form_urlencoded};
 
 use super::build::BuildError;
 use super::servers::{ServerError, Servers};
@@ -8,6 +12,7 @@ use super::{ClientError, ClientSettings, HttpClient, Request, build};
 use crate::catalog::Values;
 use crate::config::{Api, Limits, Tls};
 use crate::openapi::{Description, Finding, Location, Operation, Parameter};
+use crate::system::shared::SharedBySettings;
 
 #[derive(Debug, thiserror::Error)]
 pub enum UpstreamError {
@@ -25,25 +30,23 @@ pub struct Upstream {
     pub(super) redirect_client: Option<HttpClient>,
     pub(super) reply_size: usize,
     servers: Servers,
-    has_credentials: bool,
+    /// Keeps its entry in [`Destinations`] alive.
+    _destination: Option<Arc<()>>,
 }
 
 impl Upstream {
-    /// `previous` is the one that this replaces in a reload.
     pub fn new(
         api: &Api,
         description: &Description,
         limits: &Limits,
         has_credentials: bool,
-        previous: Option<&Self>,
+        destinations: &Destinations,
     ) -> Result<Self, UpstreamError> {
         let has_credentials = has_credentials || api.tls.cert.is_some();
         let servers = Servers::choose(api, description, has_credentials)?;
-        if let Some(previous) = previous.filter(|previous| has_credentials && previous.has_credentials)
-            && let Some(address) = previous.new_address(api, &servers)
-        {
-            return Err(ServerError::Moved(address).into());
-        }
+        let destination =
+            || Destination { api: api.name.clone(), socket: api.socket.clone(), origins: servers.origins() };
+        let destination = has_credentials.then(|| destinations.admit(&destination())).transpose()?;
         let settings = ClientSettings::of(api);
         let tls = Tls { ca: api.tls.ca.clone(), ..Tls::default() };
         let redirect_settings = ClientSettings { tls, ..settings.clone().without_socket() };
@@ -55,7 +58,7 @@ impl Upstream {
                 .transpose()?,
             reply_size: limits.reply_size,
             servers,
-            has_credentials,
+            _destination: destination,
         })
     }
 
@@ -83,16 +86,32 @@ impl Upstream {
     pub fn findings(&self) -> &[Finding] {
         &self.servers.findings
     }
+}
 
-    fn new_address(&self, api: &Api, servers: &Servers) -> Option<String> {
-        let known = self.servers.origins();
-        let is_same_way = api.socket == self.api.socket;
-        match &api.socket {
-            Some(socket) if !is_same_way => Some(socket.display().to_string()),
-            _ => {
-                let new = servers.origins().into_iter().find(|origin| !is_same_way || !known.contains(origin));
-                new.map(|origin| origin.ascii_serialization())
+/// Where the credentials of the running APIs go. It outlives a reload, which may not send them anywhere else.
+#[derive(Default)]
+pub struct Destinations(SharedBySettings<Destination, ()>);
+
+#[derive(Clone, PartialEq)]
+struct Destination {
+    api: String,
+    socket: Option<PathBuf>,
+    origins: HashSet<Origin>,
+}
+
+impl Destinations {
+    fn admit(&self, new: &Destination) -> Result<Arc<()>, ServerError> {
+        for running in self.0.settings_in_use().iter().filter(|running| running.api == new.api) {
+            let is_same_socket = new.socket == running.socket;
+            let moved = match &new.socket {
+                Some(socket) if !is_same_socket => Some(socket.display().to_string()),
+                _ => (new.origins.iter().find(|origin| !is_same_socket || !running.origins.contains(origin)))
+                    .map(Origin::ascii_serialization),
+            };
+            if let Some(address) = moved {
+                return Err(ServerError::Moved(address));
             }
         }
+        self.0.get_or_open(new, || Ok(()))
     }
 }

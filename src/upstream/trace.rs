@@ -5,6 +5,9 @@ use std::fmt;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
+const TRACESTATE: HeaderName = HeaderName::from_static("tracestate");
+/// The standard allows 32 entries of about 512 bytes, and lets a longer state be dropped. Servers take far less.
+const MAX_STATE_LENGTH: usize = 2048;
 
 /// The caller has sampled this trace. No other flag is passed on, as the standard asks for those one does not know.
 const SAMPLED: u8 = 1;
@@ -38,6 +41,14 @@ impl Trace {
 
     pub fn id(self) -> TraceId {
         self.id
+    }
+
+    /// The `tracestate` among a caller's headers, if the `traceparent` beside it is this trace's.
+    pub fn state_in(self, headers: &HeaderMap) -> Option<(HeaderName, HeaderValue)> {
+        headers.get(TRACESTATE)?;
+        Self::following(headers.get(TRACEPARENT)?.to_str().ok()?).filter(|named| named.id == self.id)?;
+        let state = headers.get_all(TRACESTATE).iter().map(HeaderValue::as_bytes).collect::<Vec<_>>().join(&b',');
+        Some((TRACESTATE, state.try_into().ok().filter(|state: &HeaderValue| state.len() <= MAX_STATE_LENGTH)?))
     }
 
     pub(super) fn add_to(self, headers: &mut HeaderMap) {
@@ -98,6 +109,15 @@ mod tests {
         assert_eq!(trace.id().to_string(), ID);
         assert_eq!(Trace::following(child), Some(trace));
         assert!(!child.contains("b7ad6b7169203331") && child.ends_with("-00"), "{child}");
+    }
+
+    #[test]
+    fn a_state_goes_only_with_its_own_trace() {
+        let parent = format!("00-{ID}-b7ad6b7169203331-01");
+        let lines = [(TRACEPARENT, parent.as_str()), (TRACESTATE, "a=1"), (TRACESTATE, "b=2")];
+        let headers = lines.into_iter().map(|(name, value)| (name, value.parse().unwrap())).collect();
+        assert_eq!(Trace::following(&parent).unwrap().state_in(&headers).unwrap().1, "a=1,b=2");
+        assert_eq!(Trace::new().state_in(&headers), None);
     }
 
     #[test]

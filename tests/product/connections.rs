@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::server::WebPkiClientVerifier;
 use serde_json::json;
@@ -10,7 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
-use crate::support::{Command, Scratch, Service, Text, ToolResult, closed_url, notes_description};
+use crate::support::{Command, Reply, Scratch, Service, Text, ToolResult, closed_url, notes_description};
 
 pub struct Authority(pub CertifiedIssuer<'static, KeyPair>);
 
@@ -32,12 +33,11 @@ impl Authority {
         self.front_showing(api, self.issue(name), wants_certificate).await
     }
 
-    async fn front_showing(
+    fn server_settings(
         &self,
-        api: &Service,
         (certificate, key): (rcgen::Certificate, KeyPair),
         wants_certificate: bool,
-    ) -> String {
+    ) -> ServerConfig {
         #[expect(deprecated, reason = "it is the provider that the product has")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let mut roots = rustls::RootCertStore::empty();
@@ -47,12 +47,22 @@ impl Authority {
         } else {
             WebPkiClientVerifier::no_client_auth()
         };
-        let settings = rustls::ServerConfig::builder_with_provider(provider)
+        ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .unwrap()
             .with_client_cert_verifier(clients)
-            .with_single_cert(vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(key.serialize_der().into()));
-        let (acceptor, behind) = (TlsAcceptor::from(Arc::new(settings.unwrap())), api.url.clone());
+            .with_single_cert(vec![certificate.der().clone()], PrivateKeyDer::Pkcs8(key.serialize_der().into()))
+            .unwrap()
+    }
+
+    async fn front_showing(
+        &self,
+        api: &Service,
+        shown: (rcgen::Certificate, KeyPair),
+        wants_certificate: bool,
+    ) -> String {
+        let settings = self.server_settings(shown, wants_certificate);
+        let (acceptor, behind) = (TlsAcceptor::from(Arc::new(settings)), api.url.clone());
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("https://{}", listener.local_addr().unwrap());
         tokio::spawn(async move {
@@ -215,4 +225,78 @@ async fn a_unix_socket_needs_no_host_and_takes_no_proxy() {
     tokio::spawn(async move { relay(listener.accept().await.unwrap().0, behind).await });
     write(command).await.ok();
     assert_eq!((&*api.last().target, api.last().header("proxy-authorization")), ("/v1/notes", None));
+}
+
+#[tokio::test]
+async fn no_proxy_takes_a_wildcard_or_a_port() {
+    let (api, proxy) = (Service::start(), Service::start());
+    let command = Scratch::new().notes(&api).env("HTTP_PROXY", &proxy.url);
+    for no_proxy in ["*", api.url.trim_start_matches("http://"), "127.0.0.1:1"] {
+        write(command.clone().env("NO_PROXY", no_proxy)).await.ok();
+    }
+    assert_eq!((api.count(), proxy.count()), (2, 1));
+}
+
+#[tokio::test]
+async fn a_token_request_goes_past_the_proxy_where_its_api_does() {
+    let (api, proxy) = (Service::start(), Service::start());
+    let issuer = Service::answering(|_| Reply::json(&json!({"access_token": "access-value"})));
+    let auth = format!("{{client_id: me, client_secret: client-secret, token_url: '{}'}}", issuer.url);
+    let settings = format!("base_url: '{}', proxy: false, auth: {{default: {auth}}}", api.url);
+    write(served(&Scratch::new(), &settings).env("HTTP_PROXY", &proxy.url)).await.ok();
+    assert_eq!((issuer.count(), proxy.count()), (1, 0));
+}
+
+#[tokio::test]
+async fn a_write_that_never_had_a_connection_is_not_in_doubt() {
+    // Nobody accepts, so the TLS handshake never ends.
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let settings = format!("base_url: 'https://{}', timeout: 200ms", listener.local_addr().unwrap());
+    write(served(&Scratch::new(), &settings)).await.error().has("cannot connect").has("--timeout").lacks("may have");
+}
+
+/// A service on HTTP/2. `second` gets the second request of its first connection, and says whether that goes on.
+async fn over_http2(second: fn(h2::server::SendResponse<bytes::Bytes>) -> bool) -> Command {
+    let (authority, listener) = (Authority::new(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let mut settings = authority.server_settings(authority.issue("127.0.0.1"), false);
+    settings.alpn_protocols = vec![b"h2".to_vec()];
+    let (acceptor, address) = (TlsAcceptor::from(Arc::new(settings)), listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        for number in 0.. {
+            let stream = acceptor.accept(listener.accept().await.unwrap().0).await.unwrap();
+            tokio::spawn(async move {
+                let (mut connection, mut answered) = (h2::server::handshake(stream).await.unwrap(), 0);
+                while let Some(Ok((_, mut reply))) = connection.accept().await {
+                    answered += 1;
+                    if (number, answered) != (0, 2) {
+                        reply.send_response(http::Response::new(()), true).unwrap();
+                    } else if !second(reply) {
+                        std::future::pending::<()>().await;
+                    }
+                }
+            });
+        }
+    });
+    let settings = format!("base_url: 'https://{address}', timeout: 2s, tls: {{ca: ca.pem}}");
+    served(Scratch::new().write("ca.pem", authority.0.pem()), &settings)
+}
+
+#[tokio::test]
+async fn an_http2_connection_that_has_gone_silent_is_given_up() {
+    let mut client = over_http2(|_| false).await.stdio().open().await;
+    client.call("list_notes", json!({})).await.ok();
+    client.call("list_notes", json!({})).await.error().has("did not answer").has("--timeout");
+    client.call("list_notes", json!({})).await.ok();
+}
+
+#[tokio::test]
+async fn a_write_that_http2_turns_away_unread_is_sent_again() {
+    let refuse = |mut reply: h2::server::SendResponse<_>| {
+        reply.send_reset(h2::Reason::REFUSED_STREAM);
+        true
+    };
+    let mut client = over_http2(refuse).await.stdio().open().await;
+    for _ in 0..2 {
+        client.call("delete_note", json!({"id": "1"})).await.ok();
+    }
 }

@@ -301,3 +301,17 @@ async fn with_several_apis_a_callers_credential_goes_to_the_one_that_it_names() 
     }
     Scratch::new().configured(&api, &yaml.replace("{two:", "{default:")).run("serve").await.failed(1).has("API.SCHEME");
 }
+
+#[tokio::test]
+async fn a_dry_run_shows_the_prefix_that_is_sent() {
+    let api = Service::start();
+    for (auth, shown) in [
+        ("'Token s3cret-value'", "Authorization: Token REDACTED"),
+        ("{value: s3cret-value, prefix: 'Token token='}", "Authorization: Token token=REDACTED"),
+        ("{file: key.txt}", "Authorization: Bot REDACTED"),
+    ] {
+        let yaml = format!("apis: {{notes: {{$API, auth: {{default: {auth}}}}}}}");
+        let command = Scratch::new().write("key.txt", "Bot s3cret-value").configured(&api, &yaml);
+        command.args(["list_notes", "--dry-run"]).run("call").await.ok().has(shown).lacks("s3cret");
+    }
+}

@@ -133,8 +133,9 @@ impl<'a> Downloader<'a> {
             return Ok(reply);
         }
         headers.extend(self.api.headers.clone());
-        headers.extend(credential.iter().flat_map(|credential| credential.headers.clone()));
-        self.ask(url, headers).await
+        let mut request = Request { headers, ..Request::get(url.clone()) };
+        credential.iter().for_each(|credential| credential.add_to(&mut request, &HeaderMap::new()));
+        self.ask(url, request.headers).await
     }
 
     async fn ask(&self, url: &Url, mut headers: HeaderMap) -> Result<http::Response<Incoming>, DownloadError> {

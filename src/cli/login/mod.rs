@@ -4,6 +4,7 @@ mod redirect;
 
 use std::io::Write;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use url::Url;
@@ -12,11 +13,11 @@ use self::redirect::Redirect;
 use super::{Failure, Loading, terminal};
 use crate::app;
 use crate::config::{Config, Setting};
-use crate::credentials::{CredentialError, Credentials, Login};
+use crate::credentials::{CredentialCache, Credentials, Login, LoginError, SetupError};
 use crate::openapi::Description;
 use crate::secrets::Secrets;
 
-const PATIENCE: Duration = Duration::from_secs(300);
+const BROWSER_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Log in to a service with OAuth in the browser, and keep the tokens
 #[derive(clap::Args)]
@@ -40,19 +41,38 @@ pub struct Options {
     loading: Loading,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum CommandError {
+    #[error(
+        "no credential takes a login; give the API `auth: {{default: {{client_id: ID, login: true}}}}` \
+         in a configuration (-c)"
+    )]
+    NoLogin,
+    #[error("choose one of these with --name: {names}")]
+    Ambiguous { names: String },
+    #[error("--redirect-url must start with http://127.0.0.1, http://[::1] or http://localhost")]
+    NotLoopback,
+    #[error("cannot listen at {url}: {cause}; choose another port with --redirect-url")]
+    Listen { url: String, cause: std::io::Error },
+    #[error("the browser did not come back within five minutes")]
+    Timeout,
+    #[error(transparent)]
+    Login(#[from] Arc<LoginError>),
+}
+
 pub async fn run(options: Options) -> Result<(), Failure> {
     let config = Config::load(&options.loading.into_flags()?)?;
-    let login = choose(logins(&config).await?, options.name.as_deref()).map_err(Failure::Error)?;
-    let redirect = Redirect::listen(options.redirect_url).await.map_err(Failure::Error)?;
-    let attempt = login.begin(redirect.url.as_str()).map_err(Failure::Error)?;
+    let login = choose(logins(&config).await?, options.name.as_deref())?;
+    let redirect = Redirect::listen(options.redirect_url).await?;
+    let attempt = login.begin(redirect.url.as_str())?;
     writeln!(std::io::stderr(), "Log in to {} at this address:\n\n{}\n", login.name(), attempt.url)?;
     if !options.no_browser {
         open_browser(&attempt.url);
     }
     let done = format!("Logged in to {}. The tokens are in {}", login.name(), login.file().display());
-    let outcome = tokio::time::timeout(PATIENCE, redirect.complete(login, attempt)).await;
-    let outcome = outcome.unwrap_or_else(|_| Err("the browser did not come back within five minutes".to_owned()));
-    if !outcome.map_err(Failure::Error)? {
+    let outcome = tokio::time::timeout(BROWSER_TIMEOUT, redirect.complete(login, attempt)).await;
+    let outcome = outcome.unwrap_or_else(|_| Err(CommandError::Timeout));
+    if !outcome? {
         tracing::warn!(
             "the server gave no refresh token, so this login will expire; the scope offline_access may help"
         );
@@ -65,9 +85,9 @@ async fn logins(config: &Config) -> Result<Vec<Login>, Failure> {
     let of = |descriptions: Vec<&Description>| {
         let mut logins = Vec::new();
         for (api, description) in config.apis.values().zip(descriptions) {
-            logins.extend(Credentials::new(config, api, description, &secrets, None)?.logins());
+            logins.extend(Credentials::new(config, api, description, &secrets, &CredentialCache::default())?.logins());
         }
-        Ok::<_, CredentialError>(logins)
+        Ok::<_, SetupError>(logins)
     };
     match app::describe_all(config, &secrets).await {
         Ok(descriptions) => Ok(of(descriptions.iter().map(AsRef::as_ref).collect())?),
@@ -76,15 +96,13 @@ async fn logins(config: &Config) -> Result<Vec<Login>, Failure> {
     }
 }
 
-fn choose(mut logins: Vec<Login>, name: Option<&str>) -> Result<Login, String> {
+fn choose(mut logins: Vec<Login>, name: Option<&str>) -> Result<Login, CommandError> {
     if logins.is_empty() {
-        return Err("no credential takes a login; give the API `auth: {default: {client_id: ID, login: true}}` \
-                    in a configuration (-c)"
-            .to_owned());
+        return Err(CommandError::NoLogin);
     }
     let names = logins.iter().map(Login::name).collect::<Vec<_>>().join(", ");
     logins.retain(|login| name.is_none_or(|name| login.name() == name));
-    logins.pop().filter(|_| logins.is_empty()).ok_or_else(|| format!("choose one of these with --name: {names}"))
+    logins.pop().filter(|_| logins.is_empty()).ok_or(CommandError::Ambiguous { names })
 }
 
 /// No shell is involved, so the address stays one argument.

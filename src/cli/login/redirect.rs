@@ -12,18 +12,19 @@ use tokio::net::TcpListener;
 use tokio::sync::{Mutex, watch};
 use url::{Host, Url, form_urlencoded};
 
+use super::CommandError;
 use crate::config::Secret;
-use crate::credentials::{Login, LoginAttempt};
+use crate::credentials::{Login, LoginAttempt, LoginError};
 
 /// Whether the login can be renewed, or why it failed.
-type Outcome = Result<bool, String>;
+type Outcome = Result<bool, Arc<LoginError>>;
 
 pub struct Redirect {
     listener: TcpListener,
     pub url: Url,
 }
 
-struct Waiting {
+struct PendingLogin {
     login: Login,
     /// Held while a code is traded, since a browser may ask twice and a code works once.
     attempt: Mutex<LoginAttempt>,
@@ -32,7 +33,7 @@ struct Waiting {
 
 impl Redirect {
     /// Port 0 takes any that is free.
-    pub async fn listen(mut url: Url) -> Result<Self, String> {
+    pub async fn listen(mut url: Url) -> Result<Self, CommandError> {
         let address: Option<IpAddr> = match url.host() {
             Some(Host::Ipv4(address)) => Some(address.into()),
             Some(Host::Ipv6(address)) => Some(address.into()),
@@ -40,23 +41,23 @@ impl Redirect {
         };
         let address = address
             .filter(|address| address.is_loopback() && url.scheme() == "http")
-            .ok_or("--redirect-url must start with http://127.0.0.1, http://[::1] or http://localhost")?;
-        let fault = |error| format!("cannot listen at {url}: {error}; choose another port with --redirect-url");
+            .ok_or(CommandError::NotLoopback)?;
+        let fault = |cause| CommandError::Listen { url: url.to_string(), cause };
         let listener = TcpListener::bind((address, url.port().unwrap_or(80))).await.map_err(fault)?;
         let port = listener.local_addr().map_err(fault)?.port();
-        url.set_port(Some(port)).map_err(|()| "--redirect-url cannot have a port")?;
+        url.set_port(Some(port)).map_err(|()| CommandError::NotLoopback)?;
         Ok(Self { listener, url })
     }
 
     /// Waits for the browser, finishes the login, and tells the person how it went.
-    pub async fn complete(self, login: Login, attempt: LoginAttempt) -> Outcome {
+    pub async fn complete(self, login: Login, attempt: LoginAttempt) -> Result<bool, CommandError> {
         let (outcome, settled) = watch::channel(None);
-        let waiting = Arc::new(Waiting { login, attempt: Mutex::new(attempt), outcome });
+        let waiting = Arc::new(PendingLogin { login, attempt: Mutex::new(attempt), outcome });
         let until_settled = || {
             let mut settled = settled.clone();
             async move { drop(settled.wait_for(Option::is_some).await) }
         };
-        let router = Router::new().fallback(arrive).with_state(waiting);
+        let router = Router::new().fallback(callback).with_state(waiting);
         let serving = axum::serve(self.listener, router).with_graceful_shutdown(until_settled());
         // Browsers open connections that they never use, and those would hold up the end.
         let lingering = async {
@@ -64,16 +65,16 @@ impl Redirect {
             tokio::time::sleep(std::time::Duration::from_secs(1)).await;
         };
         tokio::select! {
-            served = serving => served.map_err(|error| error.to_string())?,
+            _ = serving => {}
             () = lingering => {}
         }
-        settled.borrow().clone().unwrap_or_else(|| Err("the browser did not come back".to_owned()))
+        Ok(settled.borrow().clone().ok_or(CommandError::Timeout)??)
     }
 }
 
 /// The page is plain text, since it repeats what the server said.
-async fn arrive(
-    State(waiting): State<Arc<Waiting>>,
+async fn callback(
+    State(waiting): State<Arc<PendingLogin>>,
     uri: Uri,
 ) -> (StatusCode, [(HeaderName, &'static str); 3], String) {
     let page = |status, text| {
@@ -88,11 +89,11 @@ async fn arrive(
     let earlier = waiting.outcome.borrow().clone();
     let outcome = match (earlier, query.get("code")) {
         (Some(outcome), _) => outcome,
-        (None, Some(code)) => waiting.login.finish(&attempt, code).await,
+        (None, Some(code)) => waiting.login.finish(&attempt, code).await.map_err(Arc::new),
         (None, None) => {
             let said: Vec<_> =
                 ["error", "error_description"].iter().filter_map(|key| query.get(*key).cloned()).collect();
-            Err(format!("the server gave no code: {}", said.join(": ").replace(char::is_control, " ")))
+            Err(LoginError::Denied(said.join(": ").replace(char::is_control, " ")).into())
         }
     };
     waiting.outcome.send_replace(Some(outcome.clone()));

@@ -11,14 +11,15 @@ use serde_json::value::RawValue;
 use url::{Url, form_urlencoded};
 
 use crate::config::{Api, OAuth, Secret, Source};
+use crate::credentials::error::{Rejection, TokenError};
 use crate::secrets::Secrets;
 use crate::text::utf8;
-use crate::upstream::{ClientSettings, HttpClient, Request, Response};
+use crate::upstream::{ClientError, ClientSettings, HttpClient, Request, Response};
 
 /// A lifetime beyond this is as good as none, and could overflow a clock.
-const LONGEST_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);
+const MAX_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);
 
-pub struct Endpoint {
+pub struct TokenEndpoint {
     pub url: Url,
     pub oauth: OAuth,
     pub timeout: Duration,
@@ -34,24 +35,8 @@ pub struct Issued {
     pub lifetime: Option<Duration>,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Failure {
-    pub kind: FailureKind,
-    message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FailureKind {
-    /// The server may not have recognised the client.
-    Client,
-    /// The code, refresh token or subject token is no longer good.
-    Grant,
-    Other,
-}
-
 #[derive(Default, Deserialize)]
-struct Answer {
+struct TokenResponse {
     access_token: Option<String>,
     refresh_token: Option<String>,
     /// A number, or with some servers a string.
@@ -60,19 +45,19 @@ struct Answer {
     error_description: Option<String>,
 }
 
-impl Endpoint {
-    pub fn new(url: Url, oauth: &OAuth, api: &Api, secrets: &Secrets) -> Result<Self, String> {
+impl TokenEndpoint {
+    pub fn new(url: Url, oauth: &OAuth, api: &Api, secrets: &Secrets) -> Result<Self, ClientError> {
         // The socket leads to the service, which the token endpoint is part of only if it has the same origin.
         let is_service = api.base_url.as_ref().is_some_and(|base| base.origin() == url.origin());
         let settings = ClientSettings::of(api);
         let settings = if is_service { settings } else { settings.without_socket() };
-        let http = HttpClient::new(&settings).map_err(|error| error.to_string())?;
+        let http = HttpClient::new(&settings)?;
         let (oauth, secrets) = (oauth.clone(), secrets.clone());
         Ok(Self { url, oauth, timeout: api.timeout, secrets, http, secret_in_form: AtomicBool::new(false) })
     }
 
     /// The `scope` and `audience` that were configured.
-    pub fn wishes(&self) -> Vec<(&'static str, String)> {
+    pub fn scope_fields(&self) -> Vec<(&'static str, String)> {
         let scope = Some(self.oauth.scopes.join(" ")).filter(|scope| !scope.is_empty());
         [("scope", scope), ("audience", self.oauth.audience.clone())]
             .into_iter()
@@ -81,12 +66,13 @@ impl Endpoint {
     }
 
     /// `secrets` are scrubbed from what the server says.
-    pub async fn request(&self, grant: &[(&str, String)], secrets: &Secrets) -> Result<Issued, Failure> {
+    pub async fn request(&self, grant: &[(&str, String)], secrets: &Secrets) -> Result<Issued, TokenError> {
+        let is_about_client = |error: &TokenError| error.rejection() == Some(Rejection::Client);
         let in_form = self.secret_in_form.load(Ordering::Relaxed);
         match self.attempt(grant, in_form, secrets).await {
-            Err(failure) if failure.kind == FailureKind::Client && self.oauth.client_secret.is_some() => {
+            Err(first) if is_about_client(&first) && self.oauth.client_secret.is_some() => {
                 let other = self.attempt(grant, !in_form, secrets).await;
-                let issued = other.map_err(|other| if other.kind == FailureKind::Client { failure } else { other })?;
+                let issued = other.map_err(|other| if is_about_client(&other) { first } else { other })?;
                 self.secret_in_form.store(!in_form, Ordering::Relaxed);
                 Ok(issued)
             }
@@ -94,14 +80,11 @@ impl Endpoint {
         }
     }
 
-    async fn attempt(&self, grant: &[(&str, String)], in_form: bool, secrets: &Secrets) -> Result<Issued, Failure> {
-        let failure = |kind, what: String| {
-            let message = format!("the token endpoint {} {what}", Source::Url(self.url.clone()));
-            Failure { kind, message: secrets.scrub(&message).chars().take(600).collect() }
-        };
+    async fn attempt(&self, grant: &[(&str, String)], in_form: bool, secrets: &Secrets) -> Result<Issued, TokenError> {
+        let url = || Source::Url(self.url.clone());
         let Response { status, body, .. } = (self.http.fetch(self.prepare(grant, in_form), self.timeout).await)
-            .map_err(|error| failure(FailureKind::Other, format!("did not answer: {}", error.under_api_timeout())))?;
-        let answer: Answer = serde_json::from_slice(utf8::without_mark(&body)).unwrap_or_default();
+            .map_err(|error| TokenError::Unreachable { url: url(), cause: error.under_api_timeout() })?;
+        let answer: TokenResponse = serde_json::from_slice(utf8::without_mark(&body)).unwrap_or_default();
         let secret = |text: Option<String>| text.filter(|text| !text.trim().is_empty()).map(|text| Secret::new(&text));
         if let Some(access) = secret(answer.access_token).filter(|_| status.is_success()) {
             let lifetime = answer.expires_in.as_deref().and_then(lifetime);
@@ -109,14 +92,19 @@ impl Endpoint {
         }
         // Some servers report an error with 200, so the code counts for more than the status.
         let kind = match (answer.error.as_deref(), status.as_u16()) {
-            (Some("invalid_grant"), _) => FailureKind::Grant,
-            (Some("invalid_scope" | "invalid_target" | "unsupported_grant_type"), _) => FailureKind::Other,
-            (Some(_), 200) | (_, 400 | 401 | 403 | 422) => FailureKind::Client,
-            _ => FailureKind::Other,
+            (Some("invalid_grant"), _) => Rejection::Grant,
+            (Some("invalid_scope" | "invalid_target" | "unsupported_grant_type"), _) => Rejection::Other,
+            (Some(_), 200) | (_, 400 | 401 | 403 | 422) => Rejection::Client,
+            _ => Rejection::Other,
         };
         let said = [answer.error, answer.error_description].into_iter().flatten().collect::<Vec<_>>().join(": ");
         let said = if said.is_empty() { "no access token".to_owned() } else { said.replace(char::is_control, " ") };
-        Err(failure(kind, format!("answered {status} with {said}")))
+        Err(TokenError::Rejected {
+            url: url(),
+            status,
+            kind,
+            explanation: secrets.scrub(&said).chars().take(500).collect(),
+        })
     }
 
     fn prepare(&self, grant: &[(&str, String)], in_form: bool) -> Request {
@@ -146,5 +134,5 @@ impl Endpoint {
 fn lifetime(seconds: &RawValue) -> Option<Duration> {
     let seconds = seconds.get().trim_matches(['"', ' ']).parse().ok()?;
     let lifetime = Duration::try_from_secs_f64(seconds).ok().filter(|lifetime| !lifetime.is_zero())?;
-    Some(lifetime.min(LONGEST_LIFETIME))
+    Some(lifetime.min(MAX_LIFETIME))
 }

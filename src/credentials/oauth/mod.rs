@@ -1,76 +1,64 @@
 //! OAuth clients: client credentials, saved logins, and token exchange.
 
-mod address;
 mod endpoint;
 mod login;
 mod saved;
-mod slot;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use ring::digest::{SHA256, digest};
 use url::Url;
 
-pub use self::address::Addresses;
-use self::endpoint::Endpoint;
-pub use self::login::{Login, LoginAttempt};
+use self::endpoint::TokenEndpoint;
+pub use self::login::{Login, LoginAttempt, LoginError};
 use self::saved::SavedLogin;
-use self::slot::{Slot, Token};
-use super::placement::{Placed, Placement};
-use crate::config::{Api, Grant, OAuth, Secret};
-use crate::secrets::Secrets;
+use super::cache::Token;
+use super::error::{SetupProblem, TokenError};
+use super::placement::Placement;
+use super::provider::Setup;
+use crate::config::{Api, Grant, OAuth, Secret, Setting, Source};
+use crate::openapi::{Description, SchemeKind, SecurityScheme};
 
-/// How many callers' exchanged tokens are kept.
-const MOST_EXCHANGED: usize = 4096;
 /// How long an exchanged token is kept where its issuer names no lifetime.
-const EXCHANGED_LIFETIME: Duration = Duration::from_secs(300);
+const EXCHANGED_TTL: Duration = Duration::from_secs(300);
 
-#[derive(Clone)]
-pub struct Client {
-    endpoint: Arc<Endpoint>,
+pub struct OAuthClient {
+    endpoint: TokenEndpoint,
     authorization_url: Option<Url>,
     saved: Option<SavedLogin>,
-    slots: Arc<Slots>,
 }
 
-#[derive(Default)]
-struct Slots {
-    shared: Slot,
-    /// By the hash of the caller's token.
-    exchanged: Mutex<HashMap<Box<[u8]>, Slot>>,
-}
-
-impl Client {
-    /// `name` is what `tollbridge login` calls it.
+impl OAuthClient {
+    /// `name` is what `tollbridge login` calls it. An endpoint that is not configured comes from the scheme.
     pub fn new(
         oauth: &OAuth,
-        addresses: Addresses,
+        scheme: Option<&SecurityScheme>,
         name: String,
-        api: &Api,
-        secrets: &Secrets,
-    ) -> Result<Self, String> {
-        let endpoint = Arc::new(Endpoint::new(addresses.token, oauth, api, secrets)?);
+        setup: Setup,
+    ) -> Result<Self, SetupProblem> {
+        let Setup { api, description, secrets, .. } = setup;
+        let (token_url, authorization_url) = match scheme.map(|scheme| &scheme.kind) {
+            Some(SchemeKind::OAuth { token_url, authorization_url }) => {
+                (token_url.as_ref(), authorization_url.as_ref())
+            }
+            _ => (None, None),
+        };
+        let source = description.source.as_ref().and_then(Source::url);
+        let server = server(api, description, source);
+        let resolve = |text: &String| {
+            let url = Url::options().base_url(server.as_ref()).parse(text).ok()?;
+            <Url as Setting>::parse(url.as_str()).ok()
+        };
+        let authorization_url = oauth.authorization_url.clone().or_else(|| resolve(authorization_url?));
+        let url = oauth.token_url.clone().or_else(|| resolve(token_url?)).ok_or(SetupProblem::NoTokenUrl)?;
+        // Whoever can change a description on the web could otherwise collect the client's secret.
+        let is_known = source.into_iter().chain(&api.base_url).any(|known| known.origin() == url.origin());
+        if oauth.token_url.is_none() && source.is_some() && !is_known {
+            return Err(SetupProblem::ForeignTokenUrl(url));
+        }
+        let endpoint = TokenEndpoint::new(url, oauth, api, secrets)?;
         let saved = (oauth.grant == Grant::Login).then(|| SavedLogin::new(name, &endpoint)).transpose()?;
-        Ok(Self { endpoint, authorization_url: addresses.authorization, saved, slots: Arc::default() })
-    }
-
-    /// A reload must not let a changed description send the client's secret elsewhere.
-    pub fn stay_at(&self, previous: &Self) -> Result<(), String> {
-        let url = self.token_url();
-        if self.endpoint.oauth.token_url.is_none() && url.origin() != previous.token_url().origin() {
-            return Err(format!("its token endpoint has moved; if that is right, set `token_url: {url}`"));
-        }
-        Ok(())
-    }
-
-    /// Takes over the tokens of the same client before a reload.
-    pub fn inherit(&mut self, previous: &Self) {
-        let (now, before) = (&self.endpoint, &previous.endpoint);
-        if now.url == before.url && now.oauth == before.oauth && self.saved == previous.saved {
-            self.slots = previous.slots.clone();
-        }
+        Ok(Self { endpoint, authorization_url, saved })
     }
 
     pub fn exchanges(&self) -> bool {
@@ -81,47 +69,21 @@ impl Client {
         &self.endpoint.url
     }
 
-    pub fn login(&self) -> Option<Login> {
-        let (endpoint, authorization_url) = (self.endpoint.clone(), self.authorization_url.clone());
-        Some(Login { saved: self.saved.clone()?, endpoint, authorization_url })
+    pub fn login(self: &Arc<Self>) -> Option<Login> {
+        Some(Login { saved: self.saved.clone()?, client: self.clone() })
     }
 
-    /// `subject` is the caller's own token, which only an exchange uses.
-    pub async fn token(&self, placement: &Placement, subject: Option<&str>) -> Result<Arc<Placed>, String> {
-        let subject = subject.filter(|_| self.exchanges());
-        let fetch = |refused| self.clone().fetch(placement.clone(), subject.map(Secret::new), refused);
-        self.slot(subject).get(fetch).await
-    }
-
-    pub fn refuse(&self, subject: Option<&str>, was_sent: impl FnOnce(&Placed) -> bool) {
-        self.slot(subject.filter(|_| self.exchanges())).refuse(was_sent);
-    }
-
-    fn slot(&self, subject: Option<&str>) -> Slot {
-        let Some(subject) = subject else { return self.slots.shared.clone() };
-        let hash = digest(&SHA256, subject.as_bytes());
-        let mut slots = self.slots.exchanged.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(slot) = slots.get(hash.as_ref()) {
-            return slot.clone();
-        }
-        if slots.len() >= MOST_EXCHANGED {
-            // A quarter goes at least, so that the sweep is rare. Whoever loses a token only exchanges again.
-            let mut room = 0..MOST_EXCHANGED / 4 * 3;
-            slots.retain(|_, slot| !slot.is_idle() && room.next().is_some());
-        }
-        slots.entry(hash.as_ref().into()).or_default().clone()
-    }
-
-    async fn fetch(
-        self,
-        placement: Placement,
+    /// `subject` is the caller's token to exchange, and `refused` the last token that the service refused.
+    pub async fn fetch(
+        &self,
+        placement: &Placement,
         subject: Option<Secret>,
         refused: Option<Secret>,
-    ) -> Result<Token, String> {
+    ) -> Result<Token, TokenError> {
         if let Some(saved) = &self.saved {
-            return saved.token(&self.endpoint, &placement, refused).await;
+            return saved.token(&self.endpoint, placement, refused).await;
         }
-        let (mut grant, mut secrets) = (self.endpoint.wishes(), self.endpoint.secrets.clone());
+        let (mut grant, mut secrets) = (self.endpoint.scope_fields(), self.endpoint.secrets.clone());
         if let Some(subject) = &subject {
             secrets.add_private(subject.expose());
             grant.extend([
@@ -133,8 +95,22 @@ impl Client {
             grant.push(("grant_type", "client_credentials".to_owned()));
         }
         let asked_at = SystemTime::now();
-        let issued = self.endpoint.request(&grant, &secrets).await.map_err(|failure| failure.to_string())?;
-        let lifetime = issued.lifetime.or(subject.map(|_| EXCHANGED_LIFETIME));
-        Token::new(issued.access, asked_at, lifetime, &placement)
+        let issued = self.endpoint.request(&grant, &secrets).await?;
+        Token::new(issued.access, asked_at, issued.lifetime.or(subject.map(|_| EXCHANGED_TTL)), placement)
     }
+}
+
+/// What a relative address is relative to.
+fn server(api: &Api, description: &Description, source: Option<&Url>) -> Option<Url> {
+    let described = description
+        .servers
+        .first()
+        .and_then(|server| Url::options().base_url(api.base_url.as_ref().or(source)).parse(&server.0).ok());
+    let mut server = match (&api.base_url, described) {
+        (Some(base), Some(described)) if base.path() == "/" => base.join(described.path()).ok()?,
+        (Some(base), _) => base.clone(),
+        (None, described) => described.or_else(|| source?.join("/").ok())?,
+    };
+    server.path_segments_mut().ok()?.pop_if_empty().push("");
+    Some(server)
 }

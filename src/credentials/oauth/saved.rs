@@ -4,7 +4,7 @@
 //! lock, and first looks whether another process has done it.
 
 use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -14,16 +14,17 @@ use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::endpoint::{Endpoint, FailureKind, Issued};
-use super::slot::Token;
+use super::endpoint::{Issued, TokenEndpoint};
 use crate::config::{Secret, file};
+use crate::credentials::cache::Token;
+use crate::credentials::error::{Rejection, SavedLoginError, SetupProblem, TokenError};
 use crate::credentials::placement::Placement;
 use crate::system::folders;
 use crate::system::replace::Replacement;
 
 const VERSION: u32 = 1;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct SavedLogin {
     pub path: PathBuf,
     /// What `tollbridge login` calls it.
@@ -31,7 +32,7 @@ pub struct SavedLogin {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct LoginFile {
     version: u32,
     access_token: String,
     refresh_token: Option<String>,
@@ -42,8 +43,8 @@ struct Record {
 
 impl SavedLogin {
     /// Other scopes or another server make another file, so that no token is used for what it was not issued for.
-    pub fn new(name: String, endpoint: &Endpoint) -> Result<Self, String> {
-        let folder = folders::state().ok_or("there is no home folder to keep a login in; set XDG_STATE_HOME")?;
+    pub fn new(name: String, endpoint: &TokenEndpoint) -> Result<Self, SetupProblem> {
+        let folder = folders::state().ok_or(SetupProblem::NoStateFolder)?;
         let mut scopes = endpoint.oauth.scopes.clone();
         scopes.sort();
         let identity =
@@ -55,12 +56,12 @@ impl SavedLogin {
 
     pub async fn token(
         &self,
-        endpoint: &Endpoint,
+        endpoint: &TokenEndpoint,
         placement: &Placement,
         refused: Option<Secret>,
-    ) -> Result<Token, String> {
-        let usable = |record: &Record| {
-            record.token(placement).ok().filter(|token| token.is_fresh() && Some(&token.access) != refused.as_ref())
+    ) -> Result<Token, TokenError> {
+        let usable = |saved: &LoginFile| {
+            saved.token(placement).ok().filter(|token| token.is_fresh() && Some(&token.access) != refused.as_ref())
         };
         if let Some(token) = usable(&self.read(endpoint)?) {
             return Ok(token);
@@ -70,16 +71,16 @@ impl SavedLogin {
         if let Some(token) = usable(&old) {
             return Ok(token);
         }
-        let refresh = old.refresh_token.ok_or_else(|| self.again("the login has expired"))?;
+        let refresh = old.refresh_token.ok_or_else(|| self.needs_login(TokenError::Expired))?;
         // A folder that cannot be written must show before the refresh token is spent.
-        let replacement = Replacement::of(&self.path).map_err(|error| self.fault(&error))?;
+        let replacement = Replacement::of(&self.path).map_err(|error| self.file_error(error))?;
         let grant = [("grant_type", "refresh_token".to_owned()), ("refresh_token", refresh.clone())];
         let asked_at = SystemTime::now();
-        let issued = endpoint.request(&grant, &endpoint.secrets).await.map_err(|failure| match failure.kind {
-            FailureKind::Grant | FailureKind::Client => self.again(&failure.to_string()),
-            FailureKind::Other => failure.to_string(),
+        let issued = endpoint.request(&grant, &endpoint.secrets).await.map_err(|error| match error.rejection() {
+            Some(Rejection::Grant | Rejection::Client) => self.needs_login(error),
+            _ => error,
         })?;
-        let mut new = Record::of(&issued, asked_at);
+        let mut new = LoginFile::of(&issued, asked_at);
         endpoint.secrets.learn(new.refresh_token.get_or_insert(refresh));
         if let Err(error) = self.write(replacement, &new).await {
             tracing::warn!("the renewed login was not saved: {error}");
@@ -87,70 +88,69 @@ impl SavedLogin {
         new.token(placement)
     }
 
-    pub async fn save(&self, issued: &Issued, asked_at: SystemTime, patience: Duration) -> Result<(), String> {
-        let _lock = self.lock(patience).await?;
-        let replacement = Replacement::of(&self.path).map_err(|error| self.fault(&error))?;
-        self.write(replacement, &Record::of(issued, asked_at)).await
+    pub async fn save(&self, issued: &Issued, asked_at: SystemTime, timeout: Duration) -> Result<(), TokenError> {
+        let _lock = self.lock(timeout).await?;
+        let replacement = Replacement::of(&self.path).map_err(|error| self.file_error(error))?;
+        self.write(replacement, &LoginFile::of(issued, asked_at)).await
     }
 
-    pub fn again(&self, reason: &str) -> String {
-        format!("{reason}; run `tollbridge login --name {} -c FILE` with this configuration", self.name)
+    pub fn needs_login(&self, cause: TokenError) -> TokenError {
+        TokenError::NeedsLogin { cause: cause.into(), name: self.name.clone() }
     }
 
-    fn read(&self, endpoint: &Endpoint) -> Result<Record, String> {
+    fn read(&self, endpoint: &TokenEndpoint) -> Result<LoginFile, TokenError> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,
         }
         let bytes = fs::read(&self.path).map_err(|error| match error.kind() {
-            ErrorKind::NotFound => self.again("nobody has logged in"),
-            _ => self.fault(&error),
+            ErrorKind::NotFound => self.needs_login(TokenError::NotLoggedIn),
+            _ => self.file_error(error),
         })?;
-        // The parser's own message could quote a token.
-        let damaged = || self.again(&self.fault(&"the saved login is damaged"));
+        let damaged = || self.needs_login(self.file_error(SavedLoginError::Damaged));
         let text = file::decode(bytes, &self.path.display()).map_err(|_| damaged())?;
         let Versioned { version } = serde_json::from_str(&text).map_err(|_| damaged())?;
         if version != VERSION {
-            return Err(self.again(&self.fault(&format!("the format is {version}, and this release reads {VERSION}"))));
+            return Err(self.needs_login(self.file_error(SavedLoginError::Version { found: version, known: VERSION })));
         }
-        let record: Record = serde_json::from_str(&text).map_err(|_| damaged())?;
-        record.refresh_token.iter().for_each(|token| endpoint.secrets.learn(token));
-        Ok(record)
+        let saved: LoginFile = serde_json::from_str(&text).map_err(|_| damaged())?;
+        saved.refresh_token.iter().for_each(|token| endpoint.secrets.learn(token));
+        Ok(saved)
     }
 
-    async fn write(&self, replacement: Replacement, record: &Record) -> Result<(), String> {
-        let content = serde_json::to_vec_pretty(record).map_err(|error| self.fault(&error))?;
+    async fn write(&self, replacement: Replacement, saved: &LoginFile) -> Result<(), TokenError> {
+        let content = serde_json::to_vec_pretty(saved).map_err(|error| self.file_error(io::Error::from(error)))?;
         let written = tokio::task::spawn_blocking(move || replacement.write(&content)).await;
-        written.map_err(|error| self.fault(&error))?.map_err(|error| self.fault(&error))
+        written.map_err(|error| self.file_error(io::Error::from(error)))?.map_err(|error| self.file_error(error))
     }
 
     /// The lock is a file of its own, since the login's file is replaced. It ends with the process.
-    async fn lock(&self, patience: Duration) -> Result<File, String> {
+    async fn lock(&self, timeout: Duration) -> Result<File, TokenError> {
         let mut folder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
         let open = || File::options().create(true).truncate(false).write(true).open(self.path.with_extension("lock"));
         let made = folder.recursive(true).create(self.path.parent().unwrap_or(&self.path));
-        let file = made.and_then(|()| open()).map_err(|error| self.fault(&error))?;
-        let deadline = Instant::now() + patience;
+        let file = made.and_then(|()| open()).map_err(|error| self.file_error(error))?;
+        let deadline = Instant::now() + timeout;
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(file),
-                Err(TryLockError::Error(error)) => return Err(self.fault(&error)),
+                Err(TryLockError::Error(error)) => return Err(self.file_error(error)),
                 Err(TryLockError::WouldBlock) if Instant::now() > deadline => {
-                    return Err(self.fault(&"another process is still renewing this login"));
+                    return Err(self.file_error(SavedLoginError::Locked));
                 }
                 Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(25)).await,
             }
         }
     }
 
-    fn fault(&self, error: &dyn std::fmt::Display) -> String {
-        format!("{}: {error}", self.path.display())
+    fn file_error(&self, cause: impl Into<SavedLoginError>) -> TokenError {
+        TokenError::SavedLogin { path: self.path.clone(), cause: cause.into() }
     }
 }
 
-impl Record {
+impl LoginFile {
     fn of(issued: &Issued, asked_at: SystemTime) -> Self {
         Self {
             version: VERSION,
@@ -161,7 +161,7 @@ impl Record {
         }
     }
 
-    fn token(&self, placement: &Placement) -> Result<Token, String> {
+    fn token(&self, placement: &Placement) -> Result<Token, TokenError> {
         let obtained_at = UNIX_EPOCH.checked_add(Duration::from_secs(self.obtained_at)).unwrap_or(UNIX_EPOCH);
         Token::new(Secret::new(&self.access_token), obtained_at, self.expires_in.map(Duration::from_secs), placement)
     }

@@ -41,7 +41,7 @@ const WRITE_IDLE_TIMEOUT: Duration = Duration::from_millis(750);
 /// How long an HTTP/2 connection with open requests may be silent before a ping, and again before it is closed.
 const PING_INTERVAL: Duration = Duration::from_secs(10);
 const MAX_HEADERS: usize = 1000;
-const MAX_FETCH_SIZE: usize = 1 << 20;
+pub const MAX_FETCH_SIZE: usize = 1 << 20;
 
 /// How a client reaches servers. The default has the system's trust store and proxy.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -109,6 +109,7 @@ impl HttpClient {
         match read_body(reply, MAX_FETCH_SIZE, deadline).await {
             Ok(response) if response.unfinished => Err(SendError::Timeout { peer: self.connector.peer(&url), timeout }),
             Ok(response) => Ok(response),
+            Err(BodyError::TooLarge(_)) => Err(SendError::DocumentTooLarge { peer: self.connector.peer(&url) }),
             Err(cause) => Err(SendError::body(&url, status, cause)),
         }
     }

@@ -45,7 +45,7 @@ impl Base {
     }
 
     /// Whether the two differ at most in `http` and `https`.
-    pub fn is_twin_of(&self, other: &Self) -> bool {
+    pub fn differs_only_in_scheme(&self, other: &Self) -> bool {
         self.prefix()[self.url.scheme().len()..] == other.prefix()[other.url.scheme().len()..]
     }
 

@@ -12,24 +12,24 @@ pub use self::address::{Base, is_loopback, strip_user};
 use crate::config::{Api, Source};
 use crate::openapi::{Description, Finding, Operation, Server, Severity};
 
-const REMEDY: &str = "--base-url (or `base_url`)";
+const BASE_URL_SETTING: &str = "--base-url (or `base_url`)";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ServerError {
-    #[error("the description names no server URL; say where the service is with {REMEDY}")]
+    #[error("the description names no server URL; say where the service is with {BASE_URL_SETTING}")]
     Missing,
-    #[error("the description's server `{0}` is not a whole HTTP URL; say where the service is with {REMEDY}")]
+    #[error("the description's server `{0}` is not a whole HTTP URL; say where the service is with {BASE_URL_SETTING}")]
     Incomplete(String),
-    #[error("the path of the description's server `{0}` is not known; give the whole URL with {REMEDY}")]
+    #[error("the path of the description's server `{0}` is not known; give the whole URL with {BASE_URL_SETTING}")]
     UnknownPath(String),
     #[error(
-        "the description lists several servers, and a credential is not sent on a guess; choose one with {REMEDY}: {}",
+        "the description lists several servers, and a credential is not sent on a guess; choose one with {BASE_URL_SETTING}: {}",
         .0.join(", ")
     )]
     Several(Vec<String>),
     #[error(
         "the description came from {from} but names the server {server}, and a credential is not sent on a guess; \
-         choose where it goes with {REMEDY}: {server}, {from}"
+         choose where it goes with {BASE_URL_SETTING}: {server}, {from}"
     )]
     Foreign { from: String, server: String },
     #[error("a reload does not move credentials to a new address ({0}); restart tollbridge if they are to go there")]
@@ -49,41 +49,43 @@ pub struct Servers {
 impl Servers {
     pub fn choose(api: &Api, description: &Description, has_credentials: bool) -> Result<Self, ServerError> {
         let source = description.source.as_ref().and_then(Source::url);
-        // Over a socket the host is a formality.
+        // Over a socket the host does not matter.
         let given = api.base_url.clone().or_else(|| api.socket.as_ref().and_then(|_| "http://localhost".parse().ok()));
-        let rules = Rules {
+        let resolver = Resolver {
             source,
             named: named_origin(api, source),
             given: given.map(Base::new),
             base_path: api.base_path.as_deref(),
             has_credentials,
         };
-        let listed = rules.resolve(&description.servers, source);
-        let replaces_all = rules
+        let listed = resolver.resolve(&description.servers, source);
+        let replaces_all = resolver
             .given
             .as_ref()
             .filter(|given| api.base_url.is_none() || !listed.iter().any(|server| server.prefix() == given.prefix()));
-        let document = match (replaces_all, &rules.given) {
-            (Some(given), _) => rules.replaced(given, &description.servers),
-            (None, Some(chosen)) => Ok(rules.rebased(chosen)),
-            (None, None) if description.servers.is_empty() => rules.source_itself(),
-            (None, None) => rules.unaided(&description.servers, source).map(|base| rules.rebased(&base)),
+        let document = match (replaces_all, &resolver.given) {
+            (Some(given), _) => resolver.replaced(given, &description.servers),
+            (None, Some(chosen)) => Ok(resolver.rebased(chosen)),
+            (None, None) if description.servers.is_empty() => resolver.description_origin(),
+            (None, None) => resolver.by_default(&description.servers, source).map(|base| resolver.rebased(&base)),
         };
 
         let mut servers = Self { document, own: HashMap::new(), findings: Vec::new() };
         for operation in description.operations.iter().filter(|operation| !operation.servers.is_empty()) {
             if !servers.own.contains_key(&operation.servers) {
                 let choice = match replaces_all {
-                    Some(given) => rules.replaced(given, &operation.servers),
-                    None => rules.own(&operation.servers, servers.document.as_ref().ok()),
+                    Some(given) => resolver.replaced(given, &operation.servers),
+                    None => resolver.own(&operation.servers, servers.document.as_ref().ok()),
                 };
                 servers.own.insert(operation.servers.clone(), choice);
             }
         }
-        servers.refuse_if_useless(api, description)?;
+        servers.require_usable(api, description)?;
         servers.findings = servers.unreachable(description);
-        if let (None, Ok(first), [_, _, ..]) = (&rules.given, &servers.document, rules.distinct(listed).as_slice()) {
-            let message = format!("calls go to the first of several, {first}; choose another with {REMEDY}");
+        if let (None, Ok(first), [_, _, ..]) =
+            (&resolver.given, &servers.document, resolver.distinct(listed).as_slice())
+        {
+            let message = format!("calls go to the first of several, {first}; choose another with {BASE_URL_SETTING}");
             servers.findings.push(Finding::warning("servers", message));
         }
         Ok(servers)
@@ -104,7 +106,7 @@ impl Servers {
 
     /// A fault in the document's server stops the start if a tool needs it. One in an operation's own server costs
     /// that operation, unless no other is left.
-    fn refuse_if_useless(&self, api: &Api, description: &Description) -> Result<(), ServerError> {
+    fn require_usable(&self, api: &Api, description: &Description) -> Result<(), ServerError> {
         let operations = &description.operations;
         let needs_document = operations.iter().any(|operation| operation.servers.is_empty())
             || (operations.is_empty() && !api.mappings.is_empty());
@@ -135,7 +137,7 @@ fn named_origin(api: &Api, source: Option<&Url>) -> Option<Origin> {
     }
 }
 
-struct Rules<'a> {
+struct Resolver<'a> {
     /// Where the description came from.
     source: Option<&'a Url>,
     /// The origin that the operator named for the description. A redirect from there is not the operator's choice.
@@ -145,15 +147,15 @@ struct Rules<'a> {
     has_credentials: bool,
 }
 
-impl Rules<'_> {
-    fn source_itself(&self) -> Choice {
+impl Resolver<'_> {
+    fn description_origin(&self) -> Choice {
         self.source.ok_or(ServerError::Missing)?;
-        let root = self.unaided(&[Server(String::new())], self.source)?;
+        let root = self.by_default(&[Server(String::new())], self.source)?;
         Ok(self.rebased(&root))
     }
 
     /// The choice where the operator has made none.
-    fn unaided(&self, servers: &[Server], context: Option<&Url>) -> Choice {
+    fn by_default(&self, servers: &[Server], context: Option<&Url>) -> Choice {
         let choices = self.distinct(self.resolve(servers, context));
         let Some(first) = choices.first() else {
             return Err(servers.first().map_or(ServerError::Missing, |first| ServerError::Incomplete(first.0.clone())));
@@ -182,7 +184,7 @@ impl Rules<'_> {
         let same = beside.iter().find(|own| Some(own.prefix()) == document.map(Base::prefix));
         match (same, beside.as_slice()) {
             (Some(own), _) | (None, [own]) => Ok((*own).clone()),
-            _ => self.unaided(servers, context),
+            _ => self.by_default(servers, context),
         }
     }
 
@@ -212,11 +214,11 @@ impl Rules<'_> {
 
     /// One server under both schemes is one choice: the scheme that the description came by, or else `https`.
     fn distinct(&self, servers: Vec<Base>) -> Vec<Base> {
-        let merit = |base: &Base| (Some(base.origin()) == self.source.map(Url::origin), base.url().scheme() == "https");
+        let rank = |base: &Base| (Some(base.origin()) == self.source.map(Url::origin), base.url().scheme() == "https");
         let mut distinct = Vec::<Base>::new();
         for server in servers {
-            match distinct.iter_mut().find(|earlier| earlier.is_twin_of(&server)) {
-                Some(earlier) if merit(&server) > merit(earlier) => *earlier = server,
+            match distinct.iter_mut().find(|earlier| earlier.differs_only_in_scheme(&server)) {
+                Some(earlier) if rank(&server) > rank(earlier) => *earlier = server,
                 Some(_) => {}
                 None => distinct.push(server),
             }

@@ -124,7 +124,8 @@ async fn the_trace_id_of_a_reply_is_that_of_the_request_to_the_service() {
     let parent = format!("00-{id}-b7ad6b7169203331-01");
     for (header, meta, follows) in [(&*parent, "", true), ("", &*parent, true), ("broken", "", false)] {
         let call = client.message("tools/call", json!({"name": "list_notes", "_meta": {"traceparent": meta}}));
-        let reply = client.post(&call, &[("traceparent", header)]).await;
+        let reply = client.post(&call, &[("traceparent", header), ("tracestate", "vendor=1")]).await;
+        assert_eq!(api.last().header("tracestate"), (header == parent).then_some("vendor=1"));
         let given = reply.header("x-trace-id").unwrap();
         assert_eq!((given == id, given.len()), (follows, 32));
         api.last().header("traceparent").unwrap().has(given);

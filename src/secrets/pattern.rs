@@ -1,7 +1,7 @@
-//! The forms in which a secret comes back, and how to recognise one.
+//! The encodings in which a secret comes back, and how to recognise one.
 //!
 //! Encoders disagree on which characters to escape and how, so the spellings cannot be listed. But they all leave
-//! letters and digits alone. A run of those is the form's anchor, which a fast search finds; only then is the rest
+//! letters and digits alone. A run of those is the pattern's anchor, which a fast search finds; only then is the rest
 //! compared, one character at a time and in any spelling.
 
 use std::ops::Range;
@@ -10,17 +10,17 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 
 /// Enough to be rare, and few enough to keep the search's tables small.
-const ANCHOR: usize = 12;
+const ANCHOR_LENGTH: usize = 12;
 /// Four bytes, each percent-encoded twice.
-const LONGEST_SPELLING: usize = 20;
+const MAX_ESCAPE_LENGTH: usize = 20;
 
 #[derive(Clone)]
-pub struct Form {
+pub struct Pattern {
     text: Box<str>,
     anchor: Range<usize>,
 }
 
-impl Form {
+impl Pattern {
     /// The secret itself, and what base64 makes of it, alone or inside a longer text.
     pub fn all_of(secret: &str) -> impl Iterator<Item = Self> {
         let mut texts = vec![STANDARD.encode(secret)];
@@ -37,7 +37,7 @@ impl Form {
         &self.text.as_bytes()[self.anchor.clone()]
     }
 
-    /// Where this form stands in `text`, if it does so with its anchor at `at`.
+    /// Where this pattern stands in `text`, if it does so with its anchor at `at`.
     pub fn around(&self, text: &[u8], at: usize) -> Option<Range<usize>> {
         if !text[at..].starts_with(self.anchor()) {
             return None;
@@ -56,7 +56,7 @@ impl Form {
         }
         for character in self.text[..self.anchor.start].chars().rev() {
             let fits = |&length: &usize| spelling(character, &text[start - length..start]) == Some(length);
-            start -= (1..=LONGEST_SPELLING.min(start)).rev().find(fits)?;
+            start -= (1..=MAX_ESCAPE_LENGTH.min(start)).rev().find(fits)?;
         }
         Some(start..end)
     }
@@ -73,7 +73,7 @@ fn base64_within(secret: &str, offset: usize) -> String {
 fn anchor_of(text: &str) -> Range<usize> {
     let (mut best, mut run) = (0..0, 0);
     for (index, byte) in text.bytes().enumerate() {
-        run = if byte.is_ascii_alphanumeric() { ANCHOR.min(run + 1) } else { 0 };
+        run = if byte.is_ascii_alphanumeric() { ANCHOR_LENGTH.min(run + 1) } else { 0 };
         if run >= best.len() {
             best = index + 1 - run..index + 1;
         }
