@@ -52,7 +52,7 @@ pub struct Limits {
 
 impl Limits {
     /// `serde_json` reads no deeper, and our own walks are sized for it.
-    pub const MAX_NESTING: usize = 128;
+    pub const MAX_NESTING: usize = crate::json::MAX_DEPTH;
 }
 
 impl Default for Limits {

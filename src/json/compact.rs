@@ -6,7 +6,8 @@
 
 use std::borrow::Cow;
 
-use crate::config::Limits;
+use super::MAX_DEPTH;
+use super::string::{quote, quote_or_backslash, read_escape};
 
 /// The compact form of `text`, or `None` where it is not exactly one JSON value or is nested past the limit.
 pub fn compact(text: &str) -> Option<Cow<'_, str>> {
@@ -32,7 +33,7 @@ impl Pass<'_> {
         let mut closers = Vec::new();
         loop {
             match self.token()? {
-                b'{' | b'[' if closers.len() == Limits::MAX_NESTING => return None,
+                b'{' | b'[' if closers.len() == MAX_DEPTH => return None,
                 b'{' if !self.closes(b'}') => {
                     closers.push(b'}');
                     self.key()?;
@@ -139,54 +140,25 @@ impl Pass<'_> {
     fn string(&mut self) -> Option<()> {
         loop {
             let rest = self.text.as_bytes().get(self.at..)?;
-            let plain = rest.iter().position(|&byte| byte == b'"' || byte == b'\\' || byte < b' ')?;
-            self.at += plain + 1;
-            match rest[plain] {
-                b'"' => return Some(()),
-                b'\\' => self.escape()?,
-                _ => return None,
+            let (plain, rest) = rest.split_at(quote_or_backslash(rest)?);
+            if plain.iter().any(|&byte| byte < b' ') {
+                return None;
             }
-        }
-    }
-
-    fn escape(&mut self) -> Option<()> {
-        let start = self.at - 1;
-        let kind = self.peek()?;
-        self.at += 1;
-        match kind {
-            b'"' | b'\\' | b'b' | b'f' | b'n' | b'r' | b't' => {}
-            b'/' => self.replace(start, "/"),
-            b'u' => match self.code_point()? {
-                required @ ('"' | '\\' | '\0'..='\u{1f}') => {
-                    let quoted = serde_json::to_string(&required).ok()?;
+            self.at += plain.len();
+            if self.take(|byte| byte == b'"') {
+                return Some(());
+            }
+            let (start, (character, length)) = (self.at, read_escape(rest)?);
+            self.at += length;
+            match character {
+                '"' | '\\' | '\0'..='\u{1f}' if length == 2 => {}
+                '"' | '\\' | '\0'..='\u{1f}' => {
+                    let quoted = quote(character.encode_utf8(&mut [0; 4]));
                     self.replace(start, quoted.get(1..quoted.len() - 1)?);
                 }
-                plain => self.replace(start, plain.encode_utf8(&mut [0; 4])),
-            },
-            _ => return None,
+                _ => self.replace(start, character.encode_utf8(&mut [0; 4])),
+            }
         }
-        Some(())
-    }
-
-    /// Half a surrogate pair, which a service leaves when it cuts a string inside an emoji, becomes U+FFFD.
-    fn code_point(&mut self) -> Option<char> {
-        let first = self.code_unit()?;
-        if let Some(whole) = char::from_u32(first.into()) {
-            return Some(whole);
-        }
-        let after_first = self.at;
-        let second = self.expect("\\u").and_then(|()| self.code_unit());
-        let pair = second.and_then(|second| char::decode_utf16([first, second]).next()?.ok());
-        if pair.is_none() {
-            self.at = after_first;
-        }
-        Some(pair.unwrap_or(char::REPLACEMENT_CHARACTER))
-    }
-
-    fn code_unit(&mut self) -> Option<u16> {
-        let digits = self.text.get(self.at..self.at + 4).filter(|digits| !digits.starts_with('+'))?;
-        self.at += 4;
-        u16::from_str_radix(digits, 16).ok()
     }
 }
 

@@ -7,12 +7,19 @@
 pub mod arbitrary;
 mod compact;
 mod node;
+mod outline;
 mod screen;
 mod select;
+mod string;
 
+pub use self::node::{Kind, Node, Writer};
+pub use self::outline::{field_name, is_all_null, outline};
+pub use self::screen::{Excess, RESERVED_KEY, Screen};
 pub use self::select::{Selection, SelectionError};
-pub use node::{Kind, Node, Writer, quote};
-pub use screen::{Excess, RESERVED_KEY, Screen};
+pub use self::string::{quote, read_escape, string_length, unquote};
+
+/// How deep JSON may nest. It is also where `serde_json` stops.
+pub const MAX_DEPTH: usize = 128;
 
 /// One valid JSON value in compact form.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,6 +5,8 @@ use std::{fmt, iter};
 
 use serde_json::Value;
 
+use super::{string_length, unquote};
+
 /// One value within valid, compact JSON. Reaching a part of it takes time in proportion to the text before that part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Node<'a>(&'a str);
@@ -69,11 +71,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn string(self) -> Option<Cow<'a, str>> {
-        match self.kind() {
-            Kind::String if self.0.contains('\\') => serde_json::from_str::<String>(self.0).ok().map(Cow::Owned),
-            Kind::String => Some(Cow::Borrowed(self.inside(Kind::String))),
-            _ => None,
-        }
+        (self.kind() == Kind::String).then(|| unquote(self.0))
     }
 
     /// The items of an array; none for any other value.
@@ -130,28 +128,12 @@ fn value_length(text: &[u8]) -> usize {
             b',' | b':' | b']' | b'}' if depth == 0 => return at,
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth -= 1,
-            b'"' => at = closing_quote(text, at + 1),
+            b'"' => at += string_length(&text[at..]).unwrap_or(text.len()) - 1,
             _ => {}
         }
         at += 1;
     }
     text.len()
-}
-
-fn closing_quote(text: &[u8], mut at: usize) -> usize {
-    while let Some(found) = text.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
-        if text[at + found] == b'"' {
-            return at + found;
-        }
-        at += found + 2;
-    }
-    text.len()
-}
-
-/// `text` as a JSON string.
-pub fn quote(text: &str) -> String {
-    // Writing a string to memory cannot fail.
-    serde_json::to_string(text).unwrap_or_default()
 }
 
 /// Builds an array or an object from pieces of compact JSON.

@@ -1,15 +1,15 @@
-//! One look over someone else's JSON for what must not reach `serde_json`, which recurses and builds a tree.
+//! Checks untrusted JSON text for what must not reach `serde_json`, which recurses and builds a tree.
 
 use serde_json::Value;
 
-use crate::config::Limits;
+use super::{MAX_DEPTH, string_length};
 
 /// `serde_json` passes exact numbers and raw values to itself as objects with such a key, and cannot tell another's
 /// from its own. It would read one as a number, or parse a string anew with a fresh limit on depth.
 pub const RESERVED_KEY: &str = "$serde_json::private::";
 
 /// Once parsed, a small value takes forty times the memory of its text.
-const MOST_VALUES: usize = 1_000_000;
+const MAX_VALUES: usize = 1_000_000;
 
 /// Each message completes a sentence about the text.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -18,25 +18,25 @@ pub enum Excess {
     Reserved,
     #[error("is nested more than {0} deep (limits.nesting)")]
     Depth(usize),
-    #[error("has more than the limit of {MOST_VALUES} values")]
+    #[error("has more than the limit of {MAX_VALUES} values")]
     Values,
 }
 
 /// The texts that pass one screen share its limit on values.
 pub struct Screen {
-    deepest: usize,
+    max_depth: usize,
     values: usize,
 }
 
 impl Default for Screen {
     fn default() -> Self {
-        Self::new(Limits::MAX_NESTING)
+        Self::new(MAX_DEPTH)
     }
 }
 
 impl Screen {
-    pub fn new(deepest: usize) -> Self {
-        Self { deepest, values: 1 }
+    pub fn new(max_depth: usize) -> Self {
+        Self { max_depth, values: 1 }
     }
 
     /// The object or array that `text` holds, if it holds one.
@@ -52,19 +52,19 @@ impl Screen {
         Ok(self.structure(text)?.or_else(|| serde_json::from_str(text).ok()))
     }
 
-    /// Broken JSON passes: the parser names its fault better.
+    /// Broken JSON passes: the parser describes the error better.
     pub fn check(&mut self, mut rest: &[u8]) -> Result<(), Excess> {
         let mut depth = 0_usize;
         while let Some((byte, mut after)) = rest.split_first() {
             match byte {
                 b'"' => {
-                    let Some((string, beyond)) = rest.split_at_checked(string_length(rest)) else { break };
+                    let Some((string, beyond)) = string_length(rest).map(|length| rest.split_at(length)) else { break };
                     if is_reserved(string) && beyond.trim_ascii_start().starts_with(b":") {
                         return Err(Excess::Reserved);
                     }
                     after = beyond;
                 }
-                b'[' | b'{' if depth == self.deepest => return Err(Excess::Depth(depth)),
+                b'[' | b'{' if depth == self.max_depth => return Err(Excess::Depth(depth)),
                 b'[' | b'{' => {
                     depth += 1;
                     if !matches!(after.trim_ascii_start().first(), Some(b']' | b'}')) {
@@ -82,21 +82,8 @@ impl Screen {
 
     fn count(&mut self) -> Result<(), Excess> {
         self.values += 1;
-        if self.values > MOST_VALUES { Err(Excess::Values) } else { Ok(()) }
+        if self.values > MAX_VALUES { Err(Excess::Values) } else { Ok(()) }
     }
-}
-
-/// The length of the string that `text` starts with, its quotes included.
-fn string_length(text: &[u8]) -> usize {
-    let mut length = 1;
-    while let Some(found) = text.get(length..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
-        length += found + 1;
-        if text.get(length - 1) == Some(&b'"') {
-            return length;
-        }
-        length += 1;
-    }
-    text.len()
 }
 
 fn is_reserved(string: &[u8]) -> bool {
@@ -108,8 +95,8 @@ fn is_reserved(string: &[u8]) -> bool {
 mod tests {
     use super::*;
 
-    fn passes(text: &str, deepest: usize) -> bool {
-        Screen::new(deepest).check(text.as_bytes()).is_ok()
+    fn passes(text: &str, max_depth: usize) -> bool {
+        Screen::new(max_depth).check(text.as_bytes()).is_ok()
     }
 
     #[test]
@@ -127,7 +114,7 @@ mod tests {
 
     #[test]
     fn values_are_counted_within_containers_and_across_texts() {
-        let mut screen = Screen { deepest: 9, values: MOST_VALUES - 6 };
+        let mut screen = Screen { max_depth: 9, values: MAX_VALUES - 6 };
         assert_eq!(screen.check(br#"[[[ ]], {"a": 1}]"#), Ok(()));
         assert_eq!(screen.check(b"[1, 2]"), Ok(()));
         assert_eq!(screen.check(b"[1]"), Err(Excess::Values));

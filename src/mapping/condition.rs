@@ -8,9 +8,8 @@ use serde_json::{Number, Value};
 use serde_json_path::JsonPath;
 
 use super::scope::{Reference, Scope};
-use crate::openapi::json_path;
 
-const DEEPEST: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 #[derive(Debug)]
 pub struct Condition {
@@ -28,8 +27,8 @@ enum Test {
 /// Whether upper and lower case differ when texts are compared. In Arazzo they do not.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Case {
-    Kept,
-    Ignored,
+    Sensitive,
+    Insensitive,
 }
 
 #[derive(Debug)]
@@ -43,7 +42,26 @@ enum Term {
 }
 
 type Comparison = fn(Option<Ordering>) -> bool;
-type Resolve<'a> = &'a dyn Fn(&str) -> Result<Reference, String>;
+type Resolve<'a, E> = &'a dyn Fn(&str) -> Result<Reference, E>;
+type Parsed<T, E> = Result<T, ConditionError<E>>;
+
+/// `E` is the error of resolving a name, which depends on the file's format.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ConditionError<E> {
+    #[error("the condition needs {expected} at `{found}`")]
+    Unexpected { expected: &'static str, found: String },
+    #[error("the condition ends where it needs {0}")]
+    UnexpectedEnd(&'static str),
+    #[error("a quote in the condition is never closed")]
+    UnclosedQuote,
+    #[error("a condition may nest {MAX_DEPTH} deep at most")]
+    TooDeep,
+    #[error("{0}")]
+    Name(E),
+    /// An unknown name that is all letters, and so was probably meant as a string.
+    #[error("{0}. Text goes in quotes")]
+    BareWord(E),
+}
 
 const COMPARISONS: [(&str, Comparison); 6] = [
     ("==", |order| order == Some(Ordering::Equal)),
@@ -55,7 +73,7 @@ const COMPARISONS: [(&str, Comparison); 6] = [
 ];
 
 impl Condition {
-    pub(super) fn parse(text: &str, case: Case, resolve: Resolve<'_>) -> Result<Self, String> {
+    pub(super) fn parse<E>(text: &str, case: Case, resolve: Resolve<'_, E>) -> Parsed<Self, E> {
         let mut parser = Parser { rest: text, depth: 0, resolve };
         let term = parser.any()?;
         if !parser.rest.trim().is_empty() {
@@ -66,20 +84,15 @@ impl Condition {
 
     pub(super) fn absent(reference: Reference) -> Self {
         let written = format!("!{reference}");
-        Self { written, test: Test::Simple(Term::Not(Box::new(Term::Value(reference))), Case::Kept) }
+        Self { written, test: Test::Simple(Term::Not(Box::new(Term::Value(reference))), Case::Sensitive) }
     }
 
-    pub(super) fn regex(context: Reference, pattern: &str) -> Result<Self, String> {
-        let regex = Regex::new(pattern).map_err(|error| {
-            let error = error.to_string();
-            format!("`{pattern}` is not a usable regular expression: {}", error.lines().last().unwrap_or_default())
-        })?;
-        Ok(Self { written: format!("{context} matches {pattern}"), test: Test::Regex(context, regex) })
+    pub(super) fn regex(context: Reference, regex: Regex) -> Self {
+        Self { written: format!("{context} matches {regex}"), test: Test::Regex(context, regex) }
     }
 
-    pub(super) fn json_path(context: Reference, query: &str) -> Result<Self, String> {
-        let path = json_path::parse(query).map_err(|error| error.to_string())?;
-        Ok(Self { written: format!("{context} has {query}"), test: Test::JsonPath(context, path) })
+    pub(super) fn json_path(context: Reference, query: &str, path: JsonPath) -> Self {
+        Self { written: format!("{context} has {query}"), test: Test::JsonPath(context, path) }
     }
 
     pub fn holds(&self, scope: &Scope) -> bool {
@@ -123,10 +136,10 @@ fn is_true(value: &Value) -> bool {
     handlebars::JsonTruthy::is_truthy(value, false)
 }
 
-/// Headers are always text, so text is read as a number or a flag where it meets one.
+/// Headers are always text, so text is read as a number or a boolean where it meets one.
 fn order(left: &Value, right: &Value, case: Case) -> Option<Ordering> {
     match (left, right) {
-        (Value::String(left), Value::String(right)) if case == Case::Ignored => {
+        (Value::String(left), Value::String(right)) if case == Case::Insensitive => {
             Some(left.to_lowercase().cmp(&right.to_lowercase()))
         }
         (Value::String(left), Value::String(right)) => Some(left.cmp(right)),
@@ -146,27 +159,27 @@ fn order_numbers(left: &Number, right: &Number) -> Option<Ordering> {
     }
 }
 
-struct Parser<'a> {
+struct Parser<'a, E> {
     rest: &'a str,
     depth: usize,
-    resolve: Resolve<'a>,
+    resolve: Resolve<'a, E>,
 }
 
-impl Parser<'_> {
-    fn any(&mut self) -> Result<Term, String> {
+impl<E> Parser<'_, E> {
+    fn any(&mut self) -> Parsed<Term, E> {
         self.joined("||", Self::all, Term::Any)
     }
 
-    fn all(&mut self) -> Result<Term, String> {
+    fn all(&mut self) -> Parsed<Term, E> {
         self.joined("&&", Self::comparison, Term::All)
     }
 
     fn joined(
         &mut self,
         mark: &str,
-        part: fn(&mut Self) -> Result<Term, String>,
+        part: fn(&mut Self) -> Parsed<Term, E>,
         join: fn(Vec<Term>) -> Term,
-    ) -> Result<Term, String> {
+    ) -> Parsed<Term, E> {
         let mut terms = vec![part(self)?];
         while self.eat(mark) {
             terms.push(part(self)?);
@@ -174,7 +187,7 @@ impl Parser<'_> {
         Ok(<[Term; 1]>::try_from(terms).map_or_else(join, |[only]| only))
     }
 
-    fn comparison(&mut self) -> Result<Term, String> {
+    fn comparison(&mut self) -> Parsed<Term, E> {
         let left = self.operand()?;
         match COMPARISONS.into_iter().find(|(mark, _)| self.eat(mark)) {
             Some((_, accepts)) => Ok(Term::Compare(Box::new([left, self.operand()?]), accepts)),
@@ -182,10 +195,10 @@ impl Parser<'_> {
         }
     }
 
-    fn operand(&mut self) -> Result<Term, String> {
+    fn operand(&mut self) -> Parsed<Term, E> {
         self.depth += 1;
-        let term = if self.depth > DEEPEST {
-            return Err(format!("a condition may nest {DEEPEST} deep at most"));
+        let term = if self.depth > MAX_DEPTH {
+            return Err(ConditionError::TooDeep);
         } else if self.eat("!") {
             Term::Not(Box::new(self.operand()?))
         } else if self.eat("(") {
@@ -201,10 +214,10 @@ impl Parser<'_> {
     }
 
     /// A doubled quote stands for itself.
-    fn quoted(&mut self, quote: &str) -> Result<String, String> {
+    fn quoted(&mut self, quote: &str) -> Parsed<String, E> {
         let mut text = String::new();
         loop {
-            let (part, after) = self.rest.split_once(quote).ok_or("a quote in the condition is never closed")?;
+            let (part, after) = self.rest.split_once(quote).ok_or(ConditionError::UnclosedQuote)?;
             text.push_str(part);
             self.rest = after.strip_prefix(quote).unwrap_or(after);
             if self.rest.len() == after.len() {
@@ -214,7 +227,7 @@ impl Parser<'_> {
         }
     }
 
-    fn word(&mut self) -> Result<Term, String> {
+    fn word(&mut self) -> Parsed<Term, E> {
         let end = self.rest.find(|character: char| character.is_whitespace() || "()=!<>&|".contains(character));
         let (word, after) = self.rest.split_at(end.unwrap_or(self.rest.len()));
         let term = match word {
@@ -224,9 +237,9 @@ impl Parser<'_> {
             _ => match word.parse() {
                 Ok(number) => Term::Literal(Value::Number(number)),
                 Err(_) if word.chars().all(char::is_alphabetic) => {
-                    Term::Value((self.resolve)(word).map_err(|fault| format!("{fault}. Text goes in quotes"))?)
+                    Term::Value((self.resolve)(word).map_err(ConditionError::BareWord)?)
                 }
-                Err(_) => Term::Value((self.resolve)(word)?),
+                Err(_) => Term::Value((self.resolve)(word).map_err(ConditionError::Name)?),
             },
         };
         self.rest = after;
@@ -238,10 +251,10 @@ impl Parser<'_> {
         self.rest.strip_prefix(mark).inspect(|after| self.rest = after).is_some()
     }
 
-    fn expected(&self, what: &str) -> String {
+    fn expected(&self, expected: &'static str) -> ConditionError<E> {
         match self.rest.trim().chars().take(20).collect::<String>().as_str() {
-            "" => format!("the condition ends where it needs {what}"),
-            rest => format!("the condition needs {what} at `{rest}`"),
+            "" => ConditionError::UnexpectedEnd(expected),
+            found => ConditionError::Unexpected { expected, found: found.to_owned() },
         }
     }
 }

@@ -1,11 +1,12 @@
 //! Structures whose leaves are filled in. The structure is fixed when the file is read, so no value can change it.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 
 use serde_json::{Map, Value};
 
-use super::node::{At, Node, Source};
 use super::scope::{Reference, Scope};
+use super::source::{At, SourceFile, YamlNode};
 use super::template::{MAX_OUTPUT, Template, Usage};
 use crate::config::FileError;
 
@@ -46,20 +47,20 @@ type Leaf<'a> = &'a dyn Fn(&Fill) -> Result<Option<Value>, FillError>;
 
 impl Fill {
     /// `text` compiles each piece of text in the node.
-    pub(super) fn of(
-        node: &At<Node>,
-        source: &Source,
-        text: &impl Fn(&str) -> Result<Self, String>,
+    pub(super) fn of<E: Display>(
+        node: &At<YamlNode>,
+        source: &SourceFile,
+        text: &impl Fn(&str) -> Result<Self, E>,
     ) -> Result<Self, FileError> {
         let of = |node| Self::of(node, source, text);
         match &node.value {
-            Node::Text(leaf) => text(leaf).map_err(|message| source.fault(node, message)),
-            Node::List(items) => items.iter().map(of).collect::<Result<_, _>>().map(Self::List),
-            Node::Map(members) => {
+            YamlNode::Text(leaf) => text(leaf).map_err(|message| source.error(node, message)),
+            YamlNode::List(items) => items.iter().map(of).collect::<Result<_, _>>().map(Self::List),
+            YamlNode::Map(members) => {
                 let members = members.iter().map(|(key, node)| Ok((key.value.clone(), of(node)?)));
                 members.collect::<Result<_, _>>().map(Self::Object)
             }
-            Node::Null | Node::Flag(_) | Node::Number(_) => Ok(Self::Literal(source.value(node))),
+            YamlNode::Null | YamlNode::Bool(_) | YamlNode::Number(_) => Ok(Self::Literal(source.value(node))),
         }
     }
 
@@ -78,7 +79,7 @@ impl Fill {
         if self.reads(&|_| true) { None } else { self.fill(&Scope::new(Map::new())).ok()? }
     }
 
-    /// The arguments that are handed on whole as a member with one of these names, at any depth.
+    /// The arguments that are passed unchanged as a member with one of these names, at any depth.
     pub(super) fn arguments_under(&self, names: &[String]) -> Vec<String> {
         let of_member = |(name, member): &(String, Self)| match member {
             Self::Value(reference) if reference.root() == "args" && names.contains(name) => {

@@ -2,27 +2,44 @@
 
 use serde_json::{Map, Value};
 
-use crate::text::nearest::unknown;
+use crate::text::nearest::UnknownName;
 
 /// The JSON Schema of an object, and the values for arguments that are left out.
 #[derive(Clone, Default)]
-pub struct Input {
+pub struct InputSchema {
     pub schema: Map<String, Value>,
     pub defaults: Vec<(String, Value)>,
 }
 
-impl Input {
+#[derive(Debug, thiserror::Error)]
+pub enum InputSchemaError {
+    #[error("this is not a JSON Schema: at `{pointer}`, {reason}")]
+    Invalid { pointer: String, reason: String },
+    #[error("the schema of the arguments has to be of `type: object`")]
+    NotAnObject,
+    #[error("in `required`: {0}")]
+    UnknownRequired(UnknownName),
+    #[error("`{0}` leads to none of the document's `components.inputs`")]
+    DanglingReference(String),
+    #[error("the schema's references go round in a circle")]
+    CircularReference,
+}
+
+impl InputSchema {
     /// A schema that someone wrote for a tool. Its defaults are meant to be used.
-    pub fn declared(schema: Value) -> Result<Self, String> {
+    pub fn declared(schema: Value) -> Result<Self, InputSchemaError> {
         if let Err(error) = jsonschema::draft202012::meta::validate(&schema) {
-            return Err(format!("this is not a JSON Schema: at `{}`, {error}", error.instance_path()));
+            return Err(InputSchemaError::Invalid {
+                pointer: error.instance_path().to_string(),
+                reason: error.to_string(),
+            });
         }
         let mut input = Self::of(schema);
         if input.schema.get("type").is_some_and(|kind| kind != "object") {
-            return Err("the schema of the arguments has to be of `type: object`".to_owned());
+            return Err(InputSchemaError::NotAnObject);
         }
         if let Some(name) = input.required().find(|name| input.property(name).is_none()) {
-            return Err(format!("in `required`: {}", input.unknown(name)));
+            return Err(InputSchemaError::UnknownRequired(input.unknown(name)));
         }
         let defaults = input.properties().filter_map(|(name, one)| Some((name.clone(), one.get("default")?.clone())));
         input.defaults = defaults.filter(|(_, value)| !value.is_null()).collect();
@@ -56,8 +73,8 @@ impl Input {
         self.required().any(|required| required == name)
     }
 
-    pub fn unknown(&self, name: &str) -> String {
-        unknown("argument", name, self.properties().map(|(name, _)| name.as_str()))
+    pub fn unknown(&self, name: &str) -> UnknownName {
+        UnknownName::new("argument", name, self.properties().map(|(name, _)| name.as_str()))
     }
 
     /// Adds an argument, unless there is one of that name.

@@ -3,21 +3,20 @@
 //! Every name in a file is checked here, so that a mistake is found before serving. Nothing here sends a request.
 
 mod arazzo;
-mod block;
 mod condition;
 mod file;
 mod fill;
 mod input;
 mod model;
-mod node;
 mod prompt;
 mod scope;
+mod source;
 mod template;
 #[cfg(test)]
 mod tests;
 mod uri;
-mod wire;
 
+use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -26,19 +25,19 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 pub use self::arazzo::described_at;
-pub use self::block::Block;
 pub use self::condition::Condition;
 pub use self::file::File;
 pub use self::fill::{Fill, FillError};
 pub use self::model::{
-    Action, Body, Cursor, Flow, Jump, Next, Output, Pages, Plan, Position, Repeat, Request, Resource, ResourceContent,
-    Step, Success, Target, Tool, Values,
+    Action, Block, Body, Cursor, Flow, Jump, Next, Output, Pages, Plan, Position, Repeat, Request, Resource,
+    ResourceContent, Step, Success, Target, Tool, Values,
 };
 pub use self::prompt::{Message, MessageContent, Prompt, PromptError};
 pub use self::scope::{ListError, Reference, Scope};
 pub use self::uri::Uri;
 use crate::config::{FileError, yaml};
 use crate::openapi::{Description, Finding, Operation};
+use crate::text::nearest::UnknownName;
 
 /// What one file defines.
 #[derive(Debug, Default)]
@@ -48,18 +47,28 @@ pub struct Mapping {
     pub resources: Vec<Resource>,
     /// The workflows that are not served, and why.
     pub findings: Vec<Finding>,
-    /// The other files that it draws on.
+    /// The other files that it refers to.
     pub files: Vec<PathBuf>,
 }
 
 /// What a file may refer to.
-pub struct Surroundings<'a> {
+pub struct LoadContext<'a> {
     /// The API that the file belongs to, as an index into `apis`.
     pub api: usize,
     /// Each API's name and description.
     pub apis: &'a [(&'a str, &'a Description)],
-    /// Finds an operation by the name of its tool or its `operationId`, or says why not.
-    pub find: &'a dyn Fn(&str) -> Result<Signature, String>,
+    /// Finds an operation by the name of its tool or its `operationId`.
+    pub find: &'a dyn Fn(&str) -> Result<Signature, OperationLookupError>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OperationLookupError {
+    #[error(transparent)]
+    Unknown(UnknownName),
+    #[error("`{name}` could be `{one}` or `{other}`; write one of those")]
+    Ambiguous { name: String, one: String, other: String },
+    #[error("`{0}` needs the API's description, and none is given")]
+    NoDescription(String),
 }
 
 /// An operation as its generated tool presents it.
@@ -73,25 +82,25 @@ pub struct Signature {
     pub check: Box<Check>,
 }
 
-/// Says what is wrong with a value for the argument of this name.
-pub type Check = dyn Fn(&str, Value) -> Result<(), String>;
+/// Validates a value for the argument of this name.
+pub type Check = dyn Fn(&str, Value) -> Result<(), Box<dyn Error>>;
 
 /// Reads a mapping file or an Arazzo document, told apart by content.
-pub fn load(path: &Path, surroundings: &Surroundings<'_>) -> Result<Mapping, FileError> {
+pub fn load(path: &Path, context: &LoadContext<'_>) -> Result<Mapping, FileError> {
     #[derive(Deserialize)]
-    struct Marks {
+    struct RootKeys {
         arazzo: Option<IgnoredAny>,
         overlay: Option<IgnoredAny>,
         openapi: Option<IgnoredAny>,
     }
 
-    let source = node::Source::read(path)?;
+    let source = source::SourceFile::read(path)?;
     let misplaced = |message| Err(FileError::new(path, None, message));
     match yaml::parse(&source.text, path)? {
-        Some(Marks { arazzo: Some(_), .. }) => arazzo::compile(source, surroundings),
-        Some(Marks { overlay: Some(_), .. }) => misplaced("this is an overlay, not a mapping; give it to --overlay"),
-        Some(Marks { openapi: Some(_), .. }) => misplaced("this is an API's description, not a mapping"),
-        Some(_) => file::compile(&source, surroundings),
+        Some(RootKeys { arazzo: Some(_), .. }) => arazzo::compile(source, context),
+        Some(RootKeys { overlay: Some(_), .. }) => misplaced("this is an overlay, not a mapping; give it to --overlay"),
+        Some(RootKeys { openapi: Some(_), .. }) => misplaced("this is an API's description, not a mapping"),
+        Some(_) => file::compile(&source, context),
         None => misplaced("the file is empty; a mapping has `tools`, `prompts` or `resources`"),
     }
 }

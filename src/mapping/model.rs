@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use serde_json::{Map, Value};
 
 use super::condition::Condition;
 use super::template::Template;
-use super::{Block, Fill, Reference, Scope, Uri};
+use super::{Fill, Reference, Scope, Uri};
 use crate::config::Effect;
 use crate::json::Selection;
+use crate::net::media_type;
 use crate::openapi::{Content, Operation, Parameter};
 
 #[derive(Debug)]
@@ -233,6 +235,26 @@ pub struct Body {
     pub value: Fill,
 }
 
+/// What a media type means for the way in which values enter a body.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum BodySyntax {
+    Json,
+    Form,
+    Xml,
+    Other,
+}
+
+impl BodySyntax {
+    pub fn of(media_type: &str) -> Self {
+        match media_type::essence(media_type).to_ascii_lowercase().rsplit(['/', '+']).next() {
+            _ if media_type::is_json(media_type) => Self::Json,
+            _ if media_type::is_form(media_type) => Self::Form,
+            Some("xml" | "html") => Self::Xml,
+            _ => Self::Other,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub enum Repeat {
     /// Once for each item of a list, which may have `max` at most.
@@ -297,4 +319,13 @@ pub enum Jump {
     /// An index into the same flow's steps.
     Step(usize),
     Flow(usize),
+}
+
+/// One piece of a result, a prompt or a resource. Bytes are held raw; whoever serialises them encodes them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Block {
+    Text(String),
+    Image { media_type: String, data: Bytes },
+    Audio { media_type: String, data: Bytes },
+    Resource { uri: String, media_type: String, data: Bytes },
 }

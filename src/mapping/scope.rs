@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::{Map, Value, json};
 
-use crate::text::nearest::{UnknownName, unknown};
+use crate::text::nearest::UnknownName;
 
 /// A tree of values. Its roots are `args`, `steps`, the latest reply, and a loop's variables.
 #[derive(Debug)]
@@ -110,12 +110,25 @@ pub struct Reference {
     pub(super) written: String,
 }
 
+/// Why a path in a mapping file leads nowhere.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReferenceError {
+    #[error("`{0}` is not a path such as body.items[0].id")]
+    Malformed(String),
+    #[error(transparent)]
+    Unknown(#[from] UnknownName),
+    #[error("unknown variable `{0}` (did you mean `args.{0}`?)")]
+    MissingArgsPrefix(String),
+    #[error("write the header's name in lower case: `{0}`")]
+    UpperCaseHeader(String),
+}
+
 impl Reference {
     /// Reads `steps.list.body.items[0].id`. A key with a dot in it goes in brackets: `body.[@odata.nextLink]`.
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
+    pub(super) fn parse(text: &str) -> Result<Self, ReferenceError> {
         let written = text.trim();
         let written = written.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).unwrap_or(written).trim();
-        let malformed = || format!("`{written}` is not a path such as body.items[0].id");
+        let malformed = || ReferenceError::Malformed(written.to_owned());
         let keys = keys(written).filter(|keys| !keys.is_empty()).ok_or_else(malformed)?;
         Ok(Self { keys, written: written.to_owned() })
     }
@@ -171,38 +184,41 @@ impl Names {
         Self { others: [&self.others, more].concat(), ..self.clone() }
     }
 
-    pub fn reference(&self, text: &str) -> Result<Reference, String> {
+    pub fn reference(&self, text: &str) -> Result<Reference, ReferenceError> {
         let reference = Reference::parse(text)?;
         self.check(&reference.keys).map(|()| reference)
     }
 
-    pub fn check(&self, keys: &[String]) -> Result<(), String> {
-        fn among<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str> + Clone) -> Result<(), String> {
-            if known.clone().any(|one| one == name) { Ok(()) } else { Err(unknown(what, name, known)) }
-        }
-
-        let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
+    pub fn check(&self, keys: &[String]) -> Result<(), ReferenceError> {
+        let among = |what: &str, name: &str, known: &[&str]| {
+            if known.contains(&name) { Ok(()) } else { Err(UnknownName::new(what, name, known.iter().copied()).into()) }
+        };
+        let keys = borrowed(keys);
         let within_reply = match keys[..] {
             [] | ["args" | "steps"] => return Ok(()),
-            ["args", name, ..] => return among("argument", name, self.arguments.iter().map(String::as_str)),
+            ["args", name, ..] => return among("argument", name, &borrowed(&self.arguments)),
             ["steps", step, ref rest @ ..] => {
-                among("earlier step", step, self.steps.iter().map(String::as_str))?;
-                rest.first().map_or(Ok(()), |part| among("part of a step", part, Scope::REPLY.into_iter()))?;
+                among("earlier step", step, &borrowed(&self.steps))?;
+                rest.first().map_or(Ok(()), |part| among("part of a step", part, &Scope::REPLY))?;
                 rest
             }
             [name, ..] if !self.others.contains(&name) && self.arguments.iter().any(|known| known == name) => {
-                return Err(format!("unknown variable `{name}` (did you mean `args.{name}`?)"));
+                return Err(ReferenceError::MissingArgsPrefix(name.to_owned()));
             }
             [name, ..] => {
-                among("variable", name, ["args", "steps"].into_iter().chain(self.others.iter().copied()))?;
+                among("variable", name, &[&["args", "steps"], &self.others[..]].concat())?;
                 &keys[..]
             }
         };
         match within_reply {
             ["headers", name, ..] if name.contains(char::is_uppercase) => {
-                Err(format!("write the header's name in lower case: `{}`", name.to_lowercase()))
+                Err(ReferenceError::UpperCaseHeader(name.to_lowercase()))
             }
             _ => Ok(()),
         }
     }
+}
+
+fn borrowed(names: &[String]) -> Vec<&str> {
+    names.iter().map(String::as_str).collect()
 }

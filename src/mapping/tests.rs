@@ -2,9 +2,9 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
-use super::condition::Case;
-use super::scope::Names;
-use super::template::{Template, Usage};
+use super::condition::{Case, ConditionError};
+use super::scope::{Names, ReferenceError};
+use super::template::{Template, TemplateError, Usage};
 use super::*;
 
 fn scope(arguments: Value) -> Scope {
@@ -12,11 +12,11 @@ fn scope(arguments: Value) -> Scope {
     Scope::new(arguments)
 }
 
-fn condition(text: &str) -> Result<Condition, String> {
-    Condition::parse(text, Case::Kept, &Reference::parse)
+fn condition(text: &str) -> Result<Condition, ConditionError<ReferenceError>> {
+    Condition::parse(text, Case::Sensitive, &Reference::parse)
 }
 
-fn leaf(text: &str) -> Result<Fill, String> {
+fn leaf(text: &str) -> Result<Fill, TemplateError> {
     Template::leaf(text, &Names::of_arguments(["v".to_owned()]), Usage::Sent)
 }
 
@@ -51,20 +51,20 @@ fn nesting_past_a_limit_is_refused_and_just_within_it_works() {
     assert_eq!(leaf(&blocks(100)).unwrap().fill(&scope), Ok(Some(json!("x"))));
     assert_eq!(leaf(&calls(24)).unwrap().fill(&scope), Ok(Some(json!(false))));
     let hidden = format!(r#"{{{{and "}}}}" {}1{}}}}}"#, "(not ".repeat(3000), ")".repeat(3000));
-    assert!(leaf(&hidden).unwrap_err().contains("not closed"));
+    assert!(matches!(leaf(&hidden), Err(TemplateError::Unclosed(_))));
     assert_eq!(
         leaf(r#"{{! it's }}{{default args.v.[a b] "it's \" ["}}!"#).unwrap().fill(&scope),
         Ok(Some(json!("it's \" [!")))
     );
     for depth in [101, 100_000] {
-        assert!(condition(&nested(depth)).unwrap_err().contains("at most"));
-        assert!(condition(&"!".repeat(depth)).unwrap_err().contains("at most"));
-        assert!(leaf(&blocks(depth)).unwrap_err().contains("at most"));
-        assert!(leaf(&calls(depth)).unwrap_err().contains("at most"));
-        assert!(
-            leaf(&["{{#if 1}}", &"{{else\nif 1}}".repeat(depth), "{{/if}}"].concat()).unwrap_err().contains("at most")
-        );
-        assert!(leaf(&"{{args.v}}".repeat(depth * 10)).unwrap_err().contains("at most"));
+        for text in [nested(depth), "!".repeat(depth)] {
+            assert_eq!(condition(&text).unwrap_err(), ConditionError::TooDeep);
+        }
+        assert_eq!(leaf(&calls(depth)).unwrap_err(), TemplateError::TooManyBrackets);
+        let chained = ["{{#if 1}}", &"{{else\nif 1}}".repeat(depth), "{{/if}}"].concat();
+        for text in [blocks(depth), chained, "{{args.v}}".repeat(depth * 10)] {
+            assert_eq!(leaf(&text).unwrap_err(), TemplateError::TooLarge);
+        }
     }
 }
 
@@ -72,7 +72,7 @@ fn nesting_past_a_limit_is_refused_and_just_within_it_works() {
 fn a_template_that_multiplies_its_values_is_stopped() {
     let multiplying = leaf("{{#each args.v.list}}{{@root.args.v.text}}{{/each}}").unwrap();
     let scope = scope(json!({"v": {"list": vec![0; 65], "text": "x".repeat(1 << 20)}}));
-    assert!(multiplying.fill(&scope) == Err(FillError::TooLong));
+    assert_eq!(multiplying.fill(&scope), Err(FillError::TooLong));
 }
 
 #[test]
@@ -83,77 +83,16 @@ fn the_closest_uri_template_is_the_least_loose() {
     assert_eq!(json!(many.capture("n://a/b/c%20d")), json!({"x": "b/c d"}));
 }
 
-fn pieces(pieces: &'static [&'static str]) -> impl Strategy<Value = String> {
+/// Texts made of the pieces, which are separated by `|`.
+fn pieces(pieces: &'static str) -> impl Strategy<Value = String> {
+    let pieces: Vec<_> = pieces.split('|').collect();
     prop::collection::vec(prop::sample::select(pieces), 0..12).prop_map(|chosen| chosen.concat())
 }
 
-const TEMPLATE_PIECES: &[&str] = &[
-    "{{",
-    "}}",
-    "{{args.v}}",
-    "{{#if args.v}}",
-    "{{/if}}",
-    "{{#each args.v}}",
-    "{{/each}}",
-    "{{else}}",
-    "{{this}}",
-    "{{else if args.v}}",
-    "{{../args}}",
-    "{{@index}}",
-    "{{@root}}",
-    "{{(args.v)}}",
-    "{{> a}}",
-    "len ",
-    "lookup ",
-    "args.v",
-    "(",
-    ")",
-    "[",
-    "]",
-    "'",
-    "~",
-    "\\",
-    " ",
-    ".",
-    "0",
-    "é",
-    "\n",
-];
-const EXPRESSION_PIECES: &[&str] = &[
-    "$inputs",
-    "$steps",
-    "$response",
-    "$request",
-    "$outputs",
-    "$workflows",
-    "$components",
-    "$sourceDescriptions",
-    "$statusCode",
-    ".parameters",
-    ".outputs",
-    ".body",
-    ".header",
-    ".v",
-    ".s",
-    ".w",
-    ".",
-    "#",
-    "/",
-    "~1",
-    "%",
-    "{",
-    "}",
-    "[0]",
-    "==",
-    "&&",
-    "!",
-    "(",
-    ")",
-    "'",
-    "\"",
-    " ",
-    "é",
-];
+const TEMPLATE_PIECES: &str = "{{|}}|{{args.v}}|{{#if args.v}}|{{/if}}|{{#each args.v}}|{{/each}}|{{else}}|{{this}}|\
+    {{else if args.v}}|{{../args}}|{{@index}}|{{@root}}|{{(args.v)}}|{{> a}}|len |lookup |args.v|(|)|[|]|'|~|\\| |.|0|é|\n";
+const EXPRESSION_PIECES: &str = "$inputs|$steps|$response|$request|$outputs|$workflows|$components|$sourceDescriptions|\
+    $statusCode|.parameters|.outputs|.body|.header|.v|.s|.w|.|#|/|~1|%|{|}|[0]|==|&&|!|(|)|'|\"| |é";
 
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
@@ -166,7 +105,7 @@ proptest! {
 
     #[test]
     fn any_template_is_compiled_or_refused_with_a_reason(text in pieces(TEMPLATE_PIECES)) {
-        let filled = leaf(&text).and_then(|leaf| leaf.fill(&scope(json!({"v": [{"a": 1}]}))).map_err(|error| error.to_string()));
+        let filled = leaf(&text).map_err(|error| error.to_string()).and_then(|leaf| leaf.fill(&scope(json!({"v": [{"a": 1}]}))).map_err(|error| error.to_string()));
         prop_assert_ne!(filled, Err(String::new()));
     }
 
@@ -175,10 +114,10 @@ proptest! {
         let step = json!({"stepId": "s", "workflowId": "w", "outputs": {"v": text}, "successCriteria": [{"condition": text}]});
         let workflow = json!({"workflowId": "w", "inputs": {"properties": {"v": {}}}, "steps": [step]});
         let document = json!({"arazzo": "1.0.0", "sourceDescriptions": [], "workflows": [workflow]});
-        let source = node::Source { path: "w.json".into(), text: document.to_string() };
-        match arazzo::compile(source, &Surroundings { api: 0, apis: &[], find: &|_| Err(String::new()) }) {
+        let source = source::SourceFile { path: "w.json".into(), text: document.to_string() };
+        match arazzo::compile(source, &LoadContext { api: 0, apis: &[], find: &|name| Err(OperationLookupError::NoDescription(name.into())) }) {
             Ok(mapping) => prop_assert_eq!(mapping.tools.len(), 1),
-            Err(fault) => prop_assert!(fault.message.contains("w.json:1:"), "{}", fault),
+            Err(error) => prop_assert!(error.message.contains("w.json:1:"), "{}", error),
         }
     }
 }

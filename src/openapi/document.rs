@@ -13,7 +13,7 @@ use serde_json::{Number, Value};
 use super::json::{self, Slot};
 use super::{Meter, SyntaxError, yaml};
 use crate::config::Limits;
-use crate::json::RESERVED_KEY;
+use crate::json::{RESERVED_KEY, unquote};
 
 /// What the meter is charged for visiting a value, in bytes of text.
 const VISIT_COST: usize = 32;
@@ -125,7 +125,7 @@ impl<'a> Node<'a> {
     }
 
     pub fn as_str(self) -> Option<Cow<'a, str>> {
-        (self.first_byte() == b'"').then(|| json::unquote(self.raw()))
+        (self.first_byte() == b'"').then(|| unquote(self.raw()))
     }
 
     /// Any scalar but null as text, since YAML makes a number of a name such as `2024`.
@@ -169,7 +169,7 @@ impl<'a> Node<'a> {
 
     pub fn entries(self) -> impl Iterator<Item = (Cow<'a, str>, Node<'a>)> + Clone {
         let mut children = self.children(b'{');
-        std::iter::from_fn(move || Some((json::unquote(children.next()?.raw()), children.next()?)))
+        std::iter::from_fn(move || Some((unquote(children.next()?.raw()), children.next()?)))
     }
 
     /// The member `key`, unless it is null. Of two with one key the last counts, as in most readers.

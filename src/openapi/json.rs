@@ -4,9 +4,8 @@
 //! bracket, and control characters in a string.
 #![expect(clippy::inline_always, reason = "the crate is built for size, and a start spends a third of its time here")]
 
-use std::borrow::Cow;
-
 use super::SyntaxError;
+use crate::json::string_length;
 
 /// One key or value, in the order of the text.
 #[derive(Clone, Copy, Default)]
@@ -123,16 +122,8 @@ impl Scanner<'_> {
 
     #[inline(always)]
     fn string(&mut self) -> Result<(), ScanError> {
-        let mut length = 1;
-        loop {
-            let rest = self.rest().get(length..).unwrap_or_default();
-            let stop = quote_or_backslash(rest).ok_or(ScanError::Expected("this string to end"))?;
-            if rest.get(stop) == Some(&b'"') {
-                self.push(length + stop + 1);
-                return Ok(());
-            }
-            length += stop + 2;
-        }
+        self.push(string_length(self.rest()).ok_or(ScanError::Expected("this string to end"))?);
+        Ok(())
     }
 
     /// A number, `true`, `false` or `null`.
@@ -179,37 +170,17 @@ impl Scanner<'_> {
     }
 }
 
-const fn each_byte(byte: u8) -> u64 {
-    u64::from_ne_bytes([byte; 8])
-}
-
 /// Counts leading spaces eight at a time, since they are half of a pretty-printed file.
 #[inline(always)]
 fn indentation(bytes: &[u8]) -> usize {
     let (words, _) = bytes.as_chunks();
     for (count, word) in words.iter().enumerate() {
-        let others = u64::from_le_bytes(*word) ^ each_byte(b' ');
+        let others = u64::from_le_bytes(*word) ^ u64::from_ne_bytes([b' '; 8]);
         if others != 0 {
             return count * 8 + others.trailing_zeros() as usize / 8;
         }
     }
     words.len() * 8
-}
-
-/// Most strings end within a few words, which is sooner than `memchr` gets going.
-#[inline(always)]
-fn quote_or_backslash(bytes: &[u8]) -> Option<usize> {
-    let zero_bytes = |word: u64| word.wrapping_sub(each_byte(1)) & !word & each_byte(0x80);
-    let mut skipped = 0;
-    for word in bytes.as_chunks().0.iter().take(4) {
-        let word = u64::from_le_bytes(*word);
-        let found = zero_bytes(word ^ each_byte(b'"')) | zero_bytes(word ^ each_byte(b'\\'));
-        if found != 0 {
-            return Some(skipped + found.trailing_zeros() as usize / 8);
-        }
-        skipped += 8;
-    }
-    Some(skipped + memchr::memchr2(b'"', b'\\', bytes.get(skipped..)?)?)
 }
 
 /// Whether `word` is a number by JSON's grammar.
@@ -227,42 +198,4 @@ pub fn is_number(word: &[u8]) -> bool {
         }
         rest => rest == Some(&[]),
     }
-}
-
-/// The text that a string literal stands for. An escape that JSON does not have stays as it was written.
-#[inline(always)]
-pub fn unquote(literal: &str) -> Cow<'_, str> {
-    let inner = literal.get(1..literal.len().saturating_sub(1)).unwrap_or_default();
-    // Most are keys of a few bytes, for which a plain loop is the quickest.
-    let is_escaped = if inner.len() < 32 {
-        inner.bytes().any(|byte| byte == b'\\')
-    } else {
-        memchr::memchr(b'\\', inner.as_bytes()).is_some()
-    };
-    if is_escaped { unescape(inner).into() } else { inner.into() }
-}
-
-fn unescape(mut rest: &str) -> String {
-    let code_unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let mut text = String::with_capacity(rest.len());
-    while let Some((plain, escape)) = rest.find('\\').map(|at| rest.split_at(at)) {
-        text.push_str(plain);
-        let (character, length) = match (escape.as_bytes().get(1), code_unit(escape)) {
-            (_, Some(unit)) => {
-                let units = [Some(unit), escape.get(6..).and_then(code_unit)];
-                let decoded = char::decode_utf16(units.into_iter().flatten()).next().and_then(Result::ok);
-                decoded.map_or((char::REPLACEMENT_CHARACTER, 6), |character| (character, 6 * character.len_utf16()))
-            }
-            (Some(b'n'), _) => ('\n', 2),
-            (Some(b'r'), _) => ('\r', 2),
-            (Some(b't'), _) => ('\t', 2),
-            (Some(b'b'), _) => ('\u{8}', 2),
-            (Some(b'f'), _) => ('\u{c}', 2),
-            (Some(byte @ (b'"' | b'\\' | b'/')), _) => (char::from(*byte), 2),
-            _ => ('\\', 1),
-        };
-        text.push(character);
-        rest = escape.get(length..).unwrap_or_default();
-    }
-    text + rest
 }

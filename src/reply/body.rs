@@ -7,10 +7,9 @@ use http::header::CONTENT_TYPE;
 use serde_json::Value;
 use url::Url;
 
-use super::json::Json;
 use super::media::{self, Class, MediaType};
-use super::{Block, LARGE, Selection, SelectionError, aside, charset};
-use crate::config::Limits;
+use super::{BLOCKING_THRESHOLD, Block, Selection, SelectionError, charset, run_blocking};
+use crate::json::{Json, MAX_DEPTH};
 use crate::secrets::Secrets;
 use crate::upstream::Response;
 
@@ -41,11 +40,11 @@ impl Body {
 
     /// JSON as it is, whatever its label; other text as a string; anything else as null.
     pub async fn tree(&self) -> Value {
-        if self.size() <= LARGE {
+        if self.size() <= BLOCKING_THRESHOLD {
             return self.to_value();
         }
         let body = self.clone();
-        aside(move || body.to_value()).await.unwrap_or_default()
+        run_blocking(move || body.to_value()).await.unwrap_or_default()
     }
 
     fn to_value(&self) -> Value {
@@ -56,10 +55,10 @@ impl Body {
         }
     }
 
-    /// What `selection` picks from it. It may also be JSON under another label.
+    /// What `selection` picks from it. It may also be JSON under another label. Dropping the future stops the work.
     pub async fn selected(self, selection: &Selection) -> Result<Self, SelectionError> {
-        let selection = selection.clone();
-        aside(move || self.pick(&selection)).await.unwrap_or(Err(SelectionError::Limit("work"))).map(Self::Json)
+        let (selection, _guard) = selection.cancel_on_drop();
+        run_blocking(move || self.pick(&selection)).await.unwrap_or(Err(SelectionError::Cancelled)).map(Self::Json)
     }
 
     pub(super) fn pick(&self, selection: &Selection) -> Result<Json, SelectionError> {
@@ -140,9 +139,9 @@ pub fn decode(response: &Response, url: &Url, remarks: &mut Vec<String>) -> Body
     let signature = media::by_signature(bytes);
     let text = match class {
         Class::Binary => None,
-        Class::Picture | Class::Unlabelled | Class::Other if signature.is_some() => None,
-        Class::Picture | Class::Unlabelled | Class::Other if label.charset.is_none() => charset::evident(bytes),
-        Class::Picture | Class::Unlabelled | Class::Other => {
+        Class::Image | Class::Unlabelled | Class::Other if signature.is_some() => None,
+        Class::Image | Class::Unlabelled | Class::Other if label.charset.is_none() => charset::evident(bytes),
+        Class::Image | Class::Unlabelled | Class::Other => {
             charset::evident(bytes).or_else(|| charset::legacy(bytes, label.charset?))
         }
         Class::Json | Class::Text => charset::decode(bytes, label.charset, remarks),
@@ -153,9 +152,9 @@ pub fn decode(response: &Response, url: &Url, remarks: &mut Vec<String>) -> Body
             return Body::Json(json);
         }
         if class == Class::Json && text.trim_start().starts_with(['{', '[']) && Json::within(&text).is_none() {
-            let limit = Limits::MAX_NESTING;
-            remarks
-                .push(format!("This is given as text: it is not valid JSON, or is nested past the limit of {limit}."));
+            remarks.push(format!(
+                "This is given as text: it is not valid JSON, or is nested past the limit of {MAX_DEPTH}."
+            ));
         }
     }
     if text.is_empty() { Body::Empty } else { Body::Text(text.into_owned()) }
@@ -163,7 +162,7 @@ pub fn decode(response: &Response, url: &Url, remarks: &mut Vec<String>) -> Body
 
 fn file(response: &Response, label: &MediaType<'_>, signature: Option<&'static str>, url: &Url) -> File {
     let media_type = match (label.class(), signature) {
-        (Class::Binary, _) | (Class::Picture | Class::Other, None) => label.essence.as_ref(),
+        (Class::Binary, _) | (Class::Image | Class::Other, None) => label.essence.as_ref(),
         (_, Some(found)) => found,
         (_, None) => "application/octet-stream",
     };

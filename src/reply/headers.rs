@@ -10,11 +10,11 @@ use crate::text::utf8::prefix;
 use crate::upstream::Response;
 
 /// Long enough for a signed URL.
-const LONGEST_LINE: usize = 3000;
-const MOST_BYTES: usize = 6000;
+const MAX_LINE_SIZE: usize = 3000;
+const MAX_NOTES_SIZE: usize = 6000;
 
 /// Words in the names of headers that say where something is, how a list goes on or when to come back.
-const TELLING_WORDS: [&str; 11] = [
+const USEFUL_WORDS: [&str; 11] = [
     "location",
     "asyncoperation",
     "next",
@@ -30,7 +30,7 @@ const TELLING_WORDS: [&str; 11] = [
 /// A header with one of these in its name is never shown.
 const PRIVATE_WORDS: [&str; 6] = ["cookie", "authorization", "secret", "session", "csrf", "xsrf"];
 /// The starts of the names of headers that are meant for proxies and browsers.
-const PLUMBING: [&str; 12] = [
+const TRANSPORT_HEADERS: [&str; 12] = [
     "access-control-",
     "alt-svc",
     "connection",
@@ -53,9 +53,9 @@ pub fn notes(response: &Response, method: &Method, body: &Body, secrets: &Secret
         notes.lines.push(format!("HTTP {} {reason}", response.status.as_str()).trim_end().into());
     }
     for (name, value) in &response.headers {
-        if is_telling(name.as_str(), response.status, method, body) && !value.is_empty() {
+        if is_useful(name.as_str(), response.status, method, body) && !value.is_empty() {
             let shown = line(&capitalised(name.as_str()), &String::from_utf8_lossy(value.as_bytes()), secrets);
-            if notes.size() + shown.len() <= MOST_BYTES {
+            if notes.size() + shown.len() <= MAX_NOTES_SIZE {
                 notes.lines.push(shown);
             }
         }
@@ -70,16 +70,16 @@ pub fn etag(headers: &HeaderMap, secrets: &Secrets) -> Option<String> {
 fn line(name: &str, value: &str, secrets: &Secrets) -> String {
     let whole = format!("{name}: {value}");
     let clean = secrets.scrub(&whole);
-    if clean.len() > LONGEST_LINE { format!("{}…", prefix(&clean, LONGEST_LINE)) } else { clean.into_owned() }
+    if clean.len() > MAX_LINE_SIZE { format!("{}…", prefix(&clean, MAX_LINE_SIZE)) } else { clean.into_owned() }
 }
 
-fn is_telling(name: &str, status: StatusCode, method: &Method, body: &Body) -> bool {
+fn is_useful(name: &str, status: StatusCode, method: &Method, body: &Body) -> bool {
     let has = |words: &[&str]| name.split(['-', '_']).any(|word| words.contains(&word));
     let mentions = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
-    let pages = has(&TELLING_WORDS) && name != "content-location";
-    let telling = match name {
+    let pages = has(&USEFUL_WORDS) && name != "content-location";
+    let useful = match name {
         _ if method == Method::HEAD || method == Method::OPTIONS => {
-            !PLUMBING.iter().any(|start| name.starts_with(start)) && (pages || !has(&["token", "key", "auth"]))
+            !TRANSPORT_HEADERS.iter().any(|start| name.starts_with(start)) && (pages || !has(&["token", "key", "auth"]))
         }
         "content-type" | "content-length" | "date" | "server" | "connection" => false,
         // An encoding that is still named was not undone.
@@ -93,7 +93,7 @@ fn is_telling(name: &str, status: StatusCode, method: &Method, body: &Body) -> b
         }
         _ => pages,
     };
-    telling && !mentions(&PRIVATE_WORDS)
+    useful && !mentions(&PRIVATE_WORDS)
 }
 
 /// The target with the relation `next` in an RFC 8288 `Link` header. A target may hold commas and semicolons.

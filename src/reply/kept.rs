@@ -13,29 +13,29 @@ const MAX_ENTRIES: usize = 4096;
 
 /// The kept results of all callers. It outlives a reload, and clones share their entries.
 #[derive(Clone, Default)]
-pub struct KeptResults(Arc<Mutex<VecDeque<Entry>>>);
+pub struct KeptResults(Arc<Mutex<VecDeque<KeptEntry>>>);
 
 /// The kept results under one configuration's limits.
 #[derive(Clone)]
 pub struct Kept {
     /// The least recently used is first.
     entries: KeptResults,
-    room: usize,
-    lifetime: Duration,
+    capacity: usize,
+    ttl: Duration,
 }
 
-struct Entry {
+struct KeptEntry {
     handle: String,
     owner: String,
-    held: Held,
+    held: Stored,
     size: usize,
     used: Instant,
 }
 
 #[derive(Clone)]
-pub enum Held {
+pub enum Stored {
     Whole(Arc<Body>),
-    /// A selection is evaluated again at each reading. A copy of what it picks could push out the result it came from.
+    /// A selection is evaluated again at each reading. A copy of what it picks could evict the result it came from.
     Part {
         of: String,
         select: String,
@@ -52,29 +52,29 @@ pub struct Found {
 
 impl Kept {
     pub fn new(limits: &Limits, entries: KeptResults) -> Self {
-        Self { entries, room: limits.kept_size, lifetime: limits.kept_ttl }
+        Self { entries, capacity: limits.kept_size, ttl: limits.kept_ttl }
     }
 
-    /// The new handle, unless all the room would be too little.
-    pub fn keep(&self, owner: &str, held: Held, now: Instant) -> Option<String> {
+    /// The new handle, unless the result is larger than the whole capacity.
+    pub fn keep(&self, owner: &str, held: Stored, now: Instant) -> Option<String> {
         let size = match &held {
-            Held::Whole(body) => match &**body {
+            Stored::Whole(body) => match &**body {
                 Body::File(file) => file.data.len(),
                 other => other.size(),
             },
-            Held::Part { select, .. } => select.len(),
+            Stored::Part { select, .. } => select.len(),
         };
-        if size > self.room {
+        if size > self.capacity {
             return None;
         }
-        let size = size.max(self.room.div_ceil(MAX_ENTRIES));
+        let size = size.max(self.capacity.div_ceil(MAX_ENTRIES));
         let handle = format!("res_{:024x}", random::number()? >> 32);
         let mut entries = self.live(now);
-        while entries.iter().map(|entry| entry.size).sum::<usize>() + size > self.room {
-            let leaving = next_to_leave(&entries, owner, size)?;
-            entries.remove(leaving);
+        while entries.iter().map(|entry| entry.size).sum::<usize>() + size > self.capacity {
+            let evicted = next_to_evict(&entries, owner, size)?;
+            entries.remove(evicted);
         }
-        entries.push_back(Entry { handle: handle.clone(), owner: owner.into(), held, size, used: now });
+        entries.push_back(KeptEntry { handle: handle.clone(), owner: owner.into(), held, size, used: now });
         Some(handle)
     }
 
@@ -86,10 +86,10 @@ impl Kept {
             let position = entries.iter().position(|entry| entry.owner == owner && entry.handle == handle)?;
             let entry = entries.remove(position)?;
             let held = entry.held.clone();
-            entries.push_back(Entry { used: now, ..entry });
+            entries.push_back(KeptEntry { used: now, ..entry });
             match held {
-                Held::Whole(body) => return Some(Found { handle, body, select }),
-                Held::Part { of, select: source } => (handle, select) = (of, Some(source)),
+                Stored::Whole(body) => return Some(Found { handle, body, select }),
+                Stored::Part { of, select: source } => (handle, select) = (of, Some(source)),
             }
         }
     }
@@ -100,15 +100,15 @@ impl Kept {
         (entries.len(), entries.iter().map(|entry| entry.size).sum())
     }
 
-    fn live(&self, now: Instant) -> MutexGuard<'_, VecDeque<Entry>> {
+    fn live(&self, now: Instant) -> MutexGuard<'_, VecDeque<KeptEntry>> {
         let mut entries = self.entries.0.lock().unwrap_or_else(PoisonError::into_inner);
-        entries.retain(|entry| now.saturating_duration_since(entry.used) < self.lifetime);
+        entries.retain(|entry| now.saturating_duration_since(entry.used) < self.ttl);
         entries
     }
 }
 
-/// The oldest entry of whoever would hold the most, so that one busy caller does not push out the results of the rest.
-fn next_to_leave(entries: &VecDeque<Entry>, newcomer: &str, size: usize) -> Option<usize> {
+/// The oldest entry of whoever would hold the most, so that one busy caller does not evict the results of the rest.
+fn next_to_evict(entries: &VecDeque<KeptEntry>, newcomer: &str, size: usize) -> Option<usize> {
     let mut held = HashMap::new();
     for entry in entries {
         *held.entry(&entry.owner).or_insert(if entry.owner == newcomer { size } else { 0 }) += entry.size;
@@ -121,15 +121,15 @@ fn next_to_leave(entries: &VecDeque<Entry>, newcomer: &str, size: usize) -> Opti
 mod tests {
     use super::*;
 
-    fn kept(room: usize) -> Kept {
+    fn kept(capacity: usize) -> Kept {
         Kept::new(
-            &Limits { kept_size: room, kept_ttl: Duration::from_secs(60), ..Limits::default() },
+            &Limits { kept_size: capacity, kept_ttl: Duration::from_secs(60), ..Limits::default() },
             KeptResults::default(),
         )
     }
 
-    fn text(size: usize) -> Held {
-        Held::Whole(Arc::new(Body::Text("x".repeat(size))))
+    fn text(size: usize) -> Stored {
+        Stored::Whole(Arc::new(Body::Text("x".repeat(size))))
     }
 
     #[test]
@@ -141,7 +141,7 @@ mod tests {
     }
 
     #[test]
-    fn a_busy_caller_pushes_out_only_its_own_results() {
+    fn a_busy_caller_evicts_only_its_own_results() {
         let (kept, now) = (kept(100), Instant::now());
         let quiet = kept.keep("ann", text(30), now).unwrap();
         let busy: Vec<_> = (0..9).map(|_| kept.keep("bob", text(30), now).unwrap()).collect();
@@ -151,7 +151,7 @@ mod tests {
     }
 
     #[test]
-    fn a_result_larger_than_the_room_pushes_nothing_out() {
+    fn a_result_larger_than_the_capacity_evicts_nothing() {
         let (kept, now) = (kept(100), Instant::now());
         kept.keep("ann", text(100), now).unwrap();
         assert_eq!((kept.keep("ann", text(101), now), kept.usage(now)), (None, (1, 100)));

@@ -17,7 +17,7 @@ pub enum Class {
     Json,
     Text,
     /// Its bytes tell the format. They may also turn out to be an error page.
-    Picture,
+    Image,
     /// Never text, though some such files are all ASCII.
     Binary,
     Unlabelled,
@@ -59,7 +59,7 @@ impl<'a> MediaType<'a> {
         match kind {
             _ if media_type::is_json(&self.essence) => Class::Json,
             _ if kind == "text" || among(TEXTUAL) => Class::Text,
-            "image" => Class::Picture,
+            "image" => Class::Image,
             "audio" | "video" | "font" => Class::Binary,
             _ if among(BINARY) => Class::Binary,
             _ => Class::Other,

@@ -8,11 +8,9 @@ mod charset;
 mod headers;
 mod kept;
 mod media;
-mod outline;
 mod piece;
 mod result;
 mod shape;
-mod structured;
 #[cfg(test)]
 mod tests;
 mod trim;
@@ -24,14 +22,13 @@ pub use self::body::Body;
 pub use self::kept::KeptResults;
 pub use self::result::ToolResult;
 pub use self::shape::{Oversize, Shaped, Shaper};
-use crate::json;
 pub use crate::json::{Selection, SelectionError};
 pub use crate::mapping::Block;
 use crate::secrets::Secrets;
 use crate::upstream::Response;
 
 /// Work on more bytes than this would hold up the other calls of its thread.
-const LARGE: usize = 128 << 10;
+const BLOCKING_THRESHOLD: usize = 128 << 10;
 
 /// A service's reply, ready to be shown.
 #[derive(Clone, Debug, Default)]
@@ -55,11 +52,11 @@ struct Notes {
 
 impl Reply {
     pub async fn read(response: Response, method: &Method, url: &Url, secrets: &Secrets) -> Self {
-        if response.body.len() <= LARGE {
+        if response.body.len() <= BLOCKING_THRESHOLD {
             return Self::decode(response, method, url, secrets);
         }
         let (status, method, url, secrets) = (response.status, method.clone(), url.clone(), secrets.clone());
-        aside(move || Self::decode(response, &method, &url, &secrets)).await.unwrap_or_else(|| {
+        run_blocking(move || Self::decode(response, &method, &url, &secrets)).await.unwrap_or_else(|| {
             let lines = vec![format!("HTTP {status}. The body could not be read.")];
             Self { status, notes: Notes { lines, next_page: None }, ..Self::default() }
         })
@@ -126,6 +123,6 @@ impl Notes {
 }
 
 /// Runs `work` where it delays no other call. It gives nothing only while the runtime shuts down.
-async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
     tokio::task::spawn_blocking(work).await.ok()
 }

@@ -4,13 +4,13 @@ use std::fmt::Write;
 
 use super::Body;
 use super::body::File;
-use super::json::{Json, Kind, Node, quote};
 use super::trim::{self, Trimmed};
+use crate::json::{Json, Kind, Node, field_name, quote};
 use crate::text::utf8::prefix;
 
 /// An object with more fields than this is read field by field, even where one of them is most of it.
-const WRAPPER_FIELDS: usize = 32;
-const MOST_GAPS_NAMED: usize = 5;
+const MAX_WRAPPER_FIELDS: usize = 32;
+const MAX_GAPS_NAMED: usize = 5;
 
 pub struct Piece {
     pub body: Body,
@@ -71,23 +71,23 @@ impl Unit {
 }
 
 impl Piece {
-    /// As much of `body` from `offset` on as fits in `room` bytes.
-    pub fn of(body: &Body, offset: usize, room: usize) -> Result<Self, PastTheEnd> {
+    /// As much of `body` from `offset` on as fits in `budget` bytes.
+    pub fn of(body: &Body, offset: usize, budget: usize) -> Result<Self, PastTheEnd> {
         match body {
-            Body::Empty => Self::of_text("", offset, room),
-            Body::Json(json) => Self::of_json(json, offset, room),
-            Body::Text(text) => Self::of_text(text, offset, room),
-            Body::File(file) => Self::of_file(file, offset, room),
+            Body::Empty => Self::of_text("", offset, budget),
+            Body::Json(json) => Self::of_json(json, offset, budget),
+            Body::Text(text) => Self::of_text(text, offset, budget),
+            Body::File(file) => Self::of_file(file, offset, budget),
         }
     }
 
-    fn of_json(json: &Json, offset: usize, room: usize) -> Result<Self, PastTheEnd> {
+    fn of_json(json: &Json, offset: usize, budget: usize) -> Result<Self, PastTheEnd> {
         let (path, node) = if offset == 0 { (String::new(), json.root()) } else { main_part(json.root()) };
         if let Some(total) = (offset > 0).then(|| node.length()).flatten() {
             Unit::of(node.kind()).check(offset, total)?;
         }
-        let Some(Trimmed { text, cuts }) = trim::trim(node, &path, offset, room) else {
-            return Self::of_text(json.as_str(), offset, room);
+        let Some(Trimmed { text, cuts }) = trim::trim(node, &path, offset, budget) else {
+            return Self::of_text(json.as_str(), offset, budget);
         };
         let gaps = cuts.into_iter().map(|cut| Gap {
             path: cut.path,
@@ -98,22 +98,22 @@ impl Piece {
         Ok(Self { body: Body::Json(Json::assembled(text)), path, gaps: gaps.collect() })
     }
 
-    fn of_text(text: &str, offset: usize, room: usize) -> Result<Self, PastTheEnd> {
+    fn of_text(text: &str, offset: usize, budget: usize) -> Result<Self, PastTheEnd> {
         let total = text.chars().count();
         Unit::Characters.check(offset, total)?;
         let rest = text.char_indices().nth(offset).map_or("", |(at, _)| &text[at..]);
-        let mut shown = prefix(rest, room);
-        // Rows and log lines stay whole, unless that would waste much of the room.
+        let mut shown = prefix(rest, budget);
+        // Rows and log lines stay whole, unless that would waste much of the budget.
         if shown.len() < rest.len() {
-            shown = shown.rfind('\n').filter(|at| *at > room / 4 * 3).map_or(shown, |at| &shown[..=at]);
+            shown = shown.rfind('\n').filter(|at| *at > budget / 4 * 3).map_or(shown, |at| &shown[..=at]);
         }
         Ok(Self::flat(Body::Text(shown.into()), Unit::Characters, offset + shown.chars().count(), total))
     }
 
-    fn of_file(file: &File, offset: usize, room: usize) -> Result<Self, PastTheEnd> {
+    fn of_file(file: &File, offset: usize, budget: usize) -> Result<Self, PastTheEnd> {
         let total = file.data.len();
         Unit::Bytes.check(offset, total)?;
-        let end = total.min(offset + room / 4 * 3);
+        let end = total.min(offset + budget / 4 * 3);
         let (uri, media_type) = (file.uri.clone(), "application/octet-stream".into());
         let part = File { uri, media_type, data: file.data.slice(offset..end), viewable: false };
         Ok(Self::flat(Body::File(part), Unit::Bytes, end, total))
@@ -131,23 +131,23 @@ impl Piece {
         self.gaps.is_empty()
     }
 
-    /// Says what is missing of `size` bytes in all, and how to get it, in at most `room` bytes (500 or more).
-    pub fn note(&self, size: usize, handle: Option<&str>, room: usize) -> String {
-        let widest = self.gaps.iter().find(|gap| quote(&gap.path).len() <= room / 5);
+    /// Says what is missing of `size` bytes in all, and how to get it, in at most `budget` bytes (500 or more).
+    pub fn note(&self, size: usize, handle: Option<&str>, budget: usize) -> String {
+        let widest = self.gaps.iter().find(|gap| quote(&gap.path).len() <= budget / 5);
         let advice = match handle {
-            Some(handle) => way_on(handle, widest),
+            Some(handle) => continuation_hint(handle, widest),
             None => "It is too large to keep. Ask the service for less.".into(),
         };
-        format!("{}\n{advice}", self.extent(size, room.saturating_sub(advice.len() + 1)))
+        format!("{}\n{advice}", self.extent(size, budget.saturating_sub(advice.len() + 1)))
     }
 
-    /// Says what is missing, as far as that fits in `room` bytes.
-    pub fn extent(&self, size: usize, room: usize) -> String {
+    /// Says what is missing, as far as that fits in `budget` bytes.
+    pub fn extent(&self, size: usize, budget: usize) -> String {
         let mut extent = format!("Trimmed from {size} bytes.");
-        for Gap { path, unit, end, total } in self.gaps.iter().take(MOST_GAPS_NAMED) {
+        for Gap { path, unit, end, total } in self.gaps.iter().take(MAX_GAPS_NAMED) {
             let subject = if path.is_empty() { "It" } else { path };
             let sentence = format!(" {subject} has {total} {}, and is cut after {end}.", unit.name());
-            if extent.len() + sentence.len() <= room {
+            if extent.len() + sentence.len() <= budget {
                 extent.push_str(&sentence);
             }
         }
@@ -155,13 +155,13 @@ impl Piece {
     }
 }
 
-fn way_on(handle: &str, gap: Option<&Gap>) -> String {
+fn continuation_hint(handle: &str, gap: Option<&Gap>) -> String {
     let mut advice = format!(r#"Read on with read_result {{"handle":"{handle}""#);
     if let Some(gap) = gap.filter(|gap| !gap.path.is_empty()) {
         let _ = write!(advice, r#","select":{}"#, quote(&gap.path));
     }
     // An offset into a small object could be taken to mean one of its fields.
-    if let Some(gap) = gap.filter(|gap| gap.unit != Unit::Fields || gap.total > WRAPPER_FIELDS) {
+    if let Some(gap) = gap.filter(|gap| gap.unit != Unit::Fields || gap.total > MAX_WRAPPER_FIELDS) {
         let _ = write!(advice, r#","offset":{}"#, gap.end);
     }
     advice.push_str(match gap.map(|gap| gap.unit) {
@@ -177,10 +177,10 @@ fn way_on(handle: &str, gap: Option<&Gap>) -> String {
 /// An offset into `{"items": [...], "next": ...}` is meant for the list. This finds it, and gives its path.
 fn main_part(root: Node<'_>) -> (String, Node<'_>) {
     let (mut path, mut node) = (Vec::new(), root);
-    while node.members().nth(WRAPPER_FIELDS).is_none()
+    while node.members().nth(MAX_WRAPPER_FIELDS).is_none()
         && let Some((key, value)) = node.members().find(|(_, value)| value.size() > root.size() / 2)
     {
-        path.push(trim::field_name(key));
+        path.push(field_name(key));
         node = value;
     }
     (path.join("."), node)

@@ -2,6 +2,8 @@
 
 use serde_json::value::RawValue;
 
+use super::Body;
+use crate::json::{Kind, Writer, quote};
 use crate::mapping::Block;
 
 /// The outcome of a call as the model sees it.
@@ -31,4 +33,24 @@ impl ToolResult {
     pub fn error(message: impl Into<String>) -> Self {
         Self { is_error: true, ..Self::text(message) }
     }
+}
+
+/// Holds a body that is not an object, as the root has to be one.
+const RESULT_KEY: &str = "result";
+/// Some clients show a model the structured content alone, so the notes are repeated in it.
+const NOTES_KEY: &str = "_notes";
+
+/// A result's `structuredContent`.
+pub fn structured_content(body: &Body, notes: Option<&str>) -> Option<Box<RawValue>> {
+    let mut object = Writer::object();
+    match body {
+        Body::Json(json) if json.root().kind() == Kind::Object => object.item(json.root().inside(Kind::Object)),
+        Body::Json(json) => object.member(&quote(RESULT_KEY), json.as_str()),
+        Body::Text(text) => object.member(&quote(RESULT_KEY), &quote(text)),
+        Body::Empty | Body::File(_) => {}
+    }
+    if let Some(notes) = notes {
+        object.member(&quote(NOTES_KEY), &quote(notes));
+    }
+    RawValue::from_string(object.finish()).ok()
 }

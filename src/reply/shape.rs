@@ -4,17 +4,18 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::body::{File, structure_in};
-use super::kept::{Held, Kept, KeptResults};
-use super::outline::{is_hollow, outline};
+use super::kept::{Kept, KeptResults, Stored};
 use super::piece::Piece;
-use super::{Block, Body, Notes, Reply, Selection, SelectionError, ToolResult, aside, structured};
+use super::result::structured_content;
+use super::{Block, Body, Notes, Reply, Selection, SelectionError, ToolResult, run_blocking};
 use crate::config::Config;
+use crate::json::{is_all_null, outline};
 use crate::text::utf8::prefix;
 
 /// The most that a note on trimming, or on a selection's miss, takes of the budget.
-const NOTE_ROOM: usize = 1000;
+const MAX_NOTE_SIZE: usize = 1000;
 /// Some clients fail a result past 1 MB. A picture up to this size in base64 is shown whole to a model that asks for it.
-const LARGEST_PICTURE: usize = 950_000;
+const MAX_IMAGE_SIZE: usize = 950_000;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -37,8 +38,8 @@ pub struct Oversize {
     notes: Notes,
 }
 
-/// One result in the making.
-struct Job {
+/// The state of shaping one result, on a blocking thread.
+struct Shaping {
     shaper: Shaper,
     owner: String,
     whole: Arc<Body>,
@@ -56,24 +57,25 @@ impl Shaper {
         Self { budget: config.result_budget, structured: config.structured, kept }
     }
 
-    /// The selection is not applied to an error, whose body says what went wrong.
+    /// The selection is not applied to an error, whose body says what went wrong. Dropping the future stops it.
     pub async fn shape(&self, reply: Reply, selection: Option<&Selection>, owner: &str) -> Shaped {
         let is_error = reply.is_error();
         let Reply { body, notes, .. } = reply;
-        let selection = selection.filter(|_| !is_error && body != Body::Empty).cloned();
+        let selection = selection.filter(|_| !is_error && body != Body::Empty);
         if selection.is_none() && self.fits(&body, &notes) {
             return self.assemble(body, notes, is_error).into();
         }
+        let (selection, _guard) = selection.map(Selection::cancel_on_drop).unzip();
         let (shaper, owner) = (self.clone(), owner.to_owned());
-        let job = aside(move || {
+        let job = run_blocking(move || {
             let labelled_as_text = if let Body::Text(text) = &body { structure_in(text) } else { None };
             let whole = Arc::new(labelled_as_text.map_or(body, Body::Json));
-            Job { shaper, owner, whole, handle: None, selection, offset: None, notes, is_error }.run()
+            Shaping { shaper, owner, whole, handle: None, selection, offset: None, notes, is_error }.run()
         });
-        job.await.unwrap_or_else(|| stopping().into())
+        job.await.unwrap_or_else(|| interrupted().into())
     }
 
-    /// Reads a kept result: what `selection` picks from it, from `offset` on.
+    /// Reads a kept result: what `selection` picks from it, from `offset` on. Dropping the future stops it.
     pub async fn read(
         &self,
         owner: &str,
@@ -83,7 +85,7 @@ impl Shaper {
     ) -> ToolResult {
         let Some(found) = self.kept.find(owner, handle, Instant::now()) else {
             return ToolResult::error(
-                "No result with this handle is kept for you. It may have expired, or made room for newer ones. \
+                "No result with this handle is kept for you. It may have expired, or made budget for newer ones. \
                  Fetch the data again, with _select to keep it small.",
             );
         };
@@ -92,20 +94,14 @@ impl Shaper {
             (Some(earlier), None) => Selection::parse(&earlier).map(Some),
             (Some(earlier), Some(later)) => Selection::parse(&format!("{earlier} | {}", later.source())).map(Some),
         };
-        let job = match selection {
-            Ok(selection) => Job {
-                shaper: self.clone(),
-                owner: owner.into(),
-                whole: found.body,
-                handle: Some(found.handle),
-                selection,
-                offset,
-                notes: Notes::default(),
-                is_error: false,
-            },
+        let (selection, _guard) = match selection {
+            Ok(selection) => selection.as_ref().map(Selection::cancel_on_drop).unzip(),
             Err(error) => return ToolResult::error(format!("The selection {error}.")),
         };
-        aside(move || job.run().result).await.unwrap_or_else(stopping)
+        let (shaper, owner, notes) = (self.clone(), owner.into(), Notes::default());
+        let (whole, handle) = (found.body, Some(found.handle));
+        let job = Shaping { shaper, owner, whole, handle, selection, offset, notes, is_error: false };
+        run_blocking(move || job.run().result).await.unwrap_or_else(interrupted)
     }
 
     /// The number of kept results and their bytes.
@@ -117,32 +113,32 @@ impl Shaper {
         body.size() + notes.size() <= self.budget || *body == Body::Empty
     }
 
-    fn note_room(&self) -> usize {
-        NOTE_ROOM.min(self.budget / 2)
+    fn note_budget(&self) -> usize {
+        MAX_NOTE_SIZE.min(self.budget / 2)
     }
 
     /// What is left for a piece of the body. Long headers cannot take all of it.
-    fn body_room(&self, notes: &Notes) -> usize {
-        self.budget.saturating_sub(notes.size() + self.note_room() + 1).max(self.budget / 4)
+    fn body_budget(&self, notes: &Notes) -> usize {
+        self.budget.saturating_sub(notes.size() + self.note_budget() + 1).max(self.budget / 4)
     }
 
     fn assemble(&self, body: Body, notes: Notes, is_error: bool) -> ToolResult {
         let is_empty = body.size() == 0;
         let notes = notes.into_text().or_else(|| is_empty.then(|| "The result is empty.".into()));
-        let structured = if self.structured && !is_error { structured::content(&body, notes.as_deref()) } else { None };
+        let structured = if self.structured && !is_error { structured_content(&body, notes.as_deref()) } else { None };
         let content = (!is_empty).then(|| body.into_block()).into_iter().chain(notes.map(Block::Text)).collect();
         ToolResult { content, is_error, structured }
     }
 }
 
-impl Job {
+impl Shaping {
     fn run(mut self) -> Shaped {
         let whole = Arc::clone(&self.whole);
         let Some(selection) = &self.selection else { return self.fit(whole) };
         match whole.pick(selection) {
             Ok(picked) => {
-                if is_hollow(picked.root()) {
-                    let note = self.second_chance();
+                if is_all_null(picked.root()) {
+                    let note = self.retry_hint();
                     self.notes.lines.push(format!("The selection picked nothing. {note}"));
                 }
                 self.fit(Arc::new(Body::Json(picked)))
@@ -152,52 +148,53 @@ impl Job {
                 self.selection = None;
                 self.run()
             }
+            Err(SelectionError::Cancelled) => interrupted().into(),
             Err(error) => {
                 // A model that took this for a failure of the call would repeat a write.
                 let done = if self.handle.is_none() { " The call itself succeeded." } else { "" };
-                let message = format!("The selection {error}.{done} {}", self.second_chance());
+                let message = format!("The selection {error}.{done} {}", self.retry_hint());
                 self.shaper.assemble(Body::Text(message), self.notes, true).into()
             }
         }
     }
 
     /// Shows the keys that exist, and keeps the reply, so that another selection needs no other request.
-    fn second_chance(&mut self) -> String {
-        let keys = self.whole.as_json().map(|json| outline(json.root(), self.shaper.note_room() / 5 * 3));
+    fn retry_hint(&mut self) -> String {
+        let keys = self.whole.as_json().map(|json| outline(json.root(), self.shaper.note_budget() / 5 * 3));
         let again = self.keep().map(|handle| format!("\nSelect again with read_result and the handle {handle}."));
         format!("The whole reply has this shape: {}{}", keys.unwrap_or_default(), again.unwrap_or_default())
     }
 
     fn fit(mut self, body: Arc<Body>) -> Shaped {
         let offset = self.offset.unwrap_or_default();
-        let asked_for_picture = self.handle.is_some() && self.offset.is_none() && is_showable(&body);
+        let asked_for_picture = self.handle.is_some() && self.offset.is_none() && is_displayable(&body);
         if (offset == 0 && self.shaper.fits(&body, &self.notes)) || asked_for_picture {
             return self.shaper.assemble(Arc::unwrap_or_clone(body), self.notes, self.is_error).into();
         }
         if let (Body::File(file), None) = (&*body, &self.handle) {
-            let description = describe(file, is_showable(&body), self.keep().as_deref());
+            let description = describe(file, is_displayable(&body), self.keep().as_deref());
             return self.shaper.assemble(Body::Text(description), self.notes, self.is_error).into();
         }
-        let piece = match Piece::of(&body, offset, self.shaper.body_room(&self.notes)) {
+        let piece = match Piece::of(&body, offset, self.shaper.body_budget(&self.notes)) {
             Ok(piece) => piece,
             Err(past) => return self.shaper.assemble(Body::Text(past.to_string()), self.notes, true).into(),
         };
         if piece.is_last() {
             let subject =
-                if piece.path.is_empty() { "the result" } else { prefix(&piece.path, self.shaper.note_room() / 2) };
+                if piece.path.is_empty() { "the result" } else { prefix(&piece.path, self.shaper.note_budget() / 2) };
             self.notes.lines.push(format!("This is the end of {subject}."));
             return self.shaper.assemble(piece.body, self.notes, self.is_error).into();
         }
         let handle = self.keep_selected();
         let mut notes = self.notes.clone();
-        notes.lines.push(piece.note(body.size(), handle.as_deref(), self.shaper.note_room()));
+        notes.lines.push(piece.note(body.size(), handle.as_deref(), self.shaper.note_budget()));
         let oversize = (!self.is_error).then_some(Oversize { whole: body, handle, notes: self.notes });
         Shaped { result: self.shaper.assemble(piece.body, notes, self.is_error), oversize }
     }
 
     fn keep(&mut self) -> Option<String> {
         if self.handle.is_none() {
-            self.handle = self.shaper.kept.keep(&self.owner, Held::Whole(Arc::clone(&self.whole)), Instant::now());
+            self.handle = self.shaper.kept.keep(&self.owner, Stored::Whole(Arc::clone(&self.whole)), Instant::now());
         }
         self.handle.clone()
     }
@@ -206,7 +203,7 @@ impl Job {
     fn keep_selected(&mut self) -> Option<String> {
         let of = self.keep()?;
         let Some(selection) = &self.selection else { return Some(of) };
-        self.shaper.kept.keep(&self.owner, Held::Part { of, select: selection.source().into() }, Instant::now())
+        self.shaper.kept.keep(&self.owner, Stored::Part { of, select: selection.source().into() }, Instant::now())
     }
 }
 
@@ -216,11 +213,11 @@ impl Oversize {
         self.whole.size()
     }
 
-    /// As much of the result as fits in `room` bytes.
-    pub async fn excerpt(&self, room: usize) -> Option<String> {
+    /// As much of the result as fits in `budget` bytes.
+    pub async fn excerpt(&self, budget: usize) -> Option<String> {
         let whole = Arc::clone(&self.whole);
-        let piece = aside(move || Piece::of(&whole, 0, room)).await?.ok()?;
-        let note = piece.extent(self.size(), NOTE_ROOM);
+        let piece = run_blocking(move || Piece::of(&whole, 0, budget)).await?.ok()?;
+        let note = piece.extent(self.size(), MAX_NOTE_SIZE);
         let is_whole = piece.is_last();
         let Block::Text(text) = piece.body.into_block() else { return None };
         Some(if is_whole { text } else { format!("{text}\n{note}") })
@@ -228,7 +225,7 @@ impl Oversize {
 
     /// The result with `summary` in the place of its body.
     pub fn summarized(self, summary: &str, shaper: &Shaper) -> ToolResult {
-        let summary = prefix(summary, shaper.body_room(&self.notes));
+        let summary = prefix(summary, shaper.body_budget(&self.notes));
         let note =
             format!("This is a model's summary of a result of {} bytes.{}", self.size(), self.way_to_the_whole());
         let mut notes = self.notes;
@@ -249,8 +246,8 @@ impl From<ToolResult> for Shaped {
     }
 }
 
-fn is_showable(body: &Body) -> bool {
-    matches!(body, Body::File(File { viewable: true, .. })) && body.size() <= LARGEST_PICTURE
+fn is_displayable(body: &Body) -> bool {
+    matches!(body, Body::File(File { viewable: true, .. })) && body.size() <= MAX_IMAGE_SIZE
 }
 
 fn describe(file: &File, showable: bool, handle: Option<&str>) -> String {
@@ -266,6 +263,6 @@ fn describe(file: &File, showable: bool, handle: Option<&str>) -> String {
     )
 }
 
-fn stopping() -> ToolResult {
+fn interrupted() -> ToolResult {
     ToolResult::error("The reply arrived, but the server stopped before it could be shown.")
 }

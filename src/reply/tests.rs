@@ -1,11 +1,12 @@
 //! From a response to a result, through all of this module.
 
+use futures_util::FutureExt;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::json::arbitrary;
 use super::*;
 use crate::config::Config;
+use crate::json::arbitrary;
 
 const SECRET: &str = "s3cret/välue";
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n";
@@ -190,6 +191,26 @@ fn a_miss_shows_the_keys_and_needs_no_second_request() {
     let failed = bench.select(json_of(&rows(2)), "sum(next)");
     assert!(failed.is_error && texts(&failed)[0].contains("The call itself succeeded"), "{failed:?}");
     assert_eq!(first(&bench.read(&failed, None, None)), rows(2));
+}
+
+#[test]
+fn a_selection_whose_future_is_dropped_is_not_evaluated() {
+    let runtime = tokio::runtime::Builder::new_current_thread().max_blocking_threads(1).build().unwrap();
+    let bench = Bench(Bench::new().0, runtime);
+    let kept = texts(&bench.get(json_of(&rows(900)))).concat();
+    let handle = &kept[kept.find("res_").unwrap()..][..28];
+    // Each of these would pick more than fits, and so keep another result.
+    let ids = Selection::parse("items[].id").unwrap();
+    let reply = Reply::made(Body::of_value(&rows(900)), &Secrets::default());
+    let (release, blocked) = std::sync::mpsc::channel::<()>();
+    bench.1.block_on(async {
+        tokio::task::spawn_blocking(move || blocked.recv());
+        assert!(bench.0.shape(reply, Some(&ids), "ann").now_or_never().is_none());
+        assert!(bench.0.read("ann", handle, Some(ids), None).now_or_never().is_none());
+        drop(release);
+        run_blocking(|| ()).await;
+    });
+    assert_eq!(bench.0.kept().0, 1);
 }
 
 #[test]

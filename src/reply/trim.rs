@@ -1,21 +1,21 @@
 //! Fits JSON into a number of bytes by its structure.
 //!
-//! An array keeps its first items and a string its start. An object keeps its scalar fields, and shares the room that
+//! An array keeps its first items and a string its start. An object keeps its scalar fields, and shares the budget that
 //! is left evenly among its large ones, so that a cursor or a total outlives the list beside it.
 
 use std::cmp::Reverse;
 
-use super::json::{Kind, Node, Writer, quote};
+use crate::json::{Kind, Node, Writer, field_name, quote};
 use crate::text::utf8::prefix;
 
 /// Each level reads its part of the text again. Containers below this one are kept whole or emptied.
-const DEEPEST: usize = 32;
+const MAX_DEPTH: usize = 32;
 /// An object with more large fields than this is a collection, in which whole entries are worth more than all keys.
-const MOST_FIELDS: usize = 64;
+const MAX_SHARING_FIELDS: usize = 64;
 /// A string up to this size counts as a scalar field.
-const SHORT: usize = 256;
+const MAX_SCALAR_SIZE: usize = 256;
 /// Room for `"…"`, `[]` or `{}`.
-const LEAST: usize = 5;
+const MIN_BUDGET: usize = 5;
 
 pub struct Trimmed {
     pub text: String,
@@ -36,19 +36,11 @@ pub struct Cut {
 }
 
 /// `node`, which stands at `path`, from position `start` on. It is `None` where no part fits, as with a vast number.
-pub fn trim(node: Node<'_>, path: &str, start: usize, room: usize) -> Option<Trimmed> {
+pub fn trim(node: Node<'_>, path: &str, start: usize, budget: usize) -> Option<Trimmed> {
     let mut trimmer = Trimmer { path: path.into(), depth: 0, cuts: Vec::new() };
-    let text = trimmer.fit(node, start, room)?;
+    let text = trimmer.fit(node, start, budget)?;
     trimmer.cuts.sort_by_key(|cut| Reverse(cut.lost));
     Some(Trimmed { text, cuts: trimmer.cuts })
-}
-
-/// The JMESPath of a field, without the dot before it.
-pub fn field_name(key: Node<'_>) -> &str {
-    let name = key.inside(Kind::String);
-    let plain = name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    if plain { name } else { key.text() }
 }
 
 struct Trimmer {
@@ -79,23 +71,23 @@ impl<'a> Field<'a> {
     }
 
     fn is_scalar(&self) -> bool {
-        !self.value.is_container() && self.value.size() <= SHORT
+        !self.value.is_container() && self.value.size() <= MAX_SCALAR_SIZE
     }
 }
 
 impl Trimmer {
-    fn fit(&mut self, node: Node<'_>, start: usize, room: usize) -> Option<String> {
-        if start == 0 && node.size() <= room {
+    fn fit(&mut self, node: Node<'_>, start: usize, budget: usize) -> Option<String> {
+        if start == 0 && node.size() <= budget {
             return Some(node.text().into());
         }
-        if room < LEAST {
+        if budget < MIN_BUDGET {
             return None;
         }
-        let room = if self.depth < DEEPEST || !node.is_container() { room } else { 2 };
+        let budget = if self.depth < MAX_DEPTH || !node.is_container() { budget } else { 2 };
         let (text, end, total) = match node.kind() {
-            Kind::String => self.string(&node.string()?, start, room),
-            Kind::Array => self.array(node, start, room),
-            Kind::Object => self.object(node, start, room),
+            Kind::String => self.string(&node.string()?, start, budget),
+            Kind::Array => self.array(node, start, budget),
+            Kind::Object => self.object(node, start, budget),
             _ => return None,
         };
         if end < total {
@@ -105,41 +97,41 @@ impl Trimmer {
         Some(text)
     }
 
-    fn fit_below(&mut self, step: &str, node: Node<'_>, room: usize) -> Option<String> {
+    fn fit_below(&mut self, step: &str, node: Node<'_>, budget: usize) -> Option<String> {
         let parent = self.path.len();
         if parent > 0 && !step.starts_with('[') {
             self.path.push('.');
         }
         self.path.push_str(step);
         self.depth += 1;
-        let fitted = self.fit(node, 0, room);
+        let fitted = self.fit(node, 0, budget);
         self.depth -= 1;
         self.path.truncate(parent);
         fitted
     }
 
     /// A string within a structure ends in a mark. One that is read on its own joins the next piece as it is.
-    fn string(&self, whole: &str, start: usize, room: usize) -> (String, usize, usize) {
+    fn string(&self, whole: &str, start: usize, budget: usize) -> (String, usize, usize) {
         let mark = if self.depth == 0 { "" } else { "…" };
         let rest = whole.char_indices().nth(start).map_or("", |(at, _)| &whole[at..]);
-        let mut left = room - mark.len() - 2;
+        let mut left = budget - mark.len() - 2;
         let fitting = rest.bytes().map_while(|byte| left.checked_sub(escaped_size(byte)).map(|less| left = less));
         let kept = prefix(rest, fitting.count());
         (quote(&[kept, mark].concat()), start + kept.chars().count(), whole.chars().count())
     }
 
-    fn array(&mut self, array: Node<'_>, start: usize, room: usize) -> (String, usize, usize) {
+    fn array(&mut self, array: Node<'_>, start: usize, budget: usize) -> (String, usize, usize) {
         let (mut output, mut end, mut total) = (Writer::array(), start, 0);
         for (position, item) in array.items().enumerate() {
             total += 1;
             if position != end {
                 continue;
             }
-            let left = room.saturating_sub(output.size() + usize::from(!output.is_empty()));
+            let left = budget.saturating_sub(output.size() + usize::from(!output.is_empty()));
             if item.size() <= left {
                 output.item(item.text());
                 end += 1;
-            } else if deserves_a_part(item.size(), output.is_empty(), left, room)
+            } else if should_split(item.size(), output.is_empty(), left, budget)
                 && let Some(part) = self.fit_below(&format!("[{position}]"), item, left)
             {
                 output.item(&part);
@@ -149,23 +141,23 @@ impl Trimmer {
         (output.finish(), end, total)
     }
 
-    fn object(&mut self, object: Node<'_>, start: usize, room: usize) -> (String, usize, usize) {
+    fn object(&mut self, object: Node<'_>, start: usize, budget: usize) -> (String, usize, usize) {
         let fields = object.members().enumerate().map(|(position, (key, value))| Field { position, key, value });
         let mut total = 0;
         // The braces take two bytes, and the last field needs no comma.
-        let (mut left, mut scalars, mut large) = (Some(room - 1), Vec::new(), Vec::new());
+        let (mut left, mut scalars, mut large) = (Some(budget - 1), Vec::new(), Vec::new());
         for field in fields.clone().inspect(|_| total += 1).skip(start) {
             if field.is_scalar() {
                 left = left.and_then(|left| left.checked_sub(field.size()));
                 scalars.extend(left.map(|_| field.whole()));
-            } else if large.len() <= room.max(MOST_FIELDS) {
+            } else if large.len() <= budget.max(MAX_SHARING_FIELDS) {
                 large.push(field);
             }
         }
         let mut kept = match left {
-            Some(left) if large.len() <= MOST_FIELDS => [scalars, self.share(large, left)].concat(),
-            Some(left) if left > room / 2 => [scalars, self.fill(large.into_iter(), left, room)].concat(),
-            _ => self.fill(fields.skip(start), room - 1, room),
+            Some(left) if large.len() <= MAX_SHARING_FIELDS => [scalars, self.share(large, left)].concat(),
+            Some(left) if left > budget / 2 => [scalars, self.fill(large.into_iter(), left, budget)].concat(),
+            _ => self.fill(fields.skip(start), budget - 1, budget),
         };
         kept.sort_by_key(|field| field.position);
         let mut output = Writer::object();
@@ -181,7 +173,7 @@ impl Trimmer {
         fields.sort_by_key(Field::size);
         let mut kept = Vec::new();
         for (field, waiting) in fields.iter().zip((1..=fields.len()).rev()) {
-            let share = (left / waiting).max(field.overhead() + LEAST).min(left);
+            let share = (left / waiting).max(field.overhead() + MIN_BUDGET).min(left);
             if let Some(fitted) = self.fit_field(field, share) {
                 left = left.saturating_sub(field.overhead() + fitted.value.len());
                 kept.push(fitted);
@@ -195,12 +187,12 @@ impl Trimmer {
         &mut self,
         fields: impl Iterator<Item = Field<'a>>,
         mut left: usize,
-        room: usize,
+        budget: usize,
     ) -> Vec<Field<'a, String>> {
         let mut kept = Vec::new();
         for field in fields {
             if field.size() > left {
-                if deserves_a_part(field.size(), kept.is_empty(), left, room) {
+                if should_split(field.size(), kept.is_empty(), left, budget) {
                     kept.extend(self.fit_field(&field, left));
                 }
                 break;
@@ -211,15 +203,15 @@ impl Trimmer {
         kept
     }
 
-    fn fit_field<'a>(&mut self, field: &Field<'a>, room: usize) -> Option<Field<'a, String>> {
-        let value = self.fit_below(field_name(field.key), field.value, room.checked_sub(field.overhead())?)?;
+    fn fit_field<'a>(&mut self, field: &Field<'a>, budget: usize) -> Option<Field<'a, String>> {
+        let value = self.fit_below(field_name(field.key), field.value, budget.checked_sub(field.overhead())?)?;
         Some(Field { position: field.position, key: field.key, value })
     }
 }
 
 /// An entry that the next piece can show whole is left for that piece.
-fn deserves_a_part(size: usize, is_first: bool, left: usize, room: usize) -> bool {
-    is_first || (size > room && left > room / 2)
+fn should_split(size: usize, is_first: bool, left: usize, budget: usize) -> bool {
+    is_first || (size > budget && left > budget / 2)
 }
 
 fn escaped_size(byte: u8) -> usize {
@@ -239,9 +231,9 @@ mod tests {
     use crate::json::arbitrary;
     use crate::reply::{Body, Selection};
 
-    fn trimmed(value: &Value, start: usize, room: usize) -> (Value, Vec<(String, usize, usize)>) {
-        let Trimmed { text, cuts } = trim(Node::new(&value.to_string()), "", start, room).unwrap();
-        assert!(text.len() <= room, "{text}");
+    fn trimmed(value: &Value, start: usize, budget: usize) -> (Value, Vec<(String, usize, usize)>) {
+        let Trimmed { text, cuts } = trim(Node::new(&value.to_string()), "", start, budget).unwrap();
+        assert!(text.len() <= budget, "{text}");
         (text.parse().unwrap(), cuts.into_iter().map(|cut| (cut.path, cut.end, cut.total)).collect())
     }
 
@@ -289,8 +281,8 @@ mod tests {
         #![proptest_config(arbitrary::seeded(400))]
 
         #[test]
-        fn trimmed_json_is_valid_within_budget_and_every_cut_can_be_found(value in arbitrary::value(), room in 50..900_usize) {
-            let (part, cuts) = trimmed(&value, 0, room);
+        fn trimmed_json_is_valid_within_budget_and_every_cut_can_be_found(value in arbitrary::value(), budget in 50..900_usize) {
+            let (part, cuts) = trimmed(&value, 0, budget);
             prop_assert!(is_part_of(&part, &value), "{}", part);
             prop_assert_eq!(cuts.is_empty(), part == value);
             for (path, _, total) in cuts {
@@ -300,10 +292,10 @@ mod tests {
         }
 
         #[test]
-        fn reading_on_reaches_every_item_once(items in prop::collection::vec(any::<i64>(), 1..80), room in 25..200_usize) {
+        fn reading_on_reaches_every_item_once(items in prop::collection::vec(any::<i64>(), 1..80), budget in 25..200_usize) {
             let mut read = Vec::new();
             while read.len() < items.len() {
-                let (piece, _) = trimmed(&json!(items), read.len(), room);
+                let (piece, _) = trimmed(&json!(items), read.len(), budget);
                 prop_assert!(piece[0].is_number());
                 read.extend(piece.as_array().unwrap().iter().map(|item| item.as_i64().unwrap()));
             }

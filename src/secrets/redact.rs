@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
+use crate::json::read_escape;
+
 const PLACEHOLDER: &[u8] = b"[redacted]";
 
 pub fn redact(text: &[u8], mut matches: Vec<Range<usize>>) -> Vec<u8> {
@@ -34,7 +36,8 @@ impl Redaction<'_> {
         let (mut at, mut quoted) = (0, false);
         while let Some(&byte) = self.text.get(at) {
             let rest = &self.text[at..];
-            let length = if quoted { character_length(rest) } else { scalar_length(rest).max(1) };
+            let length =
+                if quoted { read_escape(rest).map_or(1, |(_, length)| length) } else { scalar_length(rest).max(1) };
             let piece = at..at + length;
             if byte == b'"' {
                 quoted = !quoted;
@@ -72,16 +75,6 @@ impl Redaction<'_> {
             self.matches = later;
         }
         false
-    }
-}
-
-/// The length of the escape, or pair of surrogates, that starts a string's rest. Any other byte stands alone.
-fn character_length(rest: &[u8]) -> usize {
-    match rest {
-        [b'\\', b'u', b'd' | b'D', b'8' | b'9' | b'a' | b'b' | b'A' | b'B', _, _, b'\\', b'u', ..] => 12,
-        [b'\\', b'u', ..] => 6,
-        [b'\\', ..] => 2,
-        _ => 1,
     }
 }
 

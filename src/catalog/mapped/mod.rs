@@ -1,7 +1,6 @@
 //! What mapping files add to a catalog: tools, prompts and resources.
 
-mod signature;
-mod site;
+mod context;
 mod workflow;
 
 use std::path::PathBuf;
@@ -9,12 +8,12 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use self::site::Site;
+use self::context::ApiContext;
 pub use self::workflow::{BoundStep, Workflow};
-use super::{Action, Definition, Endpoint, Tool, is_served, names, output, schema};
+use super::{Action, ArgumentErrors, Definition, Endpoint, Tool, is_served, names, output, schema};
 use crate::config::{Config, Effect, FileError, ToolAttributes};
 use crate::mapping::Block;
-use crate::mapping::{self, Output, Prompt, ResourceContent, Surroundings, Uri};
+use crate::mapping::{self, LoadContext, Output, Prompt, ResourceContent, Uri};
 use crate::openapi::{Description, Finding, Meter, Severity};
 
 /// Everything in the mapping files, served or not.
@@ -22,10 +21,10 @@ use crate::openapi::{Description, Finding, Meter, Severity};
 pub struct Mappings {
     pub prompts: Vec<Prompt>,
     pub resources: Vec<Resource>,
-    /// The files that the mappings draw on, beside themselves.
+    /// The files that the mappings refer to.
     pub files: Vec<PathBuf>,
     tools: Vec<Tool>,
-    /// The listed names of the generated tools that have given way.
+    /// The listed names of the generated tools that a mapping replaces.
     replaced: HashSet<String>,
 }
 
@@ -48,8 +47,35 @@ pub enum Readable {
 pub enum MappingError {
     #[error(transparent)]
     File(#[from] FileError),
-    #[error("{0}: {1}")]
-    At(String, String),
+    #[error("{place}: {error}")]
+    Definition { place: String, error: DefinitionError },
+}
+
+/// What is wrong with a tool, a prompt or a resource that is well formed in its own file.
+#[derive(Debug, thiserror::Error)]
+pub enum DefinitionError {
+    #[error("`{0}` is an operation's tool; choose another name")]
+    NameOfOperation(String),
+    #[error("there is a tool named `{0}` already")]
+    DuplicateTool(String),
+    #[error("there is a prompt named `{0}` already")]
+    DuplicatePrompt(String),
+    #[error("there is a resource at `{0}` already")]
+    DuplicateResource(String),
+    #[error("clients read a resource unasked, so `{0}` may not write; make it a tool")]
+    ResourceWrites(String),
+    #[error("`{0}` cannot name an argument: clients take up to 64 letters, digits, `_`, `.` and `-`")]
+    ArgumentName(String),
+    #[error("the input is unusable: {0}")]
+    UnusableInput(String),
+    #[error("a default is wrong. {0}")]
+    WrongDefault(ArgumentErrors),
+}
+
+impl DefinitionError {
+    fn at(self, place: &str) -> MappingError {
+        MappingError::Definition { place: place.to_owned(), error: self }
+    }
 }
 
 impl Mappings {
@@ -64,26 +90,26 @@ impl Mappings {
         for (api, path) in
             config.apis.values().enumerate().flat_map(|(at, api)| api.mappings.iter().map(move |path| (at, path)))
         {
-            let site = Site { config, api, endpoints };
-            let find = |name: &str| signature::find(site, name);
-            let mut mapping = mapping::load(path, &Surroundings { api, apis: &apis, find: &find })?;
-            if site.settings().is_some_and(|api| api.spec.is_none()) {
-                // A workflow has brought the description along, and only the workflow was asked for.
+            let context = ApiContext { config, api, endpoints };
+            let find = |name: &str| context::find_operation(context, name);
+            let mut mapping = mapping::load(path, &LoadContext { api, apis: &apis, find: &find })?;
+            if context.settings().is_some_and(|api| api.spec.is_none()) {
+                // The description is only the source of an Arazzo file, so only its workflows are served.
                 let own = endpoints.iter().filter(|endpoint| endpoint.api == api);
                 all.replaced.extend(own.map(|endpoint| endpoint.name().to_owned()));
             }
             findings.append(&mut mapping.findings);
             all.files.append(&mut mapping.files);
-            mapping.tools.into_iter().try_for_each(|tool| all.add_tool(site, tool, findings))?;
-            mapping.prompts.into_iter().try_for_each(|prompt| all.add_prompt(site, prompt))?;
-            mapping.resources.into_iter().try_for_each(|resource| all.add_resource(site, resource))?;
+            mapping.tools.into_iter().try_for_each(|tool| all.add_tool(context, tool, findings))?;
+            mapping.prompts.into_iter().try_for_each(|prompt| all.add_prompt(context, prompt))?;
+            mapping.resources.into_iter().try_for_each(|resource| all.add_resource(context, resource))?;
         }
-        // A generated tool may give way to a mapping that comes later than the one which takes its name.
+        // A generated tool may be replaced by a mapping that comes later than the one which takes its name.
         for tool in &all.tools {
             let name = &tool.definition.name;
             if !all.replaced.contains(name) && endpoints.iter().any(|endpoint| endpoint.name() == name) {
                 let place = tool.workflow().map(|workflow| workflow.place.clone()).unwrap_or_default();
-                return Err(MappingError::At(place, format!("`{name}` is an operation's tool; choose another name")));
+                return Err(DefinitionError::NameOfOperation(name.clone()).at(&place));
             }
         }
         Ok(all)
@@ -91,24 +117,24 @@ impl Mappings {
 
     fn add_tool(
         &mut self,
-        site: Site<'_>,
+        context: ApiContext<'_>,
         tool: mapping::Tool,
         findings: &mut Vec<Finding>,
     ) -> Result<(), MappingError> {
-        let (config, names) = (site.config, site.names(&tool.name));
+        let (config, names) = (context.config, context.names(&tool.name));
         let name = names.first().cloned().unwrap_or_default();
         if names::RESERVED.contains(&name.as_str()) || self.tools.iter().any(|other| other.definition.name == name) {
-            return Err(MappingError::At(tool.place, format!("there is a tool named `{name}` already")));
+            return Err(DefinitionError::DuplicateTool(name).at(&tool.place));
         }
         let gives_reply = matches!(tool.plan.output, Output::Reply(None));
-        let workflow = Workflow::new(site, tool.plan, &tool.input, &names, tool.place)?;
-        let used = site
+        let workflow = Workflow::new(context, tool.plan, &tool.input, &names, tool.place)?;
+        let used = context
             .endpoints
             .iter()
             .filter(|known| workflow.endpoints().any(|used| std::ptr::eq(used, Arc::as_ptr(known))));
         let replaced = used.map(|endpoint| endpoint.name()).filter(|used| tool.replaces || *used == name);
         self.replaced.extend(replaced.map(str::to_owned));
-        let attributes = site.attributes(&workflow, names, tool.tags);
+        let attributes = context.attributes(&workflow, names, tool.tags);
         let only = workflow.only_endpoint().map(|endpoint| &endpoint.operation);
         let mut description = tool.description;
         if description.is_empty() {
@@ -130,25 +156,25 @@ impl Mappings {
             idempotent: workflow.endpoints().all(|endpoint| endpoint.operation.method.is_idempotent()),
         };
         let action = Action::Mapped(Arc::new(workflow));
-        self.tools.push(Tool { definition: Arc::new(definition), api: site.api, attributes, action });
+        self.tools.push(Tool { definition: Arc::new(definition), api: context.api, attributes, action });
         Ok(())
     }
 
-    fn add_prompt(&mut self, site: Site<'_>, mut prompt: Prompt) -> Result<(), MappingError> {
-        prompt.name = site.prefix().unwrap_or_default() + &prompt.name;
+    fn add_prompt(&mut self, context: ApiContext<'_>, mut prompt: Prompt) -> Result<(), MappingError> {
+        prompt.name = context.prefix().unwrap_or_default() + &prompt.name;
         if self.prompts.iter().any(|other| other.name == prompt.name) {
-            return Err(MappingError::At(prompt.place, format!("there is a prompt named `{}` already", prompt.name)));
+            return Err(DefinitionError::DuplicatePrompt(prompt.name).at(&prompt.place));
         }
         self.prompts.push(prompt);
         Ok(())
     }
 
-    fn add_resource(&mut self, site: Site<'_>, resource: mapping::Resource) -> Result<(), MappingError> {
+    fn add_resource(&mut self, context: ApiContext<'_>, resource: mapping::Resource) -> Result<(), MappingError> {
         let mapping::Resource { name, place, uri, description, media_type, content } = resource;
         if self.resources.iter().any(|other| other.uri.text == uri.text) {
-            return Err(MappingError::At(place, format!("there is a resource at `{}` already", uri.text)));
+            return Err(DefinitionError::DuplicateResource(uri.text).at(&place));
         }
-        let names = site.names(&name);
+        let names = context.names(&name);
         let name = names.first().cloned().unwrap_or_default();
         let (attributes, content) = match content {
             ResourceContent::File(file) => (
@@ -156,15 +182,14 @@ impl Mappings {
                 Readable::File(file),
             ),
             ResourceContent::Plan(plan) => {
-                let workflow = Workflow::new(site, plan, &uri.schema(), &names, place.clone())?;
-                (site.attributes(&workflow, names, Vec::new()), Readable::Workflow(Box::new(workflow)))
+                let workflow = Workflow::new(context, plan, &uri.schema(), &names, place.clone())?;
+                (context.attributes(&workflow, names, Vec::new()), Readable::Workflow(Box::new(workflow)))
             }
         };
         if !attributes.effect.is_read() {
-            let message = format!("clients read a resource unasked, so `{name}` may not write; make it a tool");
-            return Err(MappingError::At(place, message));
+            return Err(DefinitionError::ResourceWrites(name).at(&place));
         }
-        self.resources.push(Resource { name, uri, description, media_type, api: site.api, attributes, content });
+        self.resources.push(Resource { name, uri, description, media_type, api: context.api, attributes, content });
         Ok(())
     }
 
@@ -177,7 +202,7 @@ impl Mappings {
         self.replaced.contains(endpoint.name())
     }
 
-    /// The tools that are served, with a finding for each that only a step keeps out.
+    /// The tools that are served, with a finding for each that is withheld because of one of its steps.
     pub(super) fn served_tools(&self, config: &Config, findings: &mut Vec<Finding>) -> Vec<Tool> {
         let served = self.tools.iter().filter(|tool| is_served(config, tool.api, &tool.attributes)).filter(|tool| {
             let Some(barred) = tool.workflow().and_then(|workflow| workflow.barred_endpoint(config)) else {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::{MappingError, Site};
+use super::{ApiContext, DefinitionError, MappingError};
 use crate::catalog::body::{self, BodyVariant};
 use crate::catalog::schema::{Role, SchemaBuilder};
 use crate::catalog::{
@@ -53,31 +53,33 @@ pub enum StepValuesError {
 impl Workflow {
     /// A request with no description behind it goes by `names`, which are its tool's.
     pub(super) fn new(
-        site: Site<'_>,
+        context: ApiContext<'_>,
         plan: Plan,
         input: &Value,
         names: &[String],
         place: String,
     ) -> Result<Self, MappingError> {
-        let fault = |message| MappingError::At(place.clone(), message);
-        let schema = Schema::from_value(input).map_err(|error| fault(format!("the input is unusable: {error}")))?;
+        let unusable = |reason: &str| DefinitionError::UnusableInput(reason.to_owned()).at(&place);
+        let schema = Schema::from_value(input).map_err(|error| unusable(&error.to_string()))?;
         let meter = Meter::unlimited();
         let shape = schema.read(&meter);
         let mut builder = SchemaBuilder::default();
         for (name, property) in &shape.properties {
-            check_argument_name(name).map_err(fault)?;
+            if !arguments::is_safe(name) || name == SELECT {
+                return Err(DefinitionError::ArgumentName(name.to_string()).at(&place));
+            }
             builder.argument(name, shape.required.contains(name), [(property.read(), Role::Plain)], None);
         }
-        let rendered = builder.render(site.config.tools.schema_budget);
+        let rendered = builder.render(context.config.tools.schema_budget);
         let written = Input::new(input.clone());
         if let Some(reason) = rendered.warnings.first().cloned().or(written.compile_error()) {
-            return Err(fault(format!("the input is unusable: {reason}")));
+            return Err(unusable(&reason));
         }
         let mut sensitive =
             endpoint::sensitive_names(shape.properties.iter().map(|(name, one)| (name.as_ref(), one.read())));
         let (mut bound_steps, mut in_bodies) = (IndexMap::new(), Vec::new());
         for (position, request) in plan.steps().into_iter().filter_map(|(at, step)| Some((at, step.request()?))) {
-            let bound_step = BoundStep::new(site, request, names);
+            let bound_step = BoundStep::new(context, request, names);
             sensitive.extend_from_slice(bound_step.endpoint.sensitive());
             sensitive.extend(request.values.arguments_under(bound_step.endpoint.sensitive()));
             let fields = bound_step
@@ -96,7 +98,7 @@ impl Workflow {
         let defaults = plan.flows.get(plan.entry).map(|flow| flow.defaults.iter().cloned().collect());
         optional
             .check(defaults.unwrap_or_default())
-            .map_err(|problems| fault(format!("a default is wrong. {problems}")))?;
+            .map_err(|problems| DefinitionError::WrongDefault(problems).at(&place))?;
         Ok(Self { plan, place, sensitive, input, written, omissible, bound_steps })
     }
 
@@ -137,28 +139,21 @@ impl Workflow {
     }
 }
 
-fn check_argument_name(name: &str) -> Result<(), String> {
-    if arguments::is_safe(name) && name != SELECT {
-        return Ok(());
-    }
-    Err(format!("`{name}` cannot name an argument: clients take up to 64 letters, digits, `_`, `.` and `-`"))
-}
-
 impl BoundStep {
-    fn new(site: Site<'_>, request: &Request, names: &[String]) -> Self {
+    fn new(context: ApiContext<'_>, request: &Request, names: &[String]) -> Self {
         let Request { api, operation, effect, values } = request;
         let described =
-            site.endpoints.iter().find(|known| known.api == *api && Arc::ptr_eq(&known.operation, operation));
+            context.endpoints.iter().find(|known| known.api == *api && Arc::ptr_eq(&known.operation, operation));
         let endpoint = described.cloned().unwrap_or_else(|| {
             let effect = effect.unwrap_or(Effect::implied_by(&operation.method));
-            let settings = site.settings().cloned().unwrap_or_default();
+            let settings = context.settings().cloned().unwrap_or_default();
             let attributes = attributes(&settings, operation, names.to_vec(), effect);
             Arc::new(Endpoint::new(
                 *api,
                 Arc::clone(operation),
                 attributes,
                 |_| true,
-                &site.config.tools,
+                &context.config.tools,
                 &Meter::per_operation(),
             ))
         });
@@ -173,7 +168,7 @@ impl BoundStep {
         Self { endpoint, body }
     }
 
-    /// What the request is built from. `fill` works out each value, or says why it cannot.
+    /// What the request is built from. `fill` evaluates each value.
     pub fn values<'a>(
         &'a self,
         request: &'a Request,

@@ -3,8 +3,7 @@
 use foldhash::HashMap;
 use http::Method;
 
-use super::concepts::Concepts;
-use super::lexicon;
+use super::lexicon::{self, Concepts};
 use super::links::{self, INDIRECT, Links, Shapes};
 use super::profile::Profile;
 use super::words::{Term, Vocabulary};
@@ -19,7 +18,7 @@ const LENGTH_PENALTY: f32 = 0.5;
 type Field = HashMap<Term, f32>;
 
 /// What ranking asks of a tool besides its terms.
-pub struct Entry {
+pub struct IndexedTool {
     pub api: usize,
     pub links: Links,
     pub path: Vec<Term>,
@@ -36,11 +35,11 @@ pub struct Entry {
 pub struct Index {
     pub(super) vocabulary: Vocabulary,
     pub(super) concepts: Concepts,
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<IndexedTool>,
     /// By term: each tool that has it, with its saturated frequency.
     pub(super) postings: Vec<Vec<(usize, f32)>>,
     /// By term: its inverse document frequency.
-    pub(super) rarity: Vec<f32>,
+    pub(super) idf: Vec<f32>,
     /// By API and kind: each tool that supplies it, with the strength of the evidence.
     pub(super) suppliers: HashMap<(usize, Term), Vec<(usize, f32)>>,
     pub(super) by_name: HashMap<String, usize>,
@@ -50,7 +49,7 @@ impl Index {
     pub fn of(profiles: &[Profile]) -> Self {
         let mut vocabulary = Vocabulary::default();
         let concepts = Concepts::new(&mut vocabulary);
-        let mut entries: Vec<Entry> =
+        let mut entries: Vec<IndexedTool> =
             profiles.iter().map(|profile| entry(profile, &mut vocabulary, &concepts)).collect();
         recognise_shapes(profiles, &mut entries);
         let fields: Vec<_> = profiles
@@ -58,13 +57,13 @@ impl Index {
             .zip(&entries)
             .map(|(profile, entry)| fields(profile, entry, &mut vocabulary, &concepts))
             .collect();
-        let (postings, rarity) = invert(&fields, vocabulary.len());
+        let (postings, idf) = invert(&fields, vocabulary.len());
         let by_name = profiles.iter().enumerate().map(|(tool, profile)| (profile.name.clone(), tool)).collect();
-        Self { suppliers: suppliers(&entries), vocabulary, concepts, entries, postings, rarity, by_name }
+        Self { suppliers: suppliers(&entries), vocabulary, concepts, entries, postings, idf, by_name }
     }
 }
 
-fn entry(profile: &Profile, vocabulary: &mut Vocabulary, concepts: &Concepts) -> Entry {
+fn entry(profile: &Profile, vocabulary: &mut Vocabulary, concepts: &Concepts) -> IndexedTool {
     let segments = links::segments(&profile.path);
     let mut path = links::nouns(&segments, vocabulary);
     if segments.iter().any(|segment| lexicon::is_the_caller(segment)) || lexicon::speaks_of_the_caller(&profile.summary)
@@ -74,24 +73,24 @@ fn entry(profile: &Profile, vocabulary: &mut Vocabulary, concepts: &Concepts) ->
     let summary = vocabulary.learn(&profile.summary);
     let verb = summary.first().copied().unwrap_or(concepts.delete);
     let headline = [path.clone(), summary].concat();
-    let telling = |mut terms: Vec<Term>| {
+    let distinctive = |mut terms: Vec<Term>| {
         terms.retain(|term| !concepts.reading.contains(term));
         terms.sort_unstable();
         terms.dedup();
         terms
     };
-    Entry {
+    IndexedTool {
         api: profile.api,
         links: Links::of(profile, vocabulary, concepts),
-        path: telling(path),
-        headline: telling(headline),
+        path: distinctive(path),
+        headline: distinctive(headline),
         deletes: (profile.method == Some(Method::DELETE)).then_some(verb),
         deprecated: profile.deprecated,
         bridges: false,
     }
 }
 
-fn recognise_shapes(profiles: &[Profile], entries: &mut [Entry]) {
+fn recognise_shapes(profiles: &[Profile], entries: &mut [IndexedTool]) {
     let mut by_api: HashMap<usize, Shapes> = HashMap::default();
     for (profile, entry) in profiles.iter().zip(&*entries) {
         by_api.entry(entry.api).or_default().learn(profile, &entry.links);
@@ -104,7 +103,7 @@ fn recognise_shapes(profiles: &[Profile], entries: &mut [Entry]) {
     }
 }
 
-fn fields(profile: &Profile, entry: &Entry, vocabulary: &mut Vocabulary, concepts: &Concepts) -> [Field; 4] {
+fn fields(profile: &Profile, entry: &IndexedTool, vocabulary: &mut Vocabulary, concepts: &Concepts) -> [Field; 4] {
     let once = |terms: Vec<Term>| terms.into_iter().map(|term| (term, 1.0)).collect::<Field>();
 
     let mut title = [entry.headline.clone(), vocabulary.learn(&profile.summary)].concat();
@@ -148,9 +147,9 @@ fn invert(tools: &[[Field; 4]], terms: usize) -> (Vec<Vec<(usize, f32)>>, Vec<f3
     for (tool, fields) in tools.iter().enumerate() {
         let mut frequencies = Field::default();
         for ((field, weight), mean_length) in fields.iter().zip(FIELD_WEIGHTS).zip(mean_lengths) {
-            let dilution = 1.0 - LENGTH_PENALTY + LENGTH_PENALTY * length(field) / mean_length;
+            let length_norm = 1.0 - LENGTH_PENALTY + LENGTH_PENALTY * length(field) / mean_length;
             for (&term, times) in field {
-                *frequencies.entry(term).or_default() += weight * times / dilution;
+                *frequencies.entry(term).or_default() += weight * times / length_norm;
             }
         }
         for (term, frequency) in frequencies {
@@ -162,14 +161,14 @@ fn invert(tools: &[[Field; 4]], terms: usize) -> (Vec<Vec<(usize, f32)>>, Vec<f3
     (postings, spread.into_iter().map(|spread| ((count - spread + 0.5) / (spread + 0.5)).ln_1p()).collect())
 }
 
-fn suppliers(entries: &[Entry]) -> HashMap<(usize, Term), Vec<(usize, f32)>> {
+fn suppliers(entries: &[IndexedTool]) -> HashMap<(usize, Term), Vec<(usize, f32)>> {
     let mut suppliers: HashMap<_, Vec<_>> = HashMap::default();
     for entry in entries {
         for &kind in &entry.links.needs {
             suppliers.entry((entry.api, kind)).or_default();
         }
     }
-    for (tool, Entry { api, links, .. }) in entries.iter().enumerate() {
+    for (tool, IndexedTool { api, links, .. }) in entries.iter().enumerate() {
         for &(kind, strength) in &links.supplies {
             if let Some(known) = suppliers.get_mut(&(*api, kind)) {
                 known.push((tool, strength));

@@ -1,5 +1,9 @@
 //! What search knows about language. Only words that any API might use belong here, never those of one field.
 
+use foldhash::HashMap;
+
+use super::words::{Term, Vocabulary};
+
 /// The verbs come in English, Chinese and Japanese, and each group's first is the one that a method implies.
 pub const CREATE: &str =
     "create add make new insert append register save put post write generate 创建 新增 添加 新建 作成 追加";
@@ -30,7 +34,7 @@ pub const SYNONYMS: &[&str] = &[
 ];
 
 /// The first of the verbs that mean what this one does.
-pub fn plainest_verb(word: &str) -> Option<&'static str> {
+pub fn canonical_verb(word: &str) -> Option<&'static str> {
     let mut groups = [CREATE, UPDATE, DELETE, READ].into_iter();
     groups.find(|group| group.split(' ').any(|verb| verb == word))?.split(' ').next()
 }
@@ -78,9 +82,9 @@ pub fn opens_a_question(first: &str, second: &str) -> bool {
 }
 
 /// Whether a word says nothing about which tool is meant.
-pub fn is_filler(word: &str) -> bool {
+pub fn is_stop_word(word: &str) -> bool {
     // Sorted, for the binary search.
-    const FILLERS: &[&str] = &[
+    const STOP_WORDS: &[&str] = &[
         "a", "about", "after", "all", "also", "am", "an", "and", "any", "are", "as", "at", "be", "been", "before",
         "but", "by", "can", "could", "did", "do", "does", "for", "from", "give", "had", "has", "have", "he", "her",
         "him", "his", "how", "i", "if", "in", "into", "is", "it", "its", "just", "let", "like", "m", "many", "me",
@@ -89,7 +93,7 @@ pub fn is_filler(word: &str) -> bool {
         "was", "we", "were", "what", "when", "where", "which", "who", "whom", "whose", "why", "will", "with", "would",
         "you", "your",
     ];
-    FILLERS.binary_search(&word).is_ok()
+    STOP_WORDS.binary_search(&word).is_ok()
 }
 
 /// One form for the words whose forms a stemmer cannot join: irregular ones, and those that paths abbreviate.
@@ -121,4 +125,57 @@ pub fn is_the_caller(segment: &str) -> bool {
 pub fn speaks_of_the_caller(summary: &str) -> bool {
     let summary = summary.to_lowercase();
     ["current user", "authenticated user", "logged in user", "logged-in user"].iter().any(|who| summary.contains(who))
+}
+
+/// The lexicon's words as terms of one index.
+pub struct Concepts {
+    pub create: Term,
+    pub update: Term,
+    pub delete: Term,
+    pub search: Term,
+    pub my: Term,
+    pub user: Term,
+    /// Verbs that surely ask for a change. Most words for creating, such as `new` and `post`, do not.
+    pub writing: Vec<Term>,
+    pub reading: Vec<Term>,
+    pub identifiers: Vec<Term>,
+    pub labels: Vec<Term>,
+    synonyms: HashMap<Term, Vec<Term>>,
+}
+
+impl Concepts {
+    pub fn new(vocabulary: &mut Vocabulary) -> Self {
+        let mut terms = |words: &str| words.split(' ').map(|word| vocabulary.learn_word(word)).collect::<Vec<_>>();
+        let mut synonyms: HashMap<Term, Vec<Term>> = HashMap::default();
+        for group in SYNONYMS.iter().map(|group| terms(group)) {
+            for &term in &group {
+                synonyms.entry(term).or_default().extend(group.iter().filter(|&&other| other != term));
+            }
+        }
+        Self {
+            writing: [terms("create add make"), terms(UPDATE), terms(DELETE)].concat(),
+            reading: terms(READ),
+            identifiers: terms(IDENTIFIER),
+            labels: terms(LABEL),
+            synonyms,
+            create: vocabulary.learn_word("create"),
+            update: vocabulary.learn_word("update"),
+            delete: vocabulary.learn_word("delete"),
+            search: vocabulary.learn_word("search"),
+            my: vocabulary.learn_word("my"),
+            user: vocabulary.learn_word("user"),
+        }
+    }
+
+    pub fn synonyms(&self, term: Term) -> &[Term] {
+        self.synonyms.get(&term).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn is_verb(&self, term: Term) -> bool {
+        self.writing.contains(&term) || self.reading.contains(&term)
+    }
+
+    pub fn identifies(&self, term: Term) -> bool {
+        self.identifiers.contains(&term) || self.labels.contains(&term)
+    }
 }

@@ -6,9 +6,8 @@
 use foldhash::HashMap;
 use http::Method;
 
-use super::concepts::Concepts;
-use super::lexicon;
-use super::profile::{Argument, Profile, ReplyObject};
+use super::lexicon::{self, Concepts};
+use super::profile::{ArgumentProfile, Profile, ReplyObject};
 use super::words::{Term, Vocabulary};
 
 /// How far a supplier is trusted where the evidence is indirect. Each level of nesting in a reply costs as much.
@@ -113,7 +112,7 @@ impl Links {
 }
 
 fn needed_kind(
-    argument: &Argument,
+    argument: &ArgumentProfile,
     reads: bool,
     segments: &[&str],
     vocabulary: &mut Vocabulary,

@@ -1,6 +1,6 @@
 //! How well each tool matches the words of one query.
 
-use super::index::{Entry, Index};
+use super::index::{Index, IndexedTool};
 use super::query::Query;
 use super::words::Term;
 
@@ -8,7 +8,7 @@ use super::words::Term;
 const SYNONYM: f32 = 0.4;
 const SUBSTITUTE: f32 = 0.8;
 /// What is left of a score where the query says nothing of the tool's headline.
-const UNSAID: f32 = 0.2;
+const MIN_COVERAGE: f32 = 0.2;
 /// What is left of a tool that is seldom meant: deprecated, a write for a question, a deletion that was not asked for.
 pub const UNLIKELY: f32 = 0.4;
 
@@ -39,7 +39,7 @@ impl<'a> Matches<'a> {
             for (term, worth) in synonyms.chain([(word.term, 1.0)]) {
                 said[term.0] = said[term.0].max(word.weight);
                 // A rare synonym of a common word says no more than the word did.
-                let weight = word.weight * worth * index.rarity[term.0].min(index.rarity[word.term.0]);
+                let weight = word.weight * worth * index.idf[term.0].min(index.idf[word.term.0]);
                 for &(tool, frequency) in &index.postings[term.0] {
                     scores[tool] = scores[tool].max(weight * frequency);
                 }
@@ -64,29 +64,29 @@ impl<'a> Matches<'a> {
 
     /// BM25 asks how much of the query a tool holds. This asks the converse, which tells `/lists/{id}` from the many
     /// operations below it.
-    fn fit(&self, entry: &Entry, query: &Query) -> f32 {
+    fn fit(&self, entry: &IndexedTool, query: &Query) -> f32 {
         let asks_to_delete = self.says(self.index.concepts.delete);
-        let doubts = [
+        let penalties = [
             entry.deprecated,
             query.only_asks && !entry.links.reads,
             entry.deletes.is_some_and(|verb| !asks_to_delete && !self.says(verb)),
         ];
-        let fit = UNSAID + self.share_said(&entry.headline, |term| asks_to_delete && entry.deletes == Some(term));
+        let fit = MIN_COVERAGE + self.coverage(&entry.headline, |term| asks_to_delete && entry.deletes == Some(term));
         let fit = if query.commands && entry.links.reads { fit * PREPARATORY } else { fit };
-        doubts.into_iter().filter(|&doubt| doubt).fold(fit, |fit, _| fit * UNLIKELY)
+        penalties.into_iter().filter(|&applies| applies).fold(fit, |fit, _| fit * UNLIKELY)
     }
 
     pub fn says(&self, term: Term) -> bool {
         self.said[term.0] > 0.0
     }
 
-    /// The share of `terms`, by rarity, that the query says or that is `granted`.
-    pub fn share_said(&self, terms: &[Term], granted: impl Fn(Term) -> bool) -> f32 {
+    /// The share of `terms`, by idf, that the query says or that is `granted`.
+    pub fn coverage(&self, terms: &[Term], granted: impl Fn(Term) -> bool) -> f32 {
         let (mut said, mut all) = (0.0, f32::MIN_POSITIVE);
         for &term in terms {
-            let rarity = self.index.rarity[term.0];
-            said += rarity * if granted(term) { 1.0 } else { self.said[term.0] };
-            all += rarity;
+            let idf = self.index.idf[term.0];
+            said += idf * if granted(term) { 1.0 } else { self.said[term.0] };
+            all += idf;
         }
         said / all
     }

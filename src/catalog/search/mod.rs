@@ -3,7 +3,6 @@
 //! A tool's `profile` is cut into `words` and goes into the `index`, with its `links` to the tools that supply its
 //! identifiers. A `query` is scored against the index in `matching`, and `rank` chooses the hits.
 
-mod concepts;
 mod index;
 mod lexicon;
 mod links;
@@ -23,14 +22,14 @@ use super::{Catalog, Tool};
 use crate::config::Mode;
 
 /// Some clients take no more tools, and more text than this crowds out the conversation.
-const MOST_LISTED_TOOLS: usize = 60;
-const MOST_LISTED_BYTES: usize = 100_000;
+const MAX_LISTED_TOOLS: usize = 60;
+const MAX_LISTED_BYTES: usize = 100_000;
 
 impl Catalog {
     /// Whether the tools of search mode are listed in place of the operations.
     pub fn is_searched(&self, mode: Mode) -> bool {
         let size = || self.tools.iter().map(|tool| tool.definition.size()).sum::<usize>();
-        let is_large = || self.tools.len() > MOST_LISTED_TOOLS || size() > MOST_LISTED_BYTES;
+        let is_large = || self.tools.len() > MAX_LISTED_TOOLS || size() > MAX_LISTED_BYTES;
         match mode {
             Mode::Auto => is_large() && self.tools.iter().any(|tool| tool.endpoint().is_some()),
             Mode::Direct => false,

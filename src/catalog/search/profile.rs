@@ -9,12 +9,12 @@ use crate::catalog::Tool;
 use crate::openapi::{Expansion, Location, Meter, Operation, Schema, SchemaRef, Shape};
 
 /// Later text is about details, and matches too many queries.
-const MOST_PROSE: usize = 500;
+const MAX_PROSE: usize = 500;
 /// A longer enumeration lists values, such as countries, and not what the tool does.
-const MOST_CHOICES: usize = 20;
+const MAX_CHOICES: usize = 20;
 /// How much of a reply is read, nearest the top first.
-const MOST_REPLY_FIELDS: usize = 200;
-const DEEPEST_REPLY_LEVEL: u8 = 2;
+const MAX_REPLY_FIELDS: usize = 200;
+const MAX_REPLY_DEPTH: u8 = 2;
 
 #[derive(Default)]
 pub struct Profile {
@@ -27,18 +27,18 @@ pub struct Profile {
     pub tags: Vec<String>,
     pub deprecated: bool,
     pub reads: bool,
-    pub arguments: Vec<Argument>,
-    pub reply: Reply,
+    pub arguments: Vec<ArgumentProfile>,
+    pub reply: ReplyProfile,
 }
 
-pub struct Argument {
+pub struct ArgumentProfile {
     pub name: String,
     pub required: bool,
     pub choices: Vec<String>,
 }
 
 #[derive(Default)]
-pub struct Reply {
+pub struct ReplyProfile {
     pub objects: Vec<ReplyObject>,
     pub is_list: bool,
 }
@@ -85,29 +85,34 @@ impl Profile {
         let parameters = operation.parameters.iter().filter(|parameter| parameter.location != Location::Header);
         let mut arguments: Vec<_> = parameters
             .map(|it| {
-                Argument::new(&it.name, it.required, it.schema.as_ref().map(|it| it.read(meter)).unwrap_or_default())
+                ArgumentProfile::new(
+                    &it.name,
+                    it.required,
+                    it.schema.as_ref().map(|it| it.read(meter)).unwrap_or_default(),
+                )
             })
             .collect();
         if let Some(schema) = operation.body.as_ref().and_then(|body| body.contents.first()?.schema.as_ref()) {
             let body = structured(schema.read(meter));
             let fields = body.properties.iter();
-            arguments.extend(fields.map(|(name, it)| Argument::new(name, body.required.contains(name), it.read())));
+            arguments
+                .extend(fields.map(|(name, it)| ArgumentProfile::new(name, body.required.contains(name), it.read())));
         }
         Self {
             summary: opening(&operation.summary),
             description: opening(&operation.description),
             deprecated: operation.deprecated,
             arguments,
-            reply: operation.reply.as_ref().map(|reply| Reply::of(reply, meter)).unwrap_or_default(),
+            reply: operation.reply.as_ref().map(|reply| ReplyProfile::of(reply, meter)).unwrap_or_default(),
             ..self
         }
     }
 }
 
-impl Argument {
+impl ArgumentProfile {
     fn new(name: &str, required: bool, shape: Shape<'_>) -> Self {
         let values = shape.items.map_or(shape.choices, |items| items.read().choices);
-        let choices = values.iter().filter_map(|value| Some(value.as_str()?.to_owned())).take(MOST_CHOICES).collect();
+        let choices = values.iter().filter_map(|value| Some(value.as_str()?.to_owned())).take(MAX_CHOICES).collect();
         Self { name: name.to_owned(), required, choices }
     }
 
@@ -116,26 +121,26 @@ impl Argument {
     }
 }
 
-impl Reply {
+impl ReplyProfile {
     fn of(schema: &Schema, meter: &Meter) -> Self {
         let mut reply = Self::default();
-        let mut room = MOST_REPLY_FIELDS;
+        let mut budget = MAX_REPLY_FIELDS;
         let mut waiting = VecDeque::from([(schema.read(meter), String::new(), 0, 0)]);
         while let Some((shape, holder, depth, level)) = waiting.pop_front() {
             let shape = structured(shape);
             let is_list = shape.items.is_some();
             let shape = shape.items.as_ref().map(|items| structured(items.read())).unwrap_or(shape);
-            let fields: Vec<_> = shape.properties.iter().take(room).collect();
+            let fields: Vec<_> = shape.properties.iter().take(budget).collect();
             if fields.is_empty() {
                 continue;
             }
-            room -= fields.len();
+            budget -= fields.len();
             let object = ReplyObject {
                 name: shape.name.as_deref().map_or(holder, str::to_owned),
                 depth,
                 fields: fields.iter().map(|(name, _)| name.to_string()).collect(),
             };
-            if level < DEEPEST_REPLY_LEVEL {
+            if level < MAX_REPLY_DEPTH {
                 let depth = depth + u8::from(is_list || object.has_id());
                 waiting.extend(fields.iter().map(|(name, field)| (field.read(), name.to_string(), depth, level + 1)));
             }
@@ -153,7 +158,7 @@ impl ReplyObject {
 }
 
 fn opening(prose: &str) -> String {
-    prose.chars().take(MOST_PROSE).collect()
+    prose.chars().take(MAX_PROSE).collect()
 }
 
 /// A union stands for the first of its branches that has parts.

@@ -1,7 +1,6 @@
 //! Reads a person's request: its terms, its clauses, and whether it names something that must be looked up.
 
-use super::concepts::Concepts;
-use super::lexicon;
+use super::lexicon::{self, Concepts};
 use super::words::{Term, Vocabulary, words};
 
 /// The weight of a word that is a value (a name, a quotation, a number), which seldom says what tool is meant.
@@ -13,9 +12,9 @@ const NEAR: f32 = 0.8;
 /// What the nouns of other clauses are worth to one clause, where they say what "it" is.
 const CONTEXT: f32 = 0.3;
 /// A search's work grows with each of these, and no request needs more.
-const MOST_CHARACTERS: usize = 1000;
-const MOST_WORDS: usize = 32;
-const MOST_CLAUSES: usize = 4;
+const MAX_CHARACTERS: usize = 1000;
+const MAX_WORDS: usize = 32;
+const MAX_CLAUSES: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct Word {
@@ -38,7 +37,7 @@ pub struct Query {
 
 impl Query {
     pub fn read(text: &str, vocabulary: &Vocabulary, concepts: &Concepts) -> Self {
-        let text: String = text.chars().take(MOST_CHARACTERS).collect();
+        let text: String = text.chars().take(MAX_CHARACTERS).collect();
         let mut tokens = tokens(&text);
         // The `get` of "get rid of" would pass for a read.
         tokens.dedup_by(|next, token| {
@@ -60,7 +59,7 @@ impl Query {
         query.only_asks = clauses.first().is_some_and(|first| first.only_asks) && !query.writes(concepts);
         query.commands = clauses.first().is_some_and(|first| first.commands) && !clauses.iter().any(|it| it.only_asks);
         if clauses.len() > 1 {
-            clauses.truncate(MOST_CLAUSES);
+            clauses.truncate(MAX_CLAUSES);
             for noun in query.words.iter().filter(|word| !concepts.is_verb(word.term)) {
                 for clause in &mut clauses {
                     clause.add(noun.term, noun.weight * CONTEXT);
@@ -81,7 +80,7 @@ impl Query {
             if let Some(term) = implied.and_then(|word| vocabulary.find(word)) {
                 query.add(term, IMPLICATION);
             }
-            for word in words(token.text).iter().filter(|word| !lexicon::is_filler(word)) {
+            for word in words(token.text).iter().filter(|word| !lexicon::is_stop_word(word)) {
                 let is_value = token.is_name || word.chars().all(char::is_numeric);
                 if let Some(term) = vocabulary.find(word) {
                     query.add(term, if is_value { VALUE } else { 1.0 });
@@ -100,7 +99,7 @@ impl Query {
     fn add(&mut self, term: Term, weight: f32) {
         if let Some(word) = self.words.iter_mut().find(|word| word.term == term) {
             word.weight = word.weight.max(weight);
-        } else if self.words.len() < MOST_WORDS {
+        } else if self.words.len() < MAX_WORDS {
             self.words.push(Word { term, weight });
         }
     }

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::profile::{Argument, Reply};
+use super::profile::{ArgumentProfile, ReplyProfile};
 use super::{Index, Profile};
 
 const GARDEN: &[&str] = &[
@@ -22,7 +22,7 @@ const GARDEN: &[&str] = &[
 
 fn profile(line: &str) -> Profile {
     let [name, method, path, summary] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
-    let id = path.contains("{id}").then(|| Argument { name: "id".into(), required: true, choices: Vec::new() });
+    let id = path.contains("{id}").then(|| ArgumentProfile { name: "id".into(), required: true, choices: Vec::new() });
     Profile {
         name: name.into(),
         method: method.parse().ok(),
@@ -30,7 +30,7 @@ fn profile(line: &str) -> Profile {
         summary: summary.into(),
         reads: method == "GET",
         arguments: id.into_iter().collect(),
-        reply: Reply::default(),
+        reply: ReplyProfile::default(),
         ..Profile::default()
     }
 }

@@ -26,7 +26,7 @@ impl Vocabulary {
 
     /// The terms of a text, in order, adding those that are new.
     pub fn learn(&mut self, text: &str) -> Vec<Term> {
-        words(text).into_iter().filter(|word| !lexicon::is_filler(word)).map(|word| self.learn_word(&word)).collect()
+        words(text).into_iter().filter(|word| !lexicon::is_stop_word(word)).map(|word| self.learn_word(&word)).collect()
     }
 
     pub fn learn_word(&mut self, word: &str) -> Term {
@@ -55,7 +55,7 @@ impl Vocabulary {
         longer.map(|(known, &term)| (known.len(), term)).min().map(|(_, term)| term)
     }
 
-    /// The term that is one slip of the finger away. A short word is one slip away from too many others.
+    /// The term that is one typo away. A short word is one typo away from too many others.
     fn find_misspelt(&self, word: &str) -> Option<Term> {
         if word.len() < 6 || !word.is_ascii() {
             return None;
@@ -157,10 +157,10 @@ pub fn words(text: &str) -> Vec<String> {
     words
 }
 
-/// What a text says, apart from its order, its fillers and its choice among verbs that mean the same.
+/// What a text says, apart from its order, its stop words and its choice among verbs that mean the same.
 pub fn gist(text: &str) -> BTreeSet<String> {
-    let telling = words(text).into_iter().filter(|word| !lexicon::is_filler(word));
-    telling.map(|word| lexicon::plainest_verb(&word).map_or(word, str::to_owned)).collect()
+    let distinctive = words(text).into_iter().filter(|word| !lexicon::is_stop_word(word));
+    distinctive.map(|word| lexicon::canonical_verb(&word).map_or(word, str::to_owned)).collect()
 }
 
 /// Whether a name such as `deleteUser` starts with a verb that changes something.

@@ -13,7 +13,7 @@ use crate::json::{Kind, Node, Writer};
 pub type Evaluated<'a> = Result<Cow<'a, str>, SelectionError>;
 
 pub const NULL: Cow<'static, str> = Cow::Borrowed("null");
-const DEEPEST_COMPARISON: usize = 128;
+const MAX_COMPARISON_DEPTH: usize = 128;
 
 pub fn evaluate<'a>(expression: &'a Expression, input: Node<'a>, meter: &Meter) -> Evaluated<'a> {
     meter.read(0)?;
@@ -147,7 +147,7 @@ pub fn order(left: Node<'_>, right: Node<'_>) -> Option<Ordering> {
 }
 
 pub fn equal(left: Node<'_>, right: Node<'_>, meter: &Meter) -> Result<bool, SelectionError> {
-    equal_within(left, right, meter, DEEPEST_COMPARISON)
+    equal_within(left, right, meter, MAX_COMPARISON_DEPTH)
 }
 
 fn equal_within(left: Node<'_>, right: Node<'_>, meter: &Meter, depth: usize) -> Result<bool, SelectionError> {

@@ -10,11 +10,11 @@ use super::SelectionError;
 use super::functions::Function;
 use crate::json::{Json, quote};
 
-const LONGEST: usize = 4096;
+const MAX_LENGTH: usize = 4096;
 /// The parser recurses at each of these marks and has no limit of its own.
 const NESTING_MARKS: [char; 6] = ['(', '[', '{', '!', '&', '*'];
-const MOST_NESTING_MARKS: usize = 100;
-const DEEPEST: usize = 64;
+const MAX_NESTING_MARKS: usize = 100;
+const MAX_DEPTH: usize = 64;
 
 /// Names and literals are held as compact JSON, so that they compare with a reply's text byte for byte.
 #[derive(Debug)]
@@ -49,18 +49,18 @@ pub struct Slice {
 
 impl Expression {
     pub fn parse(source: &str) -> Result<Self, SelectionError> {
-        if source.len() > LONGEST {
-            return Err(SelectionError::TooComplex(LONGEST, "bytes"));
+        if source.len() > MAX_LENGTH {
+            return Err(SelectionError::TooComplex(MAX_LENGTH, "bytes"));
         }
-        if source.matches(NESTING_MARKS).count() > MOST_NESTING_MARKS {
-            return Err(SelectionError::TooComplex(MOST_NESTING_MARKS, "brackets and operators"));
+        if source.matches(NESTING_MARKS).count() > MAX_NESTING_MARKS {
+            return Err(SelectionError::TooComplex(MAX_NESTING_MARKS, "brackets and operators"));
         }
         let ast = jmespath::parse(source).map_err(|error| explain(source, &error))?;
         Lowering { source, depth: 0 }.lower(&ast)
     }
 }
 
-/// The parser's own messages name its tokens. A model is better served by the place, and the usual slips.
+/// The parser's own messages name its tokens. A model is better served by the place, and the usual mistakes.
 fn explain(source: &str, error: &JmespathError) -> SelectionError {
     let rest: String = source.get(error.offset..).unwrap_or_default().chars().take(20).collect();
     let place = if rest.is_empty() { "it ends too early".into() } else { format!("it goes wrong at `{rest}`") };
@@ -87,8 +87,8 @@ struct Lowering<'a> {
 impl Lowering<'_> {
     fn lower(mut self, ast: &Ast) -> Result<Expression, SelectionError> {
         self.depth += 1;
-        if self.depth > DEEPEST {
-            return Err(SelectionError::TooComplex(DEEPEST, "levels of nesting"));
+        if self.depth > MAX_DEPTH {
+            return Err(SelectionError::TooComplex(MAX_DEPTH, "levels of nesting"));
         }
         let pair = |first, second| Ok(Box::new([self.lower(first)?, self.lower(second)?]));
         let then = |first, second| Ok(Expression::Then(Box::new([self.lower(first)?, second])));

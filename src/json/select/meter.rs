@@ -1,6 +1,8 @@
-//! Bounds the time and memory of one evaluation to a multiple of its input.
+//! Bounds the time and memory of one evaluation to a multiple of its input, and stops it when it is cancelled.
 
 use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::SelectionError;
 use crate::json::Writer;
@@ -15,19 +17,24 @@ const BASE_OUTPUT: usize = 2 << 20;
 
 pub struct Meter {
     work_left: Cell<usize>,
-    largest_output: usize,
+    max_output: usize,
+    cancelled: Arc<AtomicBool>,
 }
 
 impl Meter {
-    pub fn for_input(bytes: usize) -> Self {
+    pub fn for_input(bytes: usize, cancelled: Arc<AtomicBool>) -> Self {
         Self {
             work_left: Cell::new(bytes.saturating_mul(PASSES).saturating_add(BASE_WORK)),
-            largest_output: bytes.saturating_mul(2).saturating_add(BASE_OUTPUT),
+            max_output: bytes.saturating_mul(2).saturating_add(BASE_OUTPUT),
+            cancelled,
         }
     }
 
     /// Pays for one step that reads `bytes`.
     pub fn read(&self, bytes: usize) -> Result<(), SelectionError> {
+        if self.cancelled.load(Ordering::Relaxed) {
+            return Err(SelectionError::Cancelled);
+        }
         let left = self.work_left.get().checked_sub(bytes.saturating_add(COST_OF_A_STEP));
         self.work_left.set(left.ok_or(SelectionError::Limit("work"))?);
         Ok(())
@@ -40,7 +47,7 @@ impl Meter {
 
     /// Pays for adding `bytes` to a value that has `size` already.
     pub fn grow(&self, size: usize, bytes: usize) -> Result<(), SelectionError> {
-        if size.saturating_add(bytes) > self.largest_output {
+        if size.saturating_add(bytes) > self.max_output {
             return Err(SelectionError::Limit("output"));
         }
         self.hold(bytes)

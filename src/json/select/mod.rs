@@ -12,6 +12,7 @@ mod number;
 mod tests;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use self::expression::Expression;
 use self::meter::Meter;
@@ -22,9 +23,19 @@ use super::{Json, Kind};
 pub struct Selection {
     source: Arc<str>,
     expression: Arc<Expression>,
+    cancelled: Arc<AtomicBool>,
 }
 
-/// Each message goes on from the name of the argument or key that held the expression.
+/// Stops a selection's evaluation, on whichever thread it runs, when it is dropped.
+pub struct CancelGuard(Arc<AtomicBool>);
+
+impl Drop for CancelGuard {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Each message follows the name of the argument or key that held the expression.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SelectionError {
     #[error("is not valid JMESPath: {0}")]
@@ -37,12 +48,20 @@ pub enum SelectionError {
     Type { function: &'static str, expected: &'static str, found: Kind },
     #[error("was stopped at the limit on its {0}; use a simpler expression")]
     Limit(&'static str),
+    #[error("was cancelled")]
+    Cancelled,
 }
 
 impl Selection {
-    /// Finds every fault that does not depend on the data, unknown functions included.
+    /// Finds every error that does not depend on the data, unknown functions included.
     pub fn parse(source: &str) -> Result<Self, SelectionError> {
-        Ok(Self { expression: Arc::new(Expression::parse(source)?), source: source.into() })
+        Ok(Self { expression: Arc::new(Expression::parse(source)?), source: source.into(), cancelled: Arc::default() })
+    }
+
+    /// A copy whose evaluation stops once the guard is dropped.
+    pub fn cancel_on_drop(&self) -> (Self, CancelGuard) {
+        let cancelled = Arc::default();
+        (Self { cancelled: Arc::clone(&cancelled), ..self.clone() }, CancelGuard(cancelled))
     }
 
     pub fn source(&self) -> &str {
@@ -51,7 +70,7 @@ impl Selection {
 
     /// Even a small value may take long, so this belongs on a thread of its own.
     pub fn pick(&self, json: &Json) -> Result<Json, SelectionError> {
-        let meter = Meter::for_input(json.as_str().len());
+        let meter = Meter::for_input(json.as_str().len(), Arc::clone(&self.cancelled));
         let picked = evaluate::evaluate(&self.expression, json.root(), &meter)?;
         Ok(Json::assembled(picked.into_owned()))
     }

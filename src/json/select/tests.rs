@@ -49,7 +49,7 @@ fn functions_do_as_the_specification_says() {
 }
 
 #[test]
-fn a_slip_is_explained_without_any_data() {
+fn a_mistake_is_explained_without_any_data() {
     for (source, advice) in [
         ("items[[", "it goes wrong at `[`"),
         ("items.", "it ends too early"),
@@ -77,6 +77,21 @@ fn an_explosion_is_stopped() {
         select(&rereading, &format!(r#"{{"b":"{}"}}"#, "x".repeat(100_000))),
         Err(SelectionError::Limit("work"))
     );
+}
+
+#[test]
+fn a_running_selection_stops_when_its_guard_is_dropped() {
+    let json = Json::parse(&format!("[{}0]", "0,".repeat(1 << 20))).unwrap();
+    let rereading = Selection::parse(&format!("[{}]", vec!["length(@)"; 90].join(","))).unwrap();
+    let (selection, guard) = rereading.cancel_on_drop();
+    let started = std::sync::Barrier::new(2);
+    std::thread::scope(|threads| {
+        let running = threads.spawn(|| (started.wait(), selection.pick(&json)).1);
+        started.wait();
+        drop(guard);
+        assert_eq!(running.join().unwrap(), Err(SelectionError::Cancelled));
+    });
+    assert!(rereading.pick(&Json::parse("[]").unwrap()).is_ok());
 }
 
 /// The crate's own conversion turns exact numbers into objects.

@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
+use regex::Regex;
+
+use super::documents::ArazzoFile;
 use super::format::{self, ActionKind, Criterion, List};
-use super::library::Book;
 use super::{Compiled, Compiler, expression};
 use crate::mapping::condition::{Case, Condition};
 use crate::mapping::{Action, Jump, Next};
+use crate::openapi::json_path;
 use crate::text::nearest::unknown;
 
-impl Book {
+impl ArazzoFile {
     /// The action itself, or the component that it refers to.
     pub fn action<'a>(&'a self, action: &'a format::Action) -> Compiled<&'a format::Action> {
         let Some(reference) = &action.reference else { return Ok(action) };
@@ -17,9 +20,12 @@ impl Book {
         let found = match reference.strip_prefix("$components.").and_then(|rest| rest.split_once('.')) {
             Some(("successActions", name)) => expression::component(&components.success_actions, name, "action"),
             Some(("failureActions", name)) => expression::component(&components.failure_actions, name, "action"),
-            _ => Err("a reference starts with `$components.successActions.` or `$components.failureActions.`".into()),
+            _ => {
+                let message = "a reference starts with `$components.successActions.` or `$components.failureActions.`";
+                return Err(self.source.error(reference, message));
+            }
         };
-        found.map(|action| &action.value.0).map_err(|message| self.source.fault(reference, message))
+        found.map(|action| &action.value.0).map_err(|message| self.source.error(reference, message))
     }
 }
 
@@ -34,26 +40,26 @@ impl Compiler<'_> {
     ) -> Compiled<Vec<Action>> {
         let (mut actions, mut overridden) = (Vec::new(), Vec::new());
         for (index, written) in own.iter().chain(inherited).enumerate() {
-            let action = self.entry.book.action(written)?;
+            let action = self.current.file.action(written)?;
             if index < own.len() {
                 overridden.extend(&action.name);
             } else if action.name.as_ref().is_some_and(|name| overridden.contains(&name)) {
                 continue;
             }
-            let fault = |message| Err(self.source.fault(written, message));
+            let error = |message| Err(self.source.error(written, message));
             let next = match (action.r#type, self.jump(action)?) {
                 (Some(ActionKind::End), _) => Next::End,
                 (Some(ActionKind::Goto), Some(jump)) => Next::Goto(jump),
-                (Some(ActionKind::Goto), None) => return fault("`goto` needs a `stepId` or a `workflowId`"),
+                (Some(ActionKind::Goto), None) => return error("`goto` needs a `stepId` or a `workflowId`"),
                 (Some(ActionKind::Retry), first) if after_failure => {
                     let seconds = action.retry_after.as_ref().map_or(0.0, |seconds| seconds.value);
                     let Ok(pause) = Duration::try_from_secs_f64(seconds) else {
-                        return fault("`retryAfter` is a number of seconds, 0 or more");
+                        return error("`retryAfter` is a number of seconds, 0 or more");
                     };
                     Next::Retry { pause, limit: action.retry_limit.unwrap_or(1), first }
                 }
-                (Some(ActionKind::Retry), _) => return fault("`retry` follows a failure, not a success"),
-                (None, _) => return fault("an action needs a `type`"),
+                (Some(ActionKind::Retry), _) => return error("`retry` follows a failure, not a success"),
+                (None, _) => return error("an action needs a `type`"),
             };
             actions.push(Action { criteria: self.criteria(&action.criteria, step)?, next });
         }
@@ -61,17 +67,17 @@ impl Compiler<'_> {
     }
 
     fn jump(&self, action: &format::Action) -> Compiled<Option<Jump>> {
-        let workflow = self.entry.workflow;
+        let workflow = self.current.workflow;
         match (&action.step_id, &action.workflow_id) {
             (None, None) => Ok(None),
             (None, Some(name)) => Ok(Some(Jump::Flow(self.called(name)?.index))),
             (Some(id), None) => {
                 let known = workflow.steps.iter().map(|step| step.id.as_str());
                 let index = known.clone().position(|known| known == id.value);
-                let index = index.ok_or_else(|| self.source.fault(id, unknown("step", id, known)))?;
+                let index = index.ok_or_else(|| self.source.error(id, unknown("step", id, known)))?;
                 Ok(Some(Jump::Step(workflow.depends_on.len() + index)))
             }
-            (Some(id), Some(_)) => Err(self.source.fault(id, "an action has a `stepId` or a `workflowId`, not both")),
+            (Some(id), Some(_)) => Err(self.source.error(id, "an action has a `stepId` or a `workflowId`, not both")),
         }
     }
 
@@ -84,21 +90,34 @@ impl Compiler<'_> {
         let context = criterion.context.as_ref().map(|text| self.source.parse(text, reference)).transpose()?;
         let kind = criterion.r#type.as_ref().map_or("simple".into(), |node| self.source.value(node));
         let kind = kind.get("type").unwrap_or(&kind).as_str().unwrap_or_default();
-        self.source.parse(&criterion.condition, |text| match (kind, context) {
-            ("simple", _) => {
+        let text = &criterion.condition;
+        let error = |message: &str| self.source.error(text, message);
+        match (kind, context) {
+            ("simple", _) => self.source.parse(text, |text| {
                 // The specification's own example puts a whole condition in braces.
                 let inner = text.trim().strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
                 let text = inner.filter(|inner| !inner.contains('}')).unwrap_or(text);
-                Condition::parse(text, Case::Ignored, &|word| reference(word.trim_matches(['{', '}'])))
-            }
+                Condition::parse(text, Case::Insensitive, &|word| reference(word.trim_matches(['{', '}'])))
+            }),
             ("regex" | "jsonpath", _) if expression::split_embedded(text).is_some() => {
-                Err(format!("a value cannot become part of a {kind} condition; compare it in a simple one"))
+                Err(error(&format!("a value cannot become part of a {kind} condition; compare it in a simple one")))
             }
-            ("regex", Some(context)) => Condition::regex(context, text),
-            ("jsonpath", Some(context)) => Condition::json_path(context, text.trim()),
-            ("regex" | "jsonpath", None) => Err(format!("a {kind} condition needs a `context`")),
-            ("xpath", _) => Err("XPath is not supported; a regex condition can test an XML reply".to_owned()),
-            _ => Err(unknown("type of condition", kind, ["simple", "regex", "jsonpath"])),
-        })
+            ("regex", Some(context)) => {
+                Regex::new(text).map(|regex| Condition::regex(context, regex)).map_err(|reason| {
+                    let reason = reason.to_string();
+                    error(&format!(
+                        "`{text}` is not a usable regular expression: {}",
+                        reason.lines().last().unwrap_or_default()
+                    ))
+                })
+            }
+            ("jsonpath", Some(context)) => {
+                let path = self.source.parse(text, |text| json_path::parse(text.trim()))?;
+                Ok(Condition::json_path(context, text.trim(), path))
+            }
+            ("regex" | "jsonpath", None) => Err(error(&format!("a {kind} condition needs a `context`"))),
+            ("xpath", _) => Err(error("XPath is not supported; a regex condition can test an XML reply")),
+            _ => Err(error(&unknown("type of condition", kind, ["simple", "regex", "jsonpath"]))),
+        }
     }
 }

@@ -8,7 +8,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeSeed, IgnoredAny, IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::mapping::node::{At, Named, Node};
+use crate::mapping::source::{At, Named, YamlNode};
 
 pub type Text = Option<At<String>>;
 pub type List<T> = Vec<At<Open<T>>>;
@@ -16,7 +16,7 @@ pub type List<T> = Vec<At<Open<T>>>;
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Document {
-    pub arazzo: At<Node>,
+    pub arazzo: At<YamlNode>,
     #[serde(default, rename = "info")]
     _info: IgnoredAny,
     pub source_descriptions: List<SourceDescription>,
@@ -45,7 +45,7 @@ pub enum SourceKind {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Components {
-    pub inputs: Named<At<Node>>,
+    pub inputs: Named<At<YamlNode>>,
     pub parameters: Named<At<Open<Parameter>>>,
     pub success_actions: Named<At<Open<Action>>>,
     pub failure_actions: Named<At<Open<Action>>>,
@@ -58,7 +58,7 @@ pub struct Workflow {
     pub id: At<String>,
     pub summary: Option<String>,
     pub description: Option<String>,
-    pub inputs: Option<At<Node>>,
+    pub inputs: Option<At<YamlNode>>,
     #[serde(default)]
     pub depends_on: Vec<At<String>>,
     pub steps: List<Step>,
@@ -67,7 +67,7 @@ pub struct Workflow {
     #[serde(default)]
     pub failure_actions: List<Action>,
     #[serde(default)]
-    pub outputs: Named<At<Node>>,
+    pub outputs: Named<At<YamlNode>>,
     #[serde(default)]
     pub parameters: List<Parameter>,
 }
@@ -92,7 +92,7 @@ pub struct Step {
     #[serde(default)]
     pub on_failure: List<Action>,
     #[serde(default)]
-    pub outputs: Named<At<Node>>,
+    pub outputs: Named<At<YamlNode>>,
 }
 
 /// A parameter, or a `reference` to one among the components.
@@ -102,7 +102,7 @@ pub struct Parameter {
     pub reference: Text,
     pub name: Text,
     pub r#in: Option<Location>,
-    pub value: Option<At<Node>>,
+    pub value: Option<At<YamlNode>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -118,7 +118,7 @@ pub enum Location {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct RequestBody {
     pub content_type: Text,
-    pub payload: Option<At<Node>>,
+    pub payload: Option<At<YamlNode>>,
     #[serde(default)]
     pub replacements: List<Replacement>,
 }
@@ -127,7 +127,7 @@ pub struct RequestBody {
 #[serde(deny_unknown_fields)]
 pub struct Replacement {
     pub target: At<String>,
-    pub value: At<Node>,
+    pub value: At<YamlNode>,
 }
 
 /// An action, or a `reference` to one among the components.
@@ -159,7 +159,7 @@ pub struct Criterion {
     pub context: Text,
     pub condition: At<String>,
     /// A name, or an object that has one as its `type`.
-    pub r#type: Option<At<Node>>,
+    pub r#type: Option<At<YamlNode>>,
     #[serde(default, rename = "version")]
     _version: IgnoredAny,
 }

@@ -5,33 +5,34 @@
 
 use serde_json::Value;
 
-use super::expression::{pointer_keys, split_embedded};
+use super::expression::{ExpressionError, pointer_keys, split_embedded};
 use super::format::{Open, RequestBody};
 use super::{Compiled, Compiler};
-use crate::mapping::node::{At, Node};
+use crate::json::string_length;
+use crate::mapping::model::BodySyntax;
+use crate::mapping::source::{At, YamlNode};
 use crate::mapping::template::Usage;
-use crate::mapping::wire::Syntax;
 use crate::mapping::{Body, Fill};
 use crate::openapi::{Content, Operation};
 
 impl Compiler<'_> {
     pub(super) fn body(&self, body: &At<Open<RequestBody>>, operation: &Operation) -> Compiled<Body> {
         let content = content(operation, body.content_type.as_ref().map(|text| text.trim()));
-        let syntax = Syntax::of(&content.media_type);
+        let syntax = BodySyntax::of(&content.media_type);
         let mut value = match &body.payload {
-            Some(node @ At { value: Node::Text(text), .. }) => {
-                self.written_payload(text, syntax).map_err(|message| self.source.fault(node, message))?
+            Some(node @ At { value: YamlNode::Text(text), .. }) => {
+                self.written_payload(text, syntax).map_err(|message| self.source.error(node, message))?
             }
-            Some(node) if syntax == Syntax::Xml => {
-                return Err(self.source.fault(node, "an XML payload has to be written as text"));
+            Some(node) if syntax == BodySyntax::Xml => {
+                return Err(self.source.error(node, "an XML payload has to be written as text"));
             }
             Some(node) => self.value(node, None)?,
-            None if body.replacements.is_empty() => return Err(self.source.fault(body, "the body has no `payload`")),
+            None if body.replacements.is_empty() => return Err(self.source.error(body, "the body has no `payload`")),
             None => Fill::Literal(Value::Null),
         };
         if !body.replacements.is_empty() {
             let patches = body.replacements.iter().map(|replacement| match syntax {
-                Syntax::Xml => Err(self.source.fault(replacement, "XPath is not supported; use {$expressions}")),
+                BodySyntax::Xml => Err(self.source.error(replacement, "XPath is not supported; use {$expressions}")),
                 _ => Ok((
                     self.source.parse(&replacement.target, pointer_keys)?,
                     self.value(&replacement.value.0.value, None)?,
@@ -42,15 +43,15 @@ impl Compiler<'_> {
         Ok(Body { content, value })
     }
 
-    fn written_payload(&self, text: &str, syntax: Syntax) -> Result<Fill, String> {
-        let usage = if syntax == Syntax::Xml { Usage::SentAsXml } else { Usage::Sent };
+    fn written_payload(&self, text: &str, syntax: BodySyntax) -> Result<Fill, ExpressionError> {
+        let usage = if syntax == BodySyntax::Xml { Usage::SentAsXml } else { Usage::Sent };
         match (self.leaf(text, None, usage)?, syntax) {
-            (whole @ Fill::Value(_), _) | (whole, Syntax::Xml | Syntax::Other) => Ok(whole),
-            (_, Syntax::Json) => {
+            (whole @ Fill::Value(_), _) | (whole, BodySyntax::Xml | BodySyntax::Other) => Ok(whole),
+            (_, BodySyntax::Json) => {
                 let parsed = serde_json::from_str(&quote_expressions(text));
-                self.leaves(&parsed.map_err(|error| format!("the payload is not JSON: {error}"))?)
+                self.leaves(&parsed.map_err(ExpressionError::PayloadNotJson)?)
             }
-            (_, Syntax::Form) => {
+            (_, BodySyntax::Form) => {
                 let mut fields: indexmap::IndexMap<String, Vec<Fill>> = indexmap::IndexMap::new();
                 for (name, value) in url::form_urlencoded::parse(text.trim().as_bytes()) {
                     fields.entry(key(&name)?).or_default().push(self.leaf(&value, None, usage)?);
@@ -61,7 +62,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn leaves(&self, value: &Value) -> Result<Fill, String> {
+    fn leaves(&self, value: &Value) -> Result<Fill, ExpressionError> {
         match value {
             Value::String(text) => self.leaf(text, None, Usage::Sent),
             Value::Array(items) => items.iter().map(|item| self.leaves(item)).collect::<Result<_, _>>().map(Fill::List),
@@ -74,9 +75,9 @@ impl Compiler<'_> {
     }
 }
 
-fn key(name: &str) -> Result<String, String> {
+fn key(name: &str) -> Result<String, ExpressionError> {
     match split_embedded(name) {
-        Some(_) => Err(format!("an expression stands in the name `{name}`; it can only be a value")),
+        Some(_) => Err(ExpressionError::InKey(name.to_owned())),
         None => Ok(name.to_owned()),
     }
 }
@@ -86,7 +87,7 @@ fn content(operation: &Operation, wanted: Option<&str>) -> Content {
     let declared = || operation.body.iter().flat_map(|body| &body.contents);
     let preferred = || {
         let concrete = declared().filter(|content| !content.media_type.contains('*'));
-        concrete.min_by_key(|content| Syntax::of(&content.media_type) != Syntax::Json)
+        concrete.min_by_key(|content| BodySyntax::of(&content.media_type) != BodySyntax::Json)
     };
     let media_type = wanted.or_else(|| Some(&preferred()?.media_type)).unwrap_or("application/json");
     let found = declared().find(|content| content.media_type.eq_ignore_ascii_case(media_type)).cloned();
@@ -95,15 +96,16 @@ fn content(operation: &Operation, wanted: Option<&str>) -> Content {
 
 /// Makes `{"n": {$inputs.n}}` into JSON. An expression outside a string keeps its value's type.
 fn quote_expressions(mut rest: &str) -> String {
-    let (mut json, mut in_string, mut escaped) = (String::new(), false, false);
-    while let Some((before, expression, after)) = split_embedded(rest) {
-        for character in before.chars() {
-            in_string ^= character == '"' && !escaped;
-            escaped = character == '\\' && !escaped;
+    let mut json = String::new();
+    while !rest.is_empty() {
+        let (mut outside, quoted) = rest.split_at(rest.find('"').unwrap_or(rest.len()));
+        while let Some((before, expression, after)) = split_embedded(outside) {
+            json.extend([before, "\"", expression, "\""]);
+            outside = after;
         }
-        let (open, close) = if in_string { ("{", "}") } else { ("\"", "\"") };
-        json.extend([before, open, expression, close]);
+        let (string, after) = quoted.split_at(string_length(quoted.as_bytes()).unwrap_or(quoted.len()));
+        json.extend([outside, string]);
         rest = after;
     }
-    json + rest
+    json
 }

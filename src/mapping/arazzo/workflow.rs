@@ -3,28 +3,28 @@
 use super::format::{self, Location};
 use super::{Compiled, Compiler, expression};
 use crate::mapping::condition::Condition;
-use crate::mapping::node::{At, Node};
+use crate::mapping::source::{At, YamlNode};
 use crate::mapping::{Fill, Flow, Reference, Step, Success, Target};
 
 /// A parameter of a step, with any reference followed.
-pub struct Given<'a> {
+pub struct StepParameter<'a> {
     pub name: &'a At<String>,
     pub location: Option<Location>,
-    pub value: &'a At<Node>,
+    pub value: &'a At<YamlNode>,
     /// It is the workflow's, and so not written with this step's operation in mind.
     pub is_inherited: bool,
 }
 
 impl<'a> Compiler<'a> {
     pub(super) fn flow(&self) -> Compiled<Flow> {
-        let workflow = self.entry.workflow;
+        let workflow = self.current.workflow;
         if workflow.steps.is_empty() {
-            return Err(self.source.fault(&workflow.id, "a workflow needs a step"));
+            return Err(self.source.error(&workflow.id, "a workflow needs a step"));
         }
         let mut steps = workflow.depends_on.iter().map(|name| self.dependency(name)).collect::<Compiled<Vec<_>>>()?;
         for (index, step) in workflow.steps.iter().enumerate() {
             if workflow.steps.iter().take(index).any(|earlier| earlier.id == step.id) {
-                return Err(self.source.fault(&step.id, format!("there are two steps named `{}`", step.id)));
+                return Err(self.source.error(&step.id, format!("there are two steps named `{}`", step.id)));
             }
             steps.push(self.step(step)?);
         }
@@ -45,21 +45,21 @@ impl<'a> Compiler<'a> {
         Ok(Step { when: Some(when), ..Step::new(Some(name.value.clone()), target) })
     }
 
-    pub(super) fn called(&self, name: &At<String>) -> Compiled<super::Entry<'a>> {
-        self.source.parse(name, |name| self.library.find(self.entry.book, name))
+    pub(super) fn called(&self, name: &At<String>) -> Compiled<super::WorkflowRef<'a>> {
+        self.source.parse(name, |name| self.documents.find(self.current.file, name))
     }
 
     fn step(&self, step: &'a format::Step) -> Compiled<Step> {
-        let workflow = self.entry.workflow;
+        let workflow = self.current.workflow;
         let given = self.parameters(step)?;
         let target = match (&step.operation_id, &step.operation_path, &step.workflow_id) {
             (Some(id), None, None) => Target::Request(self.request(self.by_id(id)?, step, &given)?),
             (None, Some(path), None) => Target::Request(self.request(self.by_path(path)?, step, &given)?),
             (None, None, Some(name)) if step.request_body.is_none() => self.call(name, &given)?,
-            (None, None, Some(name)) => return Err(self.source.fault(name, "a workflow takes no `requestBody`")),
+            (None, None, Some(name)) => return Err(self.source.error(name, "a workflow takes no `requestBody`")),
             _ => {
                 let message = "a step has one of `operationId`, `operationPath` and `workflowId`";
-                return Err(self.source.fault(&step.id, message));
+                return Err(self.source.error(&step.id, message));
             }
         };
         let mut compiled = Step {
@@ -74,9 +74,9 @@ impl<'a> Compiler<'a> {
         Ok(compiled)
     }
 
-    fn call(&self, name: &At<String>, given: &[Given<'_>]) -> Compiled<Target> {
+    fn call(&self, name: &At<String>, given: &[StepParameter<'_>]) -> Compiled<Target> {
         let called = self.called(name)?;
-        let input = self.library.input(called)?;
+        let input = self.documents.input(called)?;
         let mut inputs = Vec::new();
         for parameter in given {
             if input.property(parameter.name).is_some() {
@@ -84,38 +84,38 @@ impl<'a> Compiler<'a> {
             } else if !parameter.is_inherited {
                 return Err(self
                     .source
-                    .fault(parameter.name, format!("for `{name}`: {}", input.unknown(parameter.name))));
+                    .error(parameter.name, format!("for `{name}`: {}", input.unknown(parameter.name))));
             }
         }
         if let Some(missing) = input.required().find(|wanted| inputs.iter().all(|(name, _)| name != wanted)) {
-            return Err(self.source.fault(name, format!("`{name}` needs the input `{missing}`")));
+            return Err(self.source.error(name, format!("`{name}` needs the input `{missing}`")));
         }
         Ok(Target::Flow { flow: called.index, inputs: Fill::Object(inputs) })
     }
 
     /// The step's parameters, and those of the workflow that it does not override.
-    fn parameters(&self, step: &'a format::Step) -> Compiled<Vec<Given<'a>>> {
+    fn parameters(&self, step: &'a format::Step) -> Compiled<Vec<StepParameter<'a>>> {
         let own = step.parameters.iter().map(|parameter| (parameter, false));
-        let mut all: Vec<Given<'a>> = Vec::new();
-        for (parameter, is_inherited) in own.chain(self.entry.workflow.parameters.iter().map(|one| (one, true))) {
+        let mut all: Vec<StepParameter<'a>> = Vec::new();
+        for (parameter, is_inherited) in own.chain(self.current.workflow.parameters.iter().map(|one| (one, true))) {
             let defined = parameter.reference.as_ref().map_or(Ok(parameter), |reference| {
                 let name = reference.strip_prefix("$components.parameters.").unwrap_or(reference);
-                expression::component(&self.entry.book.document.components.parameters, name, "parameter")
-                    .map_err(|message| self.source.fault(reference, message))
+                expression::component(&self.current.file.document.components.parameters, name, "parameter")
+                    .map_err(|message| self.source.error(reference, message))
             })?;
             let value = parameter.value.0.value.as_ref().or(defined.value.0.value.as_ref());
             let (Some(name), Some(value)) = (&defined.name, value) else {
-                return Err(self.source.fault(parameter, "a parameter needs a `name` and a `value`"));
+                return Err(self.source.error(parameter, "a parameter needs a `name` and a `value`"));
             };
             let location = defined.r#in;
-            let is_same = |other: &&Given<'_>| match location {
+            let is_same = |other: &&StepParameter<'_>| match location {
                 Some(Location::Header) => other.location == location && other.name.eq_ignore_ascii_case(name),
                 _ => (other.location == location || step.workflow_id.is_some()) && other.name == name,
             };
             match all.iter().find(is_same) {
-                None => all.push(Given { name, location, value, is_inherited }),
+                None => all.push(StepParameter { name, location, value, is_inherited }),
                 Some(other) if other.is_inherited != is_inherited => {}
-                Some(_) => return Err(self.source.fault(name, format!("the parameter `{name}` is given twice"))),
+                Some(_) => return Err(self.source.error(name, format!("the parameter `{name}` is given twice"))),
             }
         }
         Ok(all)

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
 use crate::config::Effect;
-use crate::mapping::node::{At, Named, Node};
+use crate::mapping::source::{At, Named, YamlNode};
 
 /// Tools, prompts and resources for tollbridge, shaped by hand.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -37,20 +37,20 @@ pub struct Tool {
     /// For selectors such as `tag:billing`.
     pub tags: Vec<String>,
     /// The JSON Schema of the arguments. Templates see them as `args`.
-    pub input: Option<At<Node>>,
+    pub input: Option<At<YamlNode>>,
     /// An operation, by its tool's name or its `operationId`. This tool replaces the generated one.
     pub operation: Text,
     /// Serves the operation's generated tool too.
     pub keep: bool,
     /// The operation's arguments, for a tool with an `input` of its own.
-    #[schemars(with = "ByName<Node>")]
-    pub arguments: Named<At<Node>>,
+    #[schemars(with = "ByName<YamlNode>")]
+    pub arguments: Named<At<YamlNode>>,
     /// Arguments that are set here, and hidden from the model.
-    #[schemars(with = "ByName<Node>")]
-    pub fixed: Named<At<Node>>,
+    #[schemars(with = "ByName<YamlNode>")]
+    pub fixed: Named<At<YamlNode>>,
     /// Values that are sent where the model gives none.
-    #[schemars(with = "ByName<Node>")]
-    pub defaults: Named<At<Node>>,
+    #[schemars(with = "ByName<YamlNode>")]
+    pub defaults: Named<At<YamlNode>>,
     /// The operation's name for an argument, and the name that the model sees.
     #[schemars(with = "ByName<String>")]
     pub rename: Named<At<String>>,
@@ -71,7 +71,7 @@ pub struct Tool {
 }
 
 /// One `operation` or `request` among several.
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Step {
     /// Later steps see the reply as `steps.ID.status`, `steps.ID.headers` and `steps.ID.body`.
@@ -80,8 +80,8 @@ pub struct Step {
     pub operation: Text,
     /// The operation's arguments, as its generated tool takes them.
     #[serde(default)]
-    #[schemars(with = "ByName<Node>")]
-    pub arguments: Named<At<Node>>,
+    #[schemars(with = "ByName<YamlNode>")]
+    pub arguments: Named<At<YamlNode>>,
     pub request: Option<At<Request>>,
     /// The step is skipped unless this holds, such as `steps.find.status == 404`. With `each`, it picks items.
     pub when: Text,
@@ -110,15 +110,15 @@ pub struct Request {
     /// Such as `/notes/{{args.id}}`. A value stays within its segment. Without a path, the URL is the base URL.
     pub path: Text,
     #[serde(default)]
-    #[schemars(with = "ByName<Node>")]
-    pub query: Named<At<Node>>,
+    #[schemars(with = "ByName<YamlNode>")]
+    pub query: Named<At<YamlNode>>,
     #[serde(default)]
-    #[schemars(with = "ByName<Node>")]
-    pub headers: Named<At<Node>>,
+    #[schemars(with = "ByName<YamlNode>")]
+    pub headers: Named<At<YamlNode>>,
     /// A JSON body.
-    pub json: Option<At<Node>>,
+    pub json: Option<At<YamlNode>>,
     /// A URL-encoded body.
-    pub form: Option<At<Node>>,
+    pub form: Option<At<YamlNode>>,
     /// A body of plain text, or of XML where the `Content-Type` header says so.
     pub text: Text,
     /// What the request does to the service, where its method misleads.
@@ -160,7 +160,7 @@ pub struct Output {
     /// A template for text. It sees `args`, `steps`, and the last reply as `status`, `headers` and `body`.
     pub template: Text,
     /// A structure whose leaves are templates.
-    pub json: Option<At<Node>>,
+    pub json: Option<At<YamlNode>>,
 }
 
 /// A prompt that a person can pick in the client.
@@ -215,8 +215,8 @@ pub struct Resource {
     /// An operation. The URI's variables are its arguments, unless `arguments` is given.
     pub operation: Text,
     #[serde(default)]
-    #[schemars(with = "ByName<Node>")]
-    pub arguments: Named<At<Node>>,
+    #[schemars(with = "ByName<YamlNode>")]
+    pub arguments: Named<At<YamlNode>>,
     pub request: Option<At<Request>>,
     #[serde(default, deserialize_with = "present")]
     pub pages: Option<At<Pages>>,
@@ -233,24 +233,4 @@ pub struct Resource {
 /// Keeps a bare `pages:` from being read as no paging at all.
 fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<At<Pages>>, D::Error> {
     At::deserialize(deserializer).map(Some)
-}
-
-impl Step {
-    /// The only request of a tool or a resource.
-    pub fn only(name: &At<String>) -> Self {
-        Self {
-            id: name.clone(),
-            operation: None,
-            arguments: Named::new(),
-            request: None,
-            when: None,
-            each: None,
-            until: None,
-            every: None,
-            max: None,
-            pages: None,
-            accept: Vec::new(),
-            error: None,
-        }
-    }
 }

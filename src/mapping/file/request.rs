@@ -6,14 +6,30 @@ use http::Method;
 
 use super::{Compiled, Compiler, format};
 use crate::config::Setting;
-use crate::mapping::node::{At, Node};
+use crate::mapping::model::BodySyntax;
 use crate::mapping::scope::Names;
-use crate::mapping::template::{Template, Usage};
-use crate::mapping::wire::{Syntax, own_header};
+use crate::mapping::source::{At, YamlNode};
+use crate::mapping::template::{Template, TemplateError, Usage};
 use crate::mapping::{Body, Fill, Request, Values};
 use crate::openapi::{self, Content, Location, Operation, Parameter};
 
 type Placed = Vec<(Arc<Parameter>, Fill)>;
+
+#[derive(Debug, thiserror::Error)]
+enum PathError {
+    #[error("a path starts with `/`; the rest of the URL is the API's `base_url`")]
+    Relative,
+    #[error("a path has no `?` or `#`; put its parameters under `query`")]
+    HasQuery,
+    #[error("a value in a path is written {{{{args.name}}}}")]
+    SingleBrace,
+    #[error("a `{{{{` in the path is never closed")]
+    Unclosed,
+    #[error("a path takes values such as {{{{args.name}}}}, and no blocks")]
+    Block,
+    #[error(transparent)]
+    Template(#[from] TemplateError),
+}
 
 impl Compiler<'_> {
     pub(super) fn undescribed(&self, request: &At<format::Request>, names: &Names) -> Compiled<Request> {
@@ -24,10 +40,11 @@ impl Compiler<'_> {
             parameters.push((Arc::new(Parameter::new(name, Location::Query)), self.fill(node, names, Usage::Sent)?));
         }
         for (name, node) in &request.headers {
-            match (self.source.parse(name, own_header)?.as_str(), &node.value) {
-                ("content-type", Node::Text(text)) if !text.contains("{{") => media_type = Some(node.with(text.trim())),
-                ("content-type", _) => return Err(self.source.fault(node, "`Content-Type` is plain text")),
-
+            match (self.source.header_name(name)?.as_str(), &node.value) {
+                ("content-type", YamlNode::Text(text)) if !text.contains("{{") => {
+                    media_type = Some(node.with(text.trim()))
+                }
+                ("content-type", _) => return Err(self.source.error(node, "`Content-Type` is plain text")),
                 _ => {
                     let value = self.fill(node, names, Usage::Sent)?;
                     parameters.push((Arc::new(Parameter::new(name.trim(), Location::Header)), value));
@@ -37,20 +54,20 @@ impl Compiler<'_> {
         let body = self.body(request, media_type.as_ref(), names)?;
         let method = match &request.method {
             Some(text) => self.source.parse(text, Method::parse)?,
-            None if body.is_some() => return Err(self.source.fault(request, "a request with a body needs a `method`")),
+            None if body.is_some() => return Err(self.source.error(request, "a request with a body needs a `method`")),
             None => Method::GET,
         };
         let operation = Operation {
             method,
             template: openapi::PathTemplate::parse(&path)
-                .map_err(|error| self.source.fault(request, error.to_string()))?,
+                .map_err(|error| self.source.error(request, error.to_string()))?,
             path,
             parameters: parameters.iter().map(|(parameter, _)| Arc::clone(parameter)).collect(),
             ..Operation::default()
         };
 
         let values = Values::Placed { parameters, body };
-        Ok(Request { api: self.surroundings.api, operation: Arc::new(operation), effect: request.effect, values })
+        Ok(Request { api: self.context.api, operation: Arc::new(operation), effect: request.effect, values })
     }
 
     fn body(&self, request: &At<format::Request>, given: Option<&At<&str>>, names: &Names) -> Compiled<Option<Body>> {
@@ -59,20 +76,21 @@ impl Compiler<'_> {
             (Some(json), None, None) => (self.fill(json, names, Usage::Sent)?, "application/json"),
             (None, Some(form), None) => (self.fill(form, names, Usage::Sent)?, "application/x-www-form-urlencoded"),
             (None, None, Some(text)) => {
-                let is_xml = given.is_some_and(|given| Syntax::of(given) == Syntax::Xml);
+                let is_xml = given.is_some_and(|given| BodySyntax::of(given) == BodySyntax::Xml);
                 let usage = if is_xml { Usage::SentAsXml } else { Usage::Sent };
                 let template = self.source.parse(text, |text| Template::parse(text, names, usage))?;
                 (Fill::Joined(vec![Fill::Template(template)], Usage::Sent), "text/plain; charset=utf-8")
             }
-            _ => return Err(self.source.fault(request, "a request has one of `json`, `form` and `text`")),
+            _ => return Err(self.source.error(request, "a request has one of `json`, `form` and `text`")),
         };
         // JSON or a form that is put together as text would let a value break out of its place.
-        let structure =
-            |media_type| Some(Syntax::of(media_type)).filter(|is| matches!(is, Syntax::Json | Syntax::Form));
+        let structure = |media_type| {
+            Some(BodySyntax::of(media_type)).filter(|is| matches!(is, BodySyntax::Json | BodySyntax::Form))
+        };
         if let Some(given) = given.filter(|given| structure(given.value) != structure(usual)) {
             let message = "this `Content-Type` does not fit the body: JSON goes under `json`, a form under `form`, \
                            and anything else under `text`";
-            return Err(self.source.fault(given, message));
+            return Err(self.source.error(given, message));
         }
         let media_type = given.map_or(usual, |given| given.value).to_owned();
         Ok(Some(Body { content: Content { media_type, schema: None, fields: Vec::new() }, value }))
@@ -80,22 +98,22 @@ impl Compiler<'_> {
 }
 
 /// Turns `/notes/{{args.id}}` into `/notes/{id}` and a parameter, which is encoded as one segment.
-fn path(text: &str, names: &Names) -> Result<(String, Placed), String> {
+fn path(text: &str, names: &Names) -> Result<(String, Placed), PathError> {
     if !text.starts_with('/') {
-        return Err("a path starts with `/`; the rest of the URL is the API's `base_url`".to_owned());
+        return Err(PathError::Relative);
     }
     let (mut path, mut parameters, mut rest) = (String::new(), Placed::new(), text);
     loop {
         let (literal, inside) = rest.split_once("{{").map_or((rest, None), |(literal, inside)| (literal, Some(inside)));
         match literal.chars().find(|character| "?#{}".contains(*character)) {
-            Some('?' | '#') => return Err("a path has no `?` or `#`; put its parameters under `query`".to_owned()),
-            Some(_) => return Err("a value in a path is written {{args.name}}".to_owned()),
+            Some('?' | '#') => return Err(PathError::HasQuery),
+            Some(_) => return Err(PathError::SingleBrace),
             None => path.push_str(literal),
         }
         let Some(inside) = inside else { return Ok((path, parameters)) };
-        let (expression, after) = inside.split_once("}}").ok_or("a `{{` in the path is never closed")?;
+        let (expression, after) = inside.split_once("}}").ok_or(PathError::Unclosed)?;
         if expression.trim_start().starts_with(['#', '/', '^', '!', '{']) {
-            return Err("a path takes values such as {{args.name}}, and no blocks".to_owned());
+            return Err(PathError::Block);
         }
         let value = Template::leaf(&format!("{{{{{expression}}}}}"), names, Usage::Sent)?;
         let word = expression.rsplit(|character: char| !character.is_alphanumeric() && character != '_');

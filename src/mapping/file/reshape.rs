@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{Compiled, Compiler, format};
 use crate::mapping::Signature;
-use crate::mapping::input::Input;
-use crate::mapping::node::{At, Named, Node};
+use crate::mapping::input::InputSchema;
+use crate::mapping::source::{At, Named, YamlNode};
 
 /// The first argument that the tool changes.
 pub fn first_change(tool: &format::Tool) -> Option<&At<String>> {
@@ -20,13 +20,13 @@ impl Compiler<'_> {
         tool: &format::Tool,
         signature: &Signature,
         step: &mut format::Step,
-    ) -> Compiled<Input> {
-        let original = Input::of(signature.input.clone());
+    ) -> Compiled<InputSchema> {
+        let original = InputSchema::of(signature.input.clone());
         self.check_changes(tool, &original)?;
         let mut input = original.clone();
         input.schema.retain(|key, _| !matches!(key.as_str(), "properties" | "required"));
         step.arguments.clone_from(&tool.fixed);
-        for (own, schema) in original.properties().filter(|(own, _)| !is_withheld(tool, own)) {
+        for (own, schema) in original.properties().filter(|(own, _)| !is_hidden(tool, own)) {
             let renamed = tool.rename.get(own.as_str());
             let shown = renamed.map_or(own, |name| &name.value);
             let mut schema = schema.as_object().cloned().unwrap_or_default();
@@ -40,51 +40,49 @@ impl Compiler<'_> {
                 input.schema["properties"][shown]["default"] = default.clone();
                 input.defaults.push((shown.clone(), default));
             }
-            let handed_on = step.id.with(Node::Text(format!("{{{{args.[{shown}]}}}}")));
-            step.arguments.insert(step.id.with(own.clone()), handed_on);
+            let forwarded = step.id.with(YamlNode::Text(format!("{{{{args.[{shown}]}}}}")));
+            step.arguments.insert(step.id.with(own.clone()), forwarded);
         }
         Ok(input)
     }
 
-    fn default(&self, node: &At<Node>, name: &str, signature: &Signature) -> Compiled<Value> {
-        match self.source.value(node) {
-            Value::String(text) if text.contains("{{") => {
-                Err("a default is a plain value; a template goes under `fixed`".to_owned())
-            }
-            value => (signature.check)(name, value.clone()).map(|()| value),
+    fn default(&self, node: &At<YamlNode>, name: &str, signature: &Signature) -> Compiled<Value> {
+        let value = self.source.value(node);
+        if value.as_str().is_some_and(|text| text.contains("{{")) {
+            return Err(self.source.error(node, "a default is a plain value; a template goes under `fixed`"));
         }
-        .map_err(|message| self.source.fault(node, message))
+        (signature.check)(name, value.clone()).map(|()| value).map_err(|error| self.source.error(node, error))
     }
 
-    fn check_changes(&self, tool: &format::Tool, original: &Input) -> Compiled<()> {
-        let fault = |name: &At<String>, message: String| Err(self.source.fault(name, message));
+    fn check_changes(&self, tool: &format::Tool, original: &InputSchema) -> Compiled<()> {
+        let error = |name: &At<String>, message: String| Err(self.source.error(name, message));
         let mut by_own_name = tool.fixed.keys().chain(&tool.hide).chain(tool.rename.keys());
         if let Some(name) = by_own_name.find(|name| original.property(name).is_none()) {
-            return fault(name, original.unknown(name));
+            return error(name, original.unknown(name).to_string());
         }
         if let Some(name) = tool.hide.iter().find(|name| original.requires(name) && !tool.fixed.contains_key(*name)) {
-            return fault(name, format!("`{name}` is required; to hide it, give it a value under `fixed`"));
+            return error(name, format!("`{name}` is required; to hide it, give it a value under `fixed`"));
         }
         for name in tool.defaults.keys().chain(tool.describe.keys()).chain(tool.rename.keys()) {
-            if is_withheld(tool, name) && !tool.rename.values().any(|new| new == name) {
-                return fault(name, format!("`{name}` is fixed or hidden, so the model does not see it"));
+            if is_hidden(tool, name) && !tool.rename.values().any(|new| new == name) {
+                return error(name, format!("`{name}` is fixed or hidden, so the model does not see it"));
             }
             if original.property(name).is_none() && !tool.rename.values().any(|new| new == name) {
-                return fault(name, original.unknown(name));
+                return error(name, original.unknown(name).to_string());
             }
         }
         for (own, new) in &tool.rename {
             self.check_name(new)?;
-            let stays = original.property(new).is_some() && !tool.rename.contains_key(new) && !is_withheld(tool, new);
+            let stays = original.property(new).is_some() && !tool.rename.contains_key(new) && !is_hidden(tool, new);
             if stays || tool.rename.iter().any(|(other, same)| other != own && same == new) {
-                return fault(new, format!("two arguments would be named `{new}`"));
+                return error(new, format!("two arguments would be named `{new}`"));
             }
         }
         Ok(())
     }
 }
 
-fn is_withheld(tool: &format::Tool, name: &str) -> bool {
+fn is_hidden(tool: &format::Tool, name: &str) -> bool {
     tool.fixed.contains_key(name) || tool.hide.iter().any(|hidden| hidden.value == name)
 }
 

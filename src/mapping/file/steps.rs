@@ -6,15 +6,15 @@ use super::format::{self, ErrorRule};
 use super::{Compiled, Compiler};
 use crate::config::Setting;
 use crate::mapping::condition::{Case, Condition};
-use crate::mapping::input::Input;
-use crate::mapping::node::At;
+use crate::mapping::input::InputSchema;
 use crate::mapping::scope::{Names, Scope};
+use crate::mapping::source::At;
 use crate::mapping::template::Usage;
 use crate::mapping::{Cursor, Fill, Pages, Reference, Repeat, Request, Step, Success, Target, Values};
 
-const MOST_RUNS: usize = 20;
-const MOST_PAGES: usize = 10;
-const PAUSE: Duration = Duration::from_secs(1);
+const DEFAULT_MAX_RUNS: usize = 20;
+const DEFAULT_MAX_PAGES: usize = 10;
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 
 impl Compiler<'_> {
     /// The steps of a tool or a resource, which has either its `only` request or `several`. Each joins `names`.
@@ -28,14 +28,14 @@ impl Compiler<'_> {
         if only.operation.is_some() || only.request.is_some() || only.pages.is_some() || !only.arguments.is_empty() {
             if let Some(step) = several.first() {
                 let message = "beside `steps`, put `operation`, `arguments`, `request` and `pages` within a step";
-                return Err(self.source.fault(&step.id, message));
+                return Err(self.source.error(&step.id, message));
             }
             return Ok(vec![Step { id: None, ..self.step(only, error, names)? }]);
         }
         let compile = |step: &format::Step| {
             self.check_name(&step.id)?;
             if names.steps.contains(&step.id) {
-                return Err(self.source.fault(&step.id, format!("there are two steps named `{}`", step.id)));
+                return Err(self.source.error(&step.id, format!("there are two steps named `{}`", step.id)));
             }
             self.step(step, error, names).inspect(|_| names.steps.push(step.id.value.clone()))
         };
@@ -54,9 +54,9 @@ impl Compiler<'_> {
             (Some(operation), None, _) => self.described(operation, step, &within)?,
             (None, Some(request), None) => self.undescribed(request, &within)?,
             (None, Some(_), Some(argument)) => {
-                return Err(self.source.fault(argument, "`arguments` go with an `operation`, not with a `request`"));
+                return Err(self.source.error(argument, "`arguments` go with an `operation`, not with a `request`"));
             }
-            _ => return Err(self.source.fault(&step.id, format!("`{}` needs one `operation` or `request`", step.id))),
+            _ => return Err(self.source.error(&step.id, format!("`{}` needs one `operation` or `request`", step.id))),
         };
         let error = step.error.as_ref().or(error).or(self.error).map(|rule| {
             let message = rule.message.as_ref().map(|text| self.template(text, &after)).transpose()?;
@@ -72,20 +72,20 @@ impl Compiler<'_> {
 
     fn described(&self, operation: &At<String>, step: &format::Step, names: &Names) -> Compiled<Request> {
         let signature = self.signature(operation)?;
-        let input = Input::of(signature.input);
+        let input = InputSchema::of(signature.input);
         let mut arguments = Vec::new();
         for (name, node) in &step.arguments {
             if input.property(name).is_none() {
-                return Err(self.source.fault(name, format!("for `{operation}`: {}", input.unknown(name))));
+                return Err(self.source.error(name, format!("for `{operation}`: {}", input.unknown(name))));
             }
             let value = self.fill(node, names, Usage::Sent)?;
             if let Some(constant) = value.constant() {
-                (signature.check)(name, constant).map_err(|message| self.source.fault(node, message))?;
+                (signature.check)(name, constant).map_err(|message| self.source.error(node, message))?;
             }
             arguments.push((name.value.clone(), value));
         }
         if let Some(missing) = input.required().find(|name| !step.arguments.contains_key(*name)) {
-            return Err(self.source.fault(operation, format!("`{operation}` needs the argument `{missing}`")));
+            return Err(self.source.error(operation, format!("`{operation}` needs the argument `{missing}`")));
         }
         let values = Values::Arguments(Fill::Object(arguments));
         Ok(Request { api: signature.api, operation: signature.operation, effect: None, values })
@@ -93,19 +93,22 @@ impl Compiler<'_> {
 
     fn repeat(&self, step: &format::Step, request: &Request, names: &Names) -> Compiled<Option<Repeat>> {
         let after = names.with(&Scope::REPLY);
-        let max = self.bound(step.max.as_ref(), MOST_RUNS)?;
-        let fault = |message| Err(self.source.fault(&step.id, message));
+        let max = self.bound(step.max.as_ref(), DEFAULT_MAX_RUNS)?;
+        let error = |message| Err(self.source.error(&step.id, message));
         match (&step.each, &step.until, &step.pages) {
-            (_, None, _) if step.every.is_some() => fault("`every` goes with `until`"),
-            (None, None, _) if step.max.is_some() => fault("`max` goes with `each` or `until`, or within `pages`"),
+            (_, None, _) if step.every.is_some() => error("`every` goes with `until`"),
+            (None, None, _) if step.max.is_some() => error("`max` goes with `each` or `until`, or within `pages`"),
             (None, None, None) => Ok(None),
             (Some(items), None, None) => Ok(Some(Repeat::Each { items: self.reference(items, names)?, max })),
             (None, Some(until), None) => {
-                let pause = step.every.as_ref().map_or(Ok(PAUSE), |text| self.source.parse(text, Duration::parse))?;
+                let pause = step
+                    .every
+                    .as_ref()
+                    .map_or(Ok(DEFAULT_INTERVAL), |text| self.source.parse(text, Duration::parse))?;
                 Ok(Some(Repeat::Until { condition: self.condition(until, &after)?, pause, max }))
             }
             (None, None, Some(pages)) => self.pages(pages, request, &after).map(Repeat::Pages).map(Some),
-            _ => fault("a step has one of `each`, `until` and `pages`"),
+            _ => error("a step has one of `each`, `until` and `pages`"),
         }
     }
 
@@ -113,9 +116,9 @@ impl Compiler<'_> {
         let reference = |text: &format::Text| text.as_ref().map(|text| self.reference(text, names)).transpose();
         let counts = request.values.reads(&|root| matches!(root, "page" | "offset"));
         let cursor = match (reference(&pages.cursor)?, reference(&pages.link)?) {
-            (Some(_), Some(_)) => return Err(self.source.fault(pages, "`pages` has a `cursor` or a `link`, not both")),
+            (Some(_), Some(_)) => return Err(self.source.error(pages, "`pages` has a `cursor` or a `link`, not both")),
             (Some(_), None) if !request.values.reads(&|root| root == "cursor") => {
-                return Err(self.source.fault(pages, "nothing in the request takes \"{{cursor}}\""));
+                return Err(self.source.error(pages, "nothing in the request takes \"{{cursor}}\""));
             }
             (Some(cursor), None) => Cursor::Value(cursor),
             (None, None) if counts => Cursor::Count,
@@ -125,13 +128,13 @@ impl Compiler<'_> {
             items: reference(&pages.items)?.unwrap_or_else(|| Reference::to(&["body"])),
             cursor,
             more: pages.r#while.as_ref().map(|text| self.condition(text, names)).transpose()?,
-            max: self.bound(pages.max.as_ref(), MOST_PAGES)?,
+            max: self.bound(pages.max.as_ref(), DEFAULT_MAX_PAGES)?,
         })
     }
 
     fn bound(&self, max: Option<&At<usize>>, default: usize) -> Compiled<usize> {
         match max {
-            Some(max) if max.value == 0 => Err(self.source.fault(max, "`max` has to be 1 or more")),
+            Some(max) if max.value == 0 => Err(self.source.error(max, "`max` has to be 1 or more")),
             _ => Ok(max.map_or(default, |max| max.value)),
         }
     }
@@ -141,6 +144,6 @@ impl Compiler<'_> {
     }
 
     fn condition(&self, text: &At<String>, names: &Names) -> Compiled<Condition> {
-        self.source.parse(text, |text| Condition::parse(text, Case::Kept, &|path| names.reference(path)))
+        self.source.parse(text, |text| Condition::parse(text, Case::Sensitive, &|path| names.reference(path)))
     }
 }

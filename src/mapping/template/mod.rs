@@ -13,6 +13,7 @@ use handlebars::{RenderContext, RenderError, RenderErrorReason, Renderable};
 use serde_json::Value;
 
 use self::check::Checker;
+pub use self::check::TemplateError;
 use self::functions::REGISTRY;
 use super::scope::{Names, Reference, Scope};
 use super::{Fill, FillError};
@@ -33,7 +34,7 @@ pub struct Template {
 pub enum Usage {
     /// To the model. An absent value is no text.
     Shown,
-    /// To a service. An absent value is a fault, since the request would be wrong.
+    /// To a service. An absent value is an error, since the request would be wrong.
     Sent,
     /// Likewise, within XML.
     SentAsXml,
@@ -52,7 +53,7 @@ impl Usage {
 }
 
 impl Template {
-    pub(super) fn parse(text: &str, names: &Names, usage: Usage) -> Result<Self, String> {
+    pub(super) fn parse(text: &str, names: &Names, usage: Usage) -> Result<Self, TemplateError> {
         let mut compiled = check::compile(text)?;
         let mut checker = Checker { names, usage, roots: Vec::new() };
         checker.template(&mut compiled, 0)?;
@@ -60,12 +61,12 @@ impl Template {
     }
 
     /// Compiles one leaf of a structure.
-    pub(super) fn leaf(text: &str, names: &Names, usage: Usage) -> Result<Fill, String> {
+    pub(super) fn leaf(text: &str, names: &Names, usage: Usage) -> Result<Fill, TemplateError> {
         if !text.contains("{{") {
             return Ok(Fill::Literal(text.into()));
         }
         let template = Self::parse(text, names, usage)?;
-        let path = template.lone().and_then(check::root_path);
+        let path = template.sole_expression().and_then(check::root_path);
         Ok(path.map_or(Fill::Template(template), |(keys, written)| Fill::Value(Reference { keys, written })))
     }
 
@@ -77,8 +78,11 @@ impl Template {
 
     /// The text, or the value itself where the template is one expression.
     pub(super) fn value(&self, scope: &Scope) -> Result<Option<Value>, FillError> {
-        let Some(lone) = self.lone() else { return self.render(scope).map(|text| Some(text.into())) };
-        let found = lone.expand(&REGISTRY, &scope.0, &mut RenderContext::new(None)).map_err(FillError::from)?;
+        let Some(sole_expression) = self.sole_expression() else {
+            return self.render(scope).map(|text| Some(text.into()));
+        };
+        let found =
+            sole_expression.expand(&REGISTRY, &scope.0, &mut RenderContext::new(None)).map_err(FillError::from)?;
         Ok(Some(found.value()).filter(|value| !value.is_null()).cloned())
     }
 
@@ -86,7 +90,7 @@ impl Template {
         self.roots.iter().map(String::as_str)
     }
 
-    fn lone(&self) -> Option<&Parameter> {
+    fn sole_expression(&self) -> Option<&Parameter> {
         match &self.compiled.elements[..] {
             [TemplateElement::Expression(only) | TemplateElement::HtmlExpression(only)] => only.params.first(),
             _ => None,

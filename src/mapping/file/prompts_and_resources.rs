@@ -7,13 +7,13 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use super::{Compiled, Compiler, format};
 use crate::config::file;
 use crate::mapping::Block;
-use crate::mapping::node::{At, Node};
 use crate::mapping::scope::Names;
+use crate::mapping::source::{At, YamlNode};
 use crate::mapping::template::Template;
 use crate::mapping::{Flow, Message, MessageContent, Output, Plan, Prompt, Resource, ResourceContent, Uri};
 use crate::net::media_type::is_well_formed;
 
-const LARGEST_ATTACHMENT: u64 = 8 << 20;
+const MAX_ATTACHMENT_SIZE: u64 = 8 << 20;
 
 impl Compiler<'_> {
     pub(super) fn prompt(
@@ -31,7 +31,7 @@ impl Compiler<'_> {
             (None, messages @ [_, ..]) => {
                 messages.iter().map(|message| self.message(message, &names, files)).collect::<Compiled<_>>()?
             }
-            _ => return Err(self.source.fault(name, format!("`{name}` needs either a `template` or `messages`"))),
+            _ => return Err(self.source.error(name, format!("`{name}` needs either a `template` or `messages`"))),
         };
         Ok(Prompt {
             name: name.value.clone(),
@@ -54,7 +54,7 @@ impl Compiler<'_> {
                 MessageContent::Embedded { uri: self.template(uri, names)?, text: self.template(text, names)? }
             }
             (None, None, Some(file)) => MessageContent::File(self.attachment(file, files)?),
-            _ => return Err(self.source.fault(message, "a message has either a `template` or a `file`")),
+            _ => return Err(self.source.error(message, "a message has either a `template` or a `file`")),
         };
         Ok(Message { from_assistant: message.role == format::Role::Assistant, content })
     }
@@ -68,18 +68,19 @@ impl Compiler<'_> {
         self.check_name(name)?;
         let uri = self.source.parse(&resource.uri, Uri::parse)?;
         if let Some(wrong) = resource.media_type.as_ref().filter(|given| !is_well_formed(given)) {
-            return Err(self.source.fault(name, format!("`{wrong}` is not a media type such as text/plain")));
+            return Err(self.source.error(name, format!("`{wrong}` is not a media type such as text/plain")));
         }
         let mut only = format::Step {
+            id: name.clone(),
             operation: resource.operation.clone(),
             arguments: resource.arguments.clone(),
             request: resource.request.clone(),
             pages: resource.pages.clone(),
-            ..format::Step::only(name)
+            ..format::Step::default()
         };
         if only.operation.is_some() && only.arguments.is_empty() {
-            let handed_on = |name: &String| resource.uri.with(Node::Text(format!("{{{{args.[{name}]}}}}")));
-            only.arguments.extend(uri.variables.iter().map(|name| (resource.uri.with(name.clone()), handed_on(name))));
+            let forwarded = |name: &String| resource.uri.with(YamlNode::Text(format!("{{{{args.[{name}]}}}}")));
+            only.arguments.extend(uri.variables.iter().map(|name| (resource.uri.with(name.clone()), forwarded(name))));
         }
         let mut names = Names::of_arguments(uri.variables.clone());
         let steps = self.steps(&only, &resource.steps, resource.error.as_ref(), &mut names)?;
@@ -95,7 +96,7 @@ impl Compiler<'_> {
             (None, Some(file)) if is_static => ResourceContent::File(self.attachment(file, files)?),
             _ => {
                 let message = format!("`{name}` needs one of `operation`, `request`, `steps`, `template` and `file`");
-                return Err(self.source.fault(name, message));
+                return Err(self.source.error(name, message));
             }
         };
         let guessed = resource.file.as_ref().and_then(|name| mime_guess::from_path(name.as_str()).first_raw());
@@ -111,10 +112,11 @@ impl Compiler<'_> {
 
     fn attachment(&self, name: &At<String>, files: &mut Vec<PathBuf>) -> Compiled<Block> {
         let path = self.source.beside(name);
-        let data = file::read_up_to(&path, LARGEST_ATTACHMENT)
-            .map_err(|error| format!("`{name}` cannot be read: {error}"))
-            .and_then(|data| data.ok_or(format!("`{name}` is past the limit of {} MiB", LARGEST_ATTACHMENT >> 20)))
-            .map_err(|message| self.source.fault(name, message))?;
+        let data = file::read_up_to(&path, MAX_ATTACHMENT_SIZE)
+            .map_err(|error| self.source.error(name, format!("`{name}` cannot be read: {error}")))?
+            .ok_or_else(|| {
+                self.source.error(name, format!("`{name}` is past the limit of {} MiB", MAX_ATTACHMENT_SIZE >> 20))
+            })?;
         let media_type = mime_guess::from_path(&path).first_raw().unwrap_or("application/octet-stream").to_owned();
         let uri = format!("tollbridge://file/{}", utf8_percent_encode(name, NON_ALPHANUMERIC));
         files.push(path);
