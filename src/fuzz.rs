@@ -4,18 +4,16 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 
 use crate::audit::verify;
-use crate::call::{Answer, Call, Client, Context, Current, Generation};
+use crate::call::{Call, Context, Current, Generation, Unattended};
 use crate::catalog::Input;
 use crate::config::{Config, Effect, Flags, Selector, Setting, Source, ToolAttributes};
 use crate::mcp::Dispatcher;
 use crate::reply::{Body, Selection};
-use crate::upstream::Trace;
 use crate::{app, transport};
 
 /// Its tools and resources answer from templates.
@@ -33,14 +31,14 @@ resources: {page: {uri: "test://page/{id}", template: "Page {{args.id}}"}}
 pub fn description(bytes: &[u8]) {
     let files = Files::new();
     let flags = Flags { specs: vec![Source::File(files.add("api", bytes))], ..flags() };
-    run(load(&flags)).iter().for_each(try_tools);
+    run(load(&flags)).into_iter().for_each(try_tools);
 }
 
 /// Likewise, for a mapping file or an Arazzo document on the demo's description.
 pub fn mapping(bytes: &[u8]) {
     let files = Files::new();
     let specs = vec![Source::File(files.add("tasks.yaml", include_bytes!("../specs/tasks.yaml")))];
-    run(load(&Flags { specs, mappings: vec![files.add("mapping", bytes)], ..flags() })).iter().for_each(try_tools);
+    run(load(&Flags { specs, mappings: vec![files.add("mapping", bytes)], ..flags() })).into_iter().for_each(try_tools);
 }
 
 /// Whatever comes in on stdio, each line that goes out is JSON.
@@ -83,8 +81,9 @@ pub fn audit(bytes: &[u8]) {
     let before = verify(&path, None, None);
     run(async {
         let Ok(generation) = load(&Flags { audit: Some(path.clone()), ..offline(&files) }).await else { return };
-        generation.call(call("echo", Map::new(), &generation.identity().local())).await;
-        generation.audit().flush().await;
+        let context = Context::local(generation.into());
+        _ = Call::new("echo", Map::new(), &context, &Unattended).run().await;
+        context.generation.audit().flush().await;
     });
     if let Ok(before) = before {
         assert!(verify(&path, None, None).unwrap().records >= before.records);
@@ -95,12 +94,13 @@ async fn load(flags: &Flags) -> Result<Generation, app::StartError> {
     app::load(Config::load(flags)?).await
 }
 
-fn try_tools(generation: &Generation) {
-    for tool in &generation.catalog().tools {
+fn try_tools(generation: Generation) {
+    let context = Context::local(generation.into());
+    for tool in &context.generation.catalog().tools {
         let input = Input::new(serde_json::from_str(tool.definition.input_schema.get()).unwrap());
         assert_eq!(input.compile_error(), None);
         let Value::Object(arguments) = sample(input.schema()) else { continue };
-        _ = generation.preview(call(&tool.definition.name, arguments, &generation.identity().local()));
+        _ = Call::new(&tool.definition.name, arguments, &context, &Unattended).dry_run();
     }
 }
 
@@ -115,23 +115,6 @@ fn sample(schema: &Value) -> Value {
         (Value::Null, Some("boolean")) => true.into(),
         (Value::Null, _) => "abcd".into(),
         (choice, _) => choice.clone(),
-    }
-}
-
-fn call<'a>(tool: &'a str, arguments: Map<String, Value>, caller: &'a crate::gate::Caller) -> Call<'a> {
-    Call {
-        tool,
-        arguments,
-        approval: None,
-        context: Context { caller, headers: None, trace: Trace::new(), client: &Absent },
-    }
-}
-
-struct Absent;
-
-impl Client for Absent {
-    fn confirm<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Answer> {
-        Box::pin(async { Answer::CannotAsk })
     }
 }
 

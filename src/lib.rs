@@ -31,6 +31,6 @@ mod text;
 mod transport;
 mod upstream;
 
-pub use app::{Bridge, Error};
+pub use app::{Bridge, Builder, Error, ErrorKind, Reply};
 #[cfg(feature = "cli")]
 pub use cli::main;

@@ -7,49 +7,66 @@ use std::time::{Duration, Instant};
 use foldhash::{HashMap, HashSet};
 use tokio::runtime::Handle;
 
-use super::stamps::Stamps;
+use super::watch::Watcher;
 use super::{StartError, describe, describe_all};
 use crate::call::{Current, Generation, State};
 use crate::config::{Api, Config, Flags, Source};
 use crate::openapi::{Description, Finding, Severity};
 use crate::secrets::Secrets;
 
-const LOOK_EVERY: Duration = Duration::from_millis(400);
-/// An editor may empty a file before it writes it, and a tool may write several.
-const SETTLE: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(400);
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const MAX_PAUSE: Duration = Duration::from_secs(60);
 
 pub struct Reloader {
     flags: Flags,
     current: Current,
-    stamps: Stamps,
+    watcher: Watcher,
     /// The files that have changed since the generation being served was read.
     stale: HashSet<PathBuf>,
     /// When each API's description was last asked for, by the API's name.
     fetched: HashMap<String, Instant>,
-    failure: Option<Failure>,
+    failure: Option<FailedReload>,
 }
 
 /// A reload is tried again, since it may lack what is not watched: a server, a folder, a file that is yet to come.
-struct Failure {
+struct FailedReload {
     cause: String,
     at: Instant,
     pause: Duration,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum ReloadError {
+    #[error(transparent)]
+    Start(#[from] StartError),
+    #[error(
+        "the configuration names no caller any more, which would let anyone in; until a restart the earlier tokens work"
+    )]
+    DropsIdentity,
+    #[error("the configuration has no `audit` any more; it takes a restart to stop the audit file")]
+    DropsAudit,
+}
+
 impl Reloader {
     /// Loads the first generation.
     pub async fn start(flags: Flags) -> Result<Self, StartError> {
-        let (mut stamps, state) = (Stamps::default(), Arc::<State>::default());
-        let config = read_config(&flags, &mut stamps)?;
+        let (mut watcher, state) = (Watcher::default(), Arc::<State>::default());
+        let config = read_config(&flags, &mut watcher)?;
         let descriptions = describe_all(&config, &state.secrets).await?;
-        stamps.watch(descriptions.iter().flat_map(|description| &description.files));
+        watcher.watch(descriptions.iter().flat_map(|description| &description.files));
         let fetched = config.apis.keys().map(|name| (name.clone(), Instant::now())).collect();
-        let generation = Generation::new(config, descriptions, &state, None)?;
-        stamps.watch(&generation.catalog().mappings.files);
+        let generation = Generation::new(config, descriptions, &state)?;
+        watcher.watch(&generation.catalog().mappings.files);
         announce(&generation);
-        Ok(Self { flags, current: Current::new(generation), stamps, stale: HashSet::default(), fetched, failure: None })
+        Ok(Self {
+            flags,
+            current: Current::new(generation),
+            watcher,
+            stale: HashSet::default(),
+            fetched,
+            failure: None,
+        })
     }
 
     pub fn current(&self) -> Current {
@@ -59,25 +76,23 @@ impl Reloader {
     /// Goes on until it is dropped. Its work is done off the threads that serve calls.
     pub async fn run(mut self) {
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
             let runtime = Handle::current();
-            let looked = tokio::task::spawn_blocking(move || {
-                self.look(&runtime);
+            let polled = tokio::task::spawn_blocking(move || {
+                self.poll(&runtime);
                 self
             });
-            let Ok(reloader) = looked.await else { return };
+            let Ok(reloader) = polled.await else { return };
             self = reloader;
         }
     }
 
-    fn look(&mut self, runtime: &Handle) {
+    fn poll(&mut self, runtime: &Handle) {
         let serving = self.current.get();
-        let changed = self.stamps.changed();
-        if !changed.is_empty() {
-            std::thread::sleep(SETTLE);
-            self.stale.extend(changed.into_iter().chain(self.stamps.changed()));
-            self.failure = None;
-        } else if !self.is_retry_due() && !serving.config().apis.values().any(|api| self.is_due(api)) {
+        self.note_changes();
+        let is_edited = !self.stale.is_empty() && self.failure.is_none();
+        let is_due = is_edited || self.is_retry_due() || serving.config().apis.values().any(|api| self.is_due(api));
+        if !is_due || !self.watcher.is_settled() {
             return;
         }
         let earlier = self.failure.take();
@@ -86,9 +101,8 @@ impl Reloader {
         match next {
             Ok(None) => {}
             Ok(Some(generation)) => {
-                self.stale.clear();
                 generation.secrets().age();
-                self.stamps.watch(&generation.catalog().mappings.files);
+                self.watcher.watch(&generation.catalog().mappings.files);
                 announce(&generation);
                 if needs_restart(serving.config(), generation.config()) {
                     tracing::warn!("`http.listen` and `http.prefix` take effect at the next start");
@@ -101,9 +115,17 @@ impl Reloader {
                 if earlier.as_ref().is_none_or(|earlier| earlier.cause != cause) {
                     tracing::error!("not reloaded, so the earlier tools stay: {cause}");
                 }
-                let pause = earlier.map_or(FIRST_PAUSE, |earlier| LONGEST_PAUSE.min(earlier.pause * 2));
-                self.failure = Some(Failure { cause, at: Instant::now(), pause });
+                let pause = earlier.map_or(FIRST_PAUSE, |earlier| MAX_PAUSE.min(earlier.pause * 2));
+                self.failure = Some(FailedReload { cause, at: Instant::now(), pause });
             }
+        }
+    }
+
+    fn note_changes(&mut self) {
+        let changed = self.watcher.poll(Instant::now());
+        if !changed.is_empty() {
+            self.stale.extend(changed);
+            self.failure = None;
         }
     }
 
@@ -115,20 +137,21 @@ impl Reloader {
         api.spec_url().is_some() && self.fetched.get(&api.name).is_none_or(|at| at.elapsed() >= api.refresh)
     }
 
-    /// `None` where all is as it was.
-    async fn next(&mut self, serving: &Generation) -> Result<Option<Generation>, StartError> {
+    /// `None` where all is as it was, or a file has changed again while it was read.
+    async fn next(&mut self, serving: &Generation) -> Result<Option<Generation>, ReloadError> {
         let due: Vec<_> = serving.config().apis.values().filter(|api| self.is_due(api)).map(|api| &api.name).collect();
         self.fetched.extend(due.iter().map(|name| ((*name).clone(), Instant::now())));
-        let config = read_config(&self.flags, &mut self.stamps)?;
+        let config = read_config(&self.flags, &mut self.watcher)?;
+        check_guards_stay(serving.config(), &config)?;
         let mut descriptions = Vec::new();
         for api in config.apis.values() {
             self.fetched.entry(api.name.clone()).or_insert_with(Instant::now);
-            let description = match self.still_good(api, serving) {
+            let description = match self.unchanged(api, serving) {
                 Some(known) if due.contains(&&api.name) => refreshed(known, &config, api, serving.secrets()).await,
                 Some(known) => known,
                 None => describe(&config, api, serving.secrets()).await?,
             };
-            self.stamps.watch(&description.files);
+            self.watcher.watch(&description.files);
             descriptions.push(description);
         }
         if self.stale.is_empty()
@@ -136,11 +159,17 @@ impl Reloader {
         {
             return Ok(None);
         }
-        Ok(Some(Generation::new(config, descriptions, serving.state(), Some(serving))?))
+        self.note_changes();
+        if !self.watcher.is_settled() {
+            return Ok(None);
+        }
+        let generation = Generation::new(config, descriptions, serving.state()).map_err(StartError::from)?;
+        self.stale.clear();
+        Ok(Some(generation))
     }
 
     /// A change of policy must not wait for a description's server, so what has not changed is not read again.
-    fn still_good(&self, api: &Api, serving: &Generation) -> Option<Arc<Description>> {
+    fn unchanged(&self, api: &Api, serving: &Generation) -> Option<Arc<Description>> {
         let (place, _, earlier) = serving.config().apis.get_full(&api.name)?;
         let description = serving.catalog().apis.get(place)?;
         let is_same = (&api.spec, &api.overlays, &api.reference_origins)
@@ -152,16 +181,15 @@ impl Reloader {
     }
 }
 
-fn read_config(flags: &Flags, stamps: &mut Stamps) -> Result<Config, StartError> {
-    stamps.watch(&flags.config);
+fn read_config(flags: &Flags, watcher: &mut Watcher) -> Result<Config, StartError> {
+    watcher.watch(&flags.config);
     let config = Config::load(flags)?;
-    stamps.watch(&config.sources);
-    stamps.watch(config.jwt.iter().flat_map(|jwt| &jwt.ca));
+    watcher.watch(&config.sources);
     for api in config.apis.values() {
         if let Some(Source::File(spec)) = &api.spec {
-            stamps.watch([spec]);
+            watcher.watch([spec]);
         }
-        stamps.watch(
+        watcher.watch(
             api.overlays
                 .iter()
                 .chain(&api.mappings)
@@ -182,21 +210,32 @@ async fn refreshed(known: Arc<Description>, config: &Config, api: &Api, secrets:
     }
 }
 
+/// A file that was cut short lacks just such settings, and looks no different from one that was meant so.
+fn check_guards_stay(before: &Config, after: &Config) -> Result<(), ReloadError> {
+    if before.has_identity() && !after.has_identity() {
+        Err(ReloadError::DropsIdentity)
+    } else if before.audit.is_some() && after.audit.is_none() {
+        Err(ReloadError::DropsAudit)
+    } else {
+        Ok(())
+    }
+}
+
 fn needs_restart(before: &Config, after: &Config) -> bool {
     (before.http.listen, &before.http.prefix) != (after.http.listen, &after.http.prefix)
 }
 
-/// Logs what is served, and the gravest of what is amiss. A real description can have thousands of findings.
+/// Logs what is served, and the most severe findings. A real description can have thousands of findings.
 fn announce(generation: &Generation) {
-    const MOST_LOGGED: usize = 8;
+    const MAX_LOGGED: usize = 8;
     let mut findings: Vec<&Finding> =
         generation.findings().filter(|finding| finding.severity <= Severity::Warning).collect();
     findings.sort_by_key(|finding| finding.severity);
-    for finding in findings.iter().take(MOST_LOGGED) {
+    for finding in findings.iter().take(MAX_LOGGED) {
         tracing::warn!("{}", generation.secrets().scrub(&finding.to_string()));
     }
-    if findings.len() > MOST_LOGGED {
-        tracing::warn!("`tollbridge check` lists {} more findings", findings.len() - MOST_LOGGED);
+    if findings.len() > MAX_LOGGED {
+        tracing::warn!("`tollbridge check` lists {} more findings", findings.len() - MAX_LOGGED);
     }
     for (place, api) in generation.apis().iter().enumerate() {
         let (name, upstream) = (&api.settings.name, &api.upstream);

@@ -182,6 +182,7 @@ impl<'a> AuditEntry<'a> {
 impl Drop for AuditEntry<'_> {
     fn drop(&mut self) {
         let Some(outcome) = self.outcome else { return };
+        tracing::debug!(outcome = outcome.name(), reason = self.reason.as_deref(), step = self.step, "ended");
         let record = self.line(outcome);
         self.audit.write(&record);
         if self.step.is_none() {

@@ -1,57 +1,14 @@
-//! Who a call is for, and how it talks back to them.
+//! How a call talks back to whoever waits for it.
 
 use std::fmt::Display;
 
 use futures_util::future::BoxFuture;
-use http::HeaderMap;
-use serde_json::{Map, Value};
 
-use crate::audit::Attempt;
-use crate::credentials::CallerContext;
-use crate::gate::Caller;
-use crate::upstream::Trace;
-
-#[derive(Clone, Copy)]
-pub struct Context<'a> {
-    pub caller: &'a Caller,
-    /// Those of the caller's HTTP request, which may hold a credential of its own.
-    pub headers: Option<&'a HeaderMap>,
-    pub trace: Trace,
-    pub client: &'a dyn Client,
-}
-
-impl<'a> Context<'a> {
-    pub fn attempt<'b>(
-        self,
-        tool: &'a str,
-        arguments: &'b Map<String, Value>,
-        sensitive: &'a [String],
-    ) -> Attempt<'a, 'b>
-    where
-        'a: 'b,
-    {
-        let Self { caller, headers, trace, .. } = self;
-        Attempt {
-            caller: caller.name(),
-            via: caller.via(),
-            token: caller.jwt(),
-            headers,
-            tool,
-            arguments,
-            sensitive,
-            trace,
-        }
-    }
-
-    pub fn who(self) -> CallerContext<'a> {
-        CallerContext { entry: self.caller.configured_name(), token: self.caller.token(), headers: self.headers }
-    }
-}
-
-/// Whoever waits for a call. They cancel it by dropping it, which aborts its request.
 pub trait Client: Sync {
     /// Asks a person.
-    fn confirm<'a>(&'a self, question: &'a str) -> BoxFuture<'a, Answer>;
+    fn confirm<'a>(&'a self, _question: &'a str) -> BoxFuture<'a, Answer> {
+        Box::pin(async { Answer::CannotAsk })
+    }
 
     fn can_summarize(&self) -> bool {
         false
@@ -68,9 +25,14 @@ pub trait Client: Sync {
     /// Says what the call is doing now.
     fn progress(&self, _message: &str) {}
 
-    /// The message is written out only for a client that wants it.
+    /// The message is formatted only for a client that wants it.
     fn log(&self, _level: LogLevel, _message: &dyn Display) {}
 }
+
+/// A client with nobody to ask or to tell.
+pub struct Unattended;
+
+impl Client for Unattended {}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {
@@ -81,6 +43,7 @@ pub enum Answer {
     AskInResult,
 }
 
+#[derive(serde::Deserialize)]
 pub struct Approval {
     pub state: String,
     pub accepted: bool,

@@ -9,61 +9,62 @@ use serde_json::value::RawValue;
 use crate::text::utf8::prefix;
 
 /// In bytes, as are the others.
-const ROOM: usize = 4000;
-const SMALLEST_SHARE: usize = 120;
+const BUDGET: usize = 4000;
+const MIN_SHARE: usize = 120;
 /// For a body with so many fields that even their smallest shares are too much.
-const MOST: usize = 4 * ROOM;
-const DEEPEST: usize = 8;
+const MAX_SIZE: usize = 4 * BUDGET;
+const MAX_DEPTH: usize = 8;
 
 pub fn of(body: &str, media_type: &str) -> String {
-    if body.len() <= ROOM {
+    if body.len() <= BUDGET {
         return body.to_owned();
     }
     let shown = match (media_type.split_once("boundary="), serde_json::from_str(body)) {
         (Some((_, boundary)), _) => fields(body, &format!("--{}", boundary.trim_matches('"'))),
         _ if media_type.contains("urlencoded") => fields(body, "&"),
-        (_, Ok(value)) => json(value, ROOM, DEEPEST),
-        _ => cut(body, ROOM),
+        (_, Ok(value)) => json(value, BUDGET, MAX_DEPTH),
+        _ => cut(body, BUDGET),
     };
-    if shown == body && shown.len() <= MOST {
+    if shown == body && shown.len() <= MAX_SIZE {
         return shown;
     }
-    format!("{}\n\nThe body has {} bytes, and not all of them are shown.", cut(&shown, MOST), body.len())
+    format!("{}\n\nThe body has {} bytes, and not all of them are shown.", cut(&shown, MAX_SIZE), body.len())
 }
 
 fn fields(body: &str, separator: &str) -> String {
     // A field's name, and a part's headers, come out of its share.
-    let share = share(ROOM, body.split(separator).count()).max(2 * SMALLEST_SHARE);
-    body.split(separator).take(MOST).map(|field| cut(field, share)).collect::<Vec<_>>().join(separator)
+    let share = share(BUDGET, body.split(separator).count()).max(2 * MIN_SHARE);
+    body.split(separator).take(MAX_SIZE).map(|field| cut(field, share)).collect::<Vec<_>>().join(separator)
 }
 
-fn json(value: &RawValue, room: usize, depth: usize) -> String {
+fn json(value: &RawValue, budget: usize, depth: usize) -> String {
     let text = value.get();
-    if text.len() <= room || depth == 0 {
-        return cut(text, room);
+    if text.len() <= budget || depth == 0 {
+        return cut(text, budget);
     }
     if let Ok(fields) = serde_json::from_str::<IndexMap<String, &RawValue>>(text) {
-        let room = share(room, fields.len());
-        let field =
-            |(name, value): (&String, _)| format!("{}:{}", Value::from(cut(name, room)), json(value, room, depth - 1));
+        let budget = share(budget, fields.len());
+        let field = |(name, value): (&String, _)| {
+            format!("{}:{}", Value::from(cut(name, budget)), json(value, budget, depth - 1))
+        };
         format!("{{{}}}", fields.iter().map(|(name, value)| field((name, *value))).collect::<Vec<_>>().join(","))
     } else if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(text) {
-        // A long list gets no more room than a long text.
-        let shown = items.len().min(room.div_ceil(SMALLEST_SHARE));
-        let mut parts: Vec<_> = items[..shown].iter().map(|item| json(item, share(room, shown), depth - 1)).collect();
+        // A long list gets no larger a share than a long text.
+        let shown = items.len().min(budget.div_ceil(MIN_SHARE));
+        let mut parts: Vec<_> = items[..shown].iter().map(|item| json(item, share(budget, shown), depth - 1)).collect();
         parts.extend((shown < items.len()).then(|| format!("… ({} more items)", items.len() - shown)));
         format!("[{}]", parts.join(","))
     } else {
-        cut(text, room)
+        cut(text, budget)
     }
 }
 
-fn share(room: usize, count: usize) -> usize {
-    (room / count.max(1)).max(SMALLEST_SHARE)
+fn share(budget: usize, count: usize) -> usize {
+    (budget / count.max(1)).max(MIN_SHARE)
 }
 
-fn cut(text: &str, room: usize) -> String {
-    let kept = prefix(text, room);
+fn cut(text: &str, budget: usize) -> String {
+    let kept = prefix(text, budget);
     if kept == text { text.to_owned() } else { format!("{kept}… ({} more bytes)", text.len() - kept.len()) }
 }
 
@@ -83,7 +84,7 @@ mod tests {
             (format!("--b\r\n\r\n{padding}\r\n--b\r\n\r\nadmin\r\n--b--"), "multipart/form-data; boundary=b"),
         ] {
             let shown = of(&body, media_type);
-            assert!(shown.contains("admin") && shown.contains("not all") && shown.len() < 2 * ROOM, "{shown}");
+            assert!(shown.contains("admin") && shown.contains("not all") && shown.len() < 2 * BUDGET, "{shown}");
         }
     }
 
@@ -91,6 +92,6 @@ mod tests {
     fn a_body_of_countless_fields_is_cut_and_says_so() {
         let fields: serde_json::Map<_, _> = (0..50_000).map(|number| (number.to_string(), json!(1))).collect();
         let shown = of(&Value::from(fields).to_string(), "application/json");
-        assert!(shown.len() < MOST + 100 && shown.contains("not all"));
+        assert!(shown.len() < MAX_SIZE + 100 && shown.contains("not all"));
     }
 }

@@ -63,7 +63,6 @@ impl Generation {
         config: Config,
         descriptions: Vec<Arc<Description>>,
         state: &Arc<State>,
-        previous: Option<&Self>,
     ) -> Result<Self, GenerationError> {
         let apis = config.apis.values().zip(&descriptions).map(|(api, description)| {
             Api::new(&config, api, description, state).map_err(|error| {
@@ -97,10 +96,6 @@ impl Generation {
     /// The API of one of this generation's tools or endpoints.
     pub fn api(&self, id: usize) -> &Api {
         &self.apis[id]
-    }
-
-    pub fn api_named(&self, name: &str) -> Option<&Api> {
-        self.apis.iter().find(|api| api.settings.name == name)
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {

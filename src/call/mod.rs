@@ -1,107 +1,121 @@
-//! The only way to a service. This file is a call's whole life; each stage lives beside it.
+//! The only way to a service. Tools, resources, workflows and dry runs all take one pipeline:
+//!
+//! 1. `prepare` checks the caller and the arguments, and builds the request. Every refusal is here.
+//! 2. `approve` asks a person about that very request, where the configuration calls for it.
+//! 3. `execute` spends quota, adds credentials, sends and retries. It gives the whole reply.
+//! 4. `present` selects from the reply, and fits it into the model's budget.
+//!
+//! The order matters: nobody is asked about a call that would be refused, and only a call that is valid and approved
+//! spends any quota.
 
+mod approve;
 mod client;
-mod confirm;
-mod detour;
+mod context;
+mod error;
 mod excerpt;
-mod exchange;
+mod execute;
 mod generation;
-mod listing;
-mod offers;
 mod overview;
-mod preview;
-mod results;
-mod retry;
+mod prepare;
+mod present;
+mod read_result;
+mod request;
+mod resources;
 mod search;
 mod state;
-mod steps;
-mod stop;
-mod summary;
+mod workflow;
 
 use serde_json::{Map, Value};
+use tracing::Instrument;
 
-pub use self::client::{Answer, Approval, Client, Context, LogLevel};
+pub use self::client::{Answer, Approval, Client, LogLevel, Unattended};
+pub use self::context::Context;
+pub use self::error::{CallError, Failure};
 pub use self::generation::{Api, Current, Generation, GenerationError};
-pub use self::offers::{Contents, Resource, ResourceError};
-use self::results::{READ_RESULT, take_selection};
+pub use self::overview::instructions;
+use self::prepare::{Target, prepare};
+pub use self::present::{Executed, Summaries, SummaryCounts};
+pub use self::resources::{Contents, Resource, read_resource, resource_templates, resources};
 use self::search::SearchTool;
 pub use self::state::State;
-use self::steps::Job;
-use self::stop::Stop;
-pub use self::summary::{Summaries, SummaryCounts};
-use crate::audit::{AuditEntry, Outcome};
-use crate::catalog::{Action, SELECT, Tool};
 use crate::reply::ToolResult;
 
+/// A call as it arrives. Dropping its future cancels it, and aborts its request.
 pub struct Call<'a> {
     pub tool: &'a str,
     pub arguments: Map<String, Value>,
     /// The answer to a question that an earlier try of this call ended in.
     pub approval: Option<Approval>,
-    pub context: Context<'a>,
+    pub access: Access,
+    pub context: &'a Context,
+    pub client: &'a dyn Client,
 }
 
-pub enum Ending {
-    Done(ToolResult),
-    /// The client has to ask its user, and call again with `state` and the answer.
-    NeedsApproval {
-        question: String,
-        state: String,
+/// What a call may do, beside what its caller may.
+#[derive(Clone, Copy)]
+pub enum Access {
+    Full,
+    /// It comes through a tool that only reads, which a client may have approved for good.
+    ReadOnly {
+        tool_for_writes: &'static str,
     },
-    UnknownTool(String),
-    BadApproval(String),
 }
 
-impl Generation {
-    pub async fn call(&self, call: Call<'_>) -> Ending {
-        if let Some(tool) = SearchTool::named(call.tool).filter(|_| self.is_searched()) {
-            return Box::pin(self.call_search_tool(tool, call)).await;
+impl<'a> Call<'a> {
+    pub fn new(tool: &'a str, arguments: Map<String, Value>, context: &'a Context, client: &'a dyn Client) -> Self {
+        Self { tool, arguments, approval: None, access: Access::Full, context, client }
+    }
+
+    /// Calls any tool that a client is shown.
+    pub async fn run(self) -> Result<ToolResult, Failure> {
+        match SearchTool::named(self.tool).filter(|_| self.context.generation.is_searched()) {
+            Some(tool) => Box::pin(search::run(tool, self)).await,
+            None => self.run_directly().await,
         }
-        self.recorded(call).await
+    }
+
+    async fn run_directly(self) -> Result<ToolResult, Failure> {
+        if self.tool == read_result::NAME {
+            return Box::pin(read_result::run(self)).await;
+        }
+        Ok(self.execute().await?.present().await)
+    }
+
+    /// Takes one of the catalog's tools as far as its whole reply.
+    pub async fn execute(self) -> Result<Executed<'a>, Failure> {
+        let target = Target::tool(self.tool, self.context);
+        self.pipeline(target).await
+    }
+
+    /// What would be sent, as curl commands. It is refused as the call would be, but leaves no record.
+    pub fn dry_run(self) -> Result<String, Failure> {
+        let Self { tool, arguments, access, context, .. } = self;
+        let prepared = prepare(Target::tool(tool, context), arguments, access, context);
+        prepared.map(|prepared| prepared.curl(context)).map_err(|error| Failure::new(error, context))
     }
 
     /// However the call ends, and also where it is dropped half way, it leaves its record.
-    async fn recorded(&self, call: Call<'_>) -> Ending {
-        let tool = self.catalog().find(call.tool);
-        let mut entry =
-            self.audit().entry(&call.context.attempt(call.tool, &call.arguments, self.sensitive(call.tool, tool)));
-        match self.run(tool, call, &mut entry).await {
-            Ok(result) => {
-                entry.finish(if result.is_error { Outcome::Failed } else { Outcome::Ok });
-                Ending::Done(result)
+    async fn pipeline(self, target: Target<'a>) -> Result<Executed<'a>, Failure> {
+        let Self { tool, arguments, approval, access, context, client } = self;
+        let span = tracing::debug_span!("call", tool = target.name(), caller = context.caller.name(), trace_id = %context.trace.id());
+        let mut entry = context.audit_entry(tool, &arguments, target.sensitive());
+        let stages = async {
+            let mut prepared = prepare(target, arguments, access, context)?;
+            prepared.record(&mut entry);
+            if let Some(subject) = &prepared.needs_approval {
+                Box::pin(approve::approve(&prepared.question(context), subject, approval, context, client)).await?;
+                entry.approved();
             }
-            Err(stop) => stop.end(entry, self.secrets()),
-        }
-    }
-
-    /// The order matters. Permission comes first, so that an error tells nothing of a hidden tool. A person is asked
-    /// about the very request that would be sent, and only a call that is valid and approved spends any quota.
-    async fn run(&self, tool: Option<&Tool>, call: Call<'_>, entry: &mut AuditEntry<'_>) -> Result<ToolResult, Stop> {
-        let Call { tool: name, mut arguments, approval, context } = call;
-        if name == READ_RESULT {
-            return Box::pin(self.read_result(arguments, context.caller)).await;
-        }
-        let tool = self.permit(name, tool, context.caller)?;
-        let to_approve = self.to_approve(name, &tool.attributes, tool.workflow(), context.caller, &arguments);
-        let selection = take_selection(&mut arguments, SELECT)?;
-        let reply = match &tool.action {
-            Action::Mapped(workflow) => {
-                let job =
-                    Job { workflow, attributes: &tool.attributes, api: tool.api, arguments, to_approve, approval };
-                Box::pin(self.perform(job, context, entry)).await?
-            }
-            Action::Operation(endpoint) => {
-                self.api(endpoint.api).credentials.admit(&endpoint.operation, context.who())?;
-                let request = self.build(endpoint, arguments)?;
-                entry.request(&request);
-                if let Some(subject) = to_approve {
-                    let question = confirm::question(name, &confirm::show(&request));
-                    Box::pin(self.confirm(&subject, &question, approval, context, entry)).await?;
-                }
-                let _slot = self.gate().slot()?;
-                self.exchange(&tool.attributes, endpoint, request, context, entry).await?
-            }
+            let slot = context.generation.gate().slot()?;
+            let selection = prepared.selection.take();
+            Ok::<_, CallError>((prepared.execute(context, client, &mut entry).await?, selection, slot))
         };
-        self.deliver(reply, selection.as_ref(), context).await
+        match stages.instrument(span.clone()).await {
+            Ok((reply, selection, slot)) => Ok(Executed { reply, selection, slot, entry, span, context, client }),
+            Err(error) => {
+                span.in_scope(|| error.record(entry));
+                Err(Failure::new(error, context))
+            }
+        }
     }
 }

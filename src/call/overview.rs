@@ -4,73 +4,64 @@ use std::fmt::Write;
 
 use indexmap::IndexMap;
 
-use super::{Generation, Resource, search};
+use super::{Api, Contents, Context, Resource, search};
 use crate::catalog::prose::shorten;
-use crate::gate::Caller;
-use crate::openapi::Description;
+use crate::reply::Block;
 
-const LONGEST_TITLE: usize = 60;
-/// The characters of the instructions that the APIs share between them.
-const ROOM: usize = 600;
-const LONGEST_ABOUT: usize = 4000;
-const MOST_AREAS: usize = 100;
+/// In characters, as are the other lengths.
+const MAX_TITLE_LENGTH: usize = 60;
+/// The APIs share it between them.
+const INSTRUCTIONS_LENGTH: usize = 600;
+const MAX_ABOUT_LENGTH: usize = 4000;
+const MAX_TAG_LENGTH: usize = 200;
+const MAX_TAGS: usize = 100;
+const MEDIA_TYPE: &str = "text/markdown";
 
-impl Generation {
-    pub fn instructions(&self, caller: &Caller) -> String {
-        let apis: Vec<_> = self.visible_apis(caller).collect();
-        let mut text = String::new();
-        for (_, name, description) in &apis {
-            let prefix = if self.apis().len() > 1 { format!(" ({name}_*)") } else { String::new() };
-            let about = shorten(description.about.trim().split("\n\n").next().unwrap_or_default(), ROOM / apis.len());
-            _ = writeln!(text, "{}", format!("Tools for {}{prefix}. {about}", title(name, description)).trim_end());
-        }
-        if self.is_searched() {
-            return search::instructions(&text);
-        }
-        text + "Give `_select`, a JMESPath expression, to get only the part of a reply that you need."
+pub fn instructions(context: &Context) -> String {
+    let (apis, mut text) = (context.apis(), String::new());
+    for (api, _) in &apis {
+        let has_prefix = context.generation.apis().len() > 1;
+        let prefix = if has_prefix { format!(" ({}_*)", api.settings.name) } else { String::new() };
+        let first_paragraph = api.description.about.trim().split("\n\n").next().unwrap_or_default();
+        let about = shorten(first_paragraph, INSTRUCTIONS_LENGTH / apis.len());
+        _ = writeln!(text, "{}", format!("Tools for {}{prefix}. {about}", title(api)).trim_end());
     }
-
-    pub(super) fn overviews(&self, caller: &Caller) -> impl Iterator<Item = Resource> {
-        self.visible_apis(caller).map(|(_, name, description)| Resource {
-            uri: uri(name),
-            name: format!("{name}_overview"),
-            description: Some(format!("What {} covers", title(name, description))),
-            media_type: Some("text/markdown".to_owned()),
-        })
+    if context.generation.is_searched() {
+        return search::instructions(&text);
     }
-
-    pub(super) fn overview(&self, asked: &str, caller: &Caller) -> Option<String> {
-        let (place, name, description) = self.visible_apis(caller).find(|(_, name, _)| uri(name) == asked)?;
-        let (mut areas, mut count) = (IndexMap::<&str, usize>::new(), 0);
-        for tool in self.visible(caller).filter(|tool| tool.api == place) {
-            count += 1;
-            tool.attributes.tags.iter().for_each(|tag| *areas.entry(tag).or_default() += 1);
-        }
-        let about = shorten(&description.about, LONGEST_ABOUT);
-        let mut text = format!("# {}\n\n{about}\n\nTools: {count}\n", title(name, description));
-        for (area, count) in areas.into_iter().take(MOST_AREAS) {
-            let about = description.tags.iter().find(|tag| tag.name == area).map(|tag| shorten(&tag.description, 200));
-            _ = write!(
-                text,
-                "\n{}",
-                format!("- {area} ({count}) {}", about.unwrap_or_default().replace('\n', " ")).trim_end()
-            );
-        }
-        Some(text)
-    }
-
-    /// An API of which the caller may use nothing is not its business.
-    pub(super) fn visible_apis(&self, caller: &Caller) -> impl Iterator<Item = (usize, &str, &Description)> {
-        let apis = self.config().apis.keys().zip(&self.catalog().apis).enumerate();
-        let apis = apis.map(|(place, (name, description))| (place, name.as_str(), &**description));
-        apis.filter(|(place, ..)| self.visible(caller).any(|tool| tool.api == *place))
-    }
+    text + "Give `_select`, a JMESPath expression, to get only the part of a reply that you need."
 }
 
-fn uri(api: &str) -> String {
-    format!("tollbridge://{api}/overview")
+pub fn resources(context: &Context) -> impl Iterator<Item = Resource> {
+    context.apis().into_iter().map(|(api, _)| Resource {
+        uri: uri(api),
+        name: format!("{}_overview", api.settings.name),
+        description: Some(format!("What {} covers", title(api))),
+        media_type: Some(MEDIA_TYPE.to_owned()),
+    })
 }
 
-pub(super) fn title(name: &str, description: &Description) -> String {
-    shorten(if description.title.trim().is_empty() { name } else { &description.title }, LONGEST_TITLE).into_owned()
+pub fn read(asked: &str, context: &Context) -> Option<Contents> {
+    let (api, tools) = context.apis().into_iter().find(|(api, _)| uri(api) == asked)?;
+    let mut counts = IndexMap::<&str, usize>::new();
+    for tag in tools.iter().flat_map(|tool| &tool.attributes.tags) {
+        *counts.entry(tag).or_default() += 1;
+    }
+    let about = shorten(&api.description.about, MAX_ABOUT_LENGTH);
+    let mut text = format!("# {}\n\n{about}\n\nTools: {}\n", title(api), tools.len());
+    for (name, count) in counts.into_iter().take(MAX_TAGS) {
+        let tag = api.description.tags.iter().find(|tag| tag.name == name);
+        let about = tag.map(|tag| shorten(&tag.description, MAX_TAG_LENGTH).replace('\n', " ")).unwrap_or_default();
+        text.push_str(format!("\n- {name} ({count}) {about}").trim_end());
+    }
+    Some(Contents { block: Block::Text(text), media_type: Some(MEDIA_TYPE.to_owned()) })
+}
+
+fn uri(api: &Api) -> String {
+    format!("tollbridge://{}/overview", api.settings.name)
+}
+
+pub fn title(Api { settings, description, .. }: &Api) -> String {
+    let title = if description.title.trim().is_empty() { &settings.name } else { &description.title };
+    shorten(title, MAX_TITLE_LENGTH).into_owned()
 }

@@ -28,7 +28,7 @@ pub use self::arguments::{Argument, Destination};
 pub use self::body::{FILE_FIELDS, Format};
 pub use self::endpoint::Endpoint;
 pub use self::input::{ArgumentErrors, Input};
-pub use self::mapped::{BoundStep, MappingError, Mappings, Readable, Resource, Workflow};
+pub use self::mapped::{BoundStep, MappingError, Mappings, Readable, Resource, StepValuesError, Workflow};
 pub use self::tool::{Action, Definition, SELECT, Tool};
 pub use self::values::{Payload, Values};
 use crate::config::{self, Config, Effect, Selector, ToolAttributes, UnmatchedSelector};

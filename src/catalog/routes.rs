@@ -29,6 +29,8 @@ pub struct Routes {
 
 struct Branch {
     pattern: Pattern,
+    /// The text after the segment's last variable.
+    suffix: String,
     spans_segments: bool,
     rest: Routes,
 }
@@ -49,7 +51,8 @@ impl Routes {
         let (pattern, spans_segments) = (Pattern::new(&segment.replace(SPANNING, "\0")), segment.contains(SPANNING));
         let is_same = |branch: &Branch| branch.pattern == pattern && branch.spans_segments == spans_segments;
         let place = self.variable.iter().position(is_same).unwrap_or_else(|| {
-            self.variable.push(Branch { pattern, spans_segments, rest: Self::default() });
+            let suffix = segment.rsplit([VARIABLE, SPANNING]).next().unwrap_or_default().to_owned();
+            self.variable.push(Branch { pattern, suffix, spans_segments, rest: Self::default() });
             self.variable.len() - 1
         });
         &mut self.variable[place].rest
@@ -58,33 +61,44 @@ impl Routes {
     /// The operations that a router would prefer to `own` for `path`, which is what follows the server's URL.
     pub fn rivals(&self, own: &Endpoint, path: &str) -> Vec<&Endpoint> {
         let path = percent_decode_str(path).decode_utf8_lossy().to_lowercase();
-        let mut rivals = Vec::new();
-        self.visit(&path, &mut |other| {
+        let is_rival = |other: &&Endpoint| {
             let is_alike = other.api == own.api && other.operation.method == own.operation.method;
-            if is_alike && !std::ptr::eq(other, own) && precedence(other) > precedence(own) {
-                rivals.push(other);
-            }
-        });
-        rivals
+            is_alike && !std::ptr::eq(*other, own) && precedence(other) > precedence(own)
+        };
+        self.matching(&path).into_iter().flat_map(|node| &node.ends).map(Arc::as_ref).filter(is_rival).collect()
     }
 
-    fn visit<'a>(&'a self, path: &str, found: &mut impl FnMut(&'a Endpoint)) {
-        let path = path.trim_start_matches('/');
-        if path.is_empty() {
-            return self.ends.iter().for_each(|endpoint| found(endpoint));
-        }
-        let (segment, rest) = path.split_once('/').unwrap_or((path, ""));
-        let stem = segment.rsplit_once('.').filter(|_| rest.is_empty()).map(|(stem, _)| stem);
-        for next in [Some(segment), stem].into_iter().filter_map(|name| self.literal.get(name?)) {
-            next.visit(rest, found);
-        }
-        for branch in self.variable.iter().filter(|branch| branch.pattern.matches(segment)) {
-            branch.rest.visit(rest, found);
-            if branch.spans_segments && !rest.is_empty() {
-                branch.rest.visit("", found);
+    /// The nodes at which `path` can end. All ways are walked in step, so no path costs more than one pass.
+    fn matching(&self, path: &str) -> Vec<&Self> {
+        // A spanning variable that has begun may end at any later segment.
+        let (mut nodes, mut spanning) = (vec![self], Vec::<&Branch>::new());
+        let mut segments = path.split('/').filter(|segment| !segment.is_empty()).peekable();
+        while let Some(segment) = segments.next() {
+            let stem = segment.rsplit_once('.').filter(|_| segments.peek().is_none()).map(|(stem, _)| stem);
+            let spellings = || [Some(segment), stem].into_iter().flatten();
+            let mut next = Vec::new();
+            for node in nodes {
+                next.extend(spellings().filter_map(|name| node.literal.get(name)));
+                let matching = node.variable.iter().filter(|one| spellings().any(|name| one.pattern.matches(name)));
+                next.extend(matching.map(|branch| &branch.rest));
+                // Descriptions often say of only one operation that the variable at this place spans segments.
+                if node.variable.iter().any(|branch| branch.spans_segments) {
+                    spanning.extend(&node.variable);
+                }
             }
+            deduplicate(&mut spanning);
+            let ending = spanning.iter().filter(|branch| spellings().any(|name| name.ends_with(&branch.suffix)));
+            next.extend(ending.map(|branch| &branch.rest));
+            deduplicate(&mut next);
+            nodes = next;
         }
+        nodes
     }
+}
+
+fn deduplicate<T>(items: &mut Vec<&T>) {
+    items.sort_unstable_by_key(|item| std::ptr::from_ref(*item));
+    items.dedup_by_key(|item| std::ptr::from_ref(*item));
 }
 
 /// How much of each segment is literal. Routers prefer the template that is more literal sooner.

@@ -1,11 +1,12 @@
 //! `tollbridge tools`
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use super::terminal::{self, BAD, FAINT, GOOD, STRONG, WARNING, counted};
 use super::{Failure, Loading};
 use crate::app;
-use crate::call::Generation;
+use crate::call::Context;
 use crate::catalog::{CONFIGURATION, Definition, Tool, prose};
 use crate::config::Effect;
 use crate::mcp::{ListedTool, Revision};
@@ -37,7 +38,7 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> Result<(), Failure> {
-    let generation = app::inspect(&options.loading.into_flags()?).await?.generation;
+    let generation = Arc::new(app::inspect(&options.loading.into_flags()?).await?.generation);
     let tools = match &options.search {
         Some(words) => generation.catalog().search(words, options.limit, |_| true),
         None => generation.catalog().tools.iter().collect(),
@@ -49,7 +50,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     if lost > 0 {
         tracing::warn!("something is not served: `tollbridge check` lists {}", counted(lost, "error"));
     }
-    let of_descriptions = generation.catalog().apis.iter().flat_map(|description| &description.findings);
+    let of_descriptions = generation.apis().iter().flat_map(|api| &api.description.findings);
     let repaired = of_descriptions.filter(|finding| finding.severity == Severity::Warning).count();
     if repaired > 0 {
         tracing::warn!("something was left out or repaired: `tollbridge check` lists {}", counted(repaired, "warning"));
@@ -60,7 +61,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     }
     let last_line = match &options.search {
         Some(words) => format!("{} for \"{}\"", counted(tools.len(), "hit"), Escaped(words)),
-        None => cost(&generation),
+        None => cost(&Context::local(generation.clone())),
     };
     Ok(terminal::show(&format!("{}{last_line}\n", table(&tools)))?)
 }
@@ -90,15 +91,16 @@ fn table(tools: &[&Tool]) -> String {
     table + "\n"
 }
 
-fn cost(generation: &Generation) -> String {
+fn cost(context: &Context) -> String {
+    let generation = &context.generation;
     let of = |sizes: Vec<usize>| {
         let bytes: usize = sizes.iter().sum();
         format!("{}: {bytes} bytes, about {} tokens", counted(sizes.len(), "tool"), bytes.div_ceil(BYTES_PER_TOKEN))
     };
     let all = of(generation.catalog().tools.iter().map(|tool| tool.definition.size()).collect());
-    if !generation.catalog().is_searched(generation.config().mode) {
+    if !generation.is_searched() {
         return all;
     }
-    let listed = generation.listing(&generation.identity().local()).definitions;
+    let listed = context.listing().definitions;
     format!("{all}\nA client searches them, and is shown only {}", of(listed.iter().map(|tool| tool.size()).collect()))
 }

@@ -10,46 +10,60 @@ use super::params::{optional_object, required_text};
 use super::questions::{self, InputRequired};
 use super::stamp::Stamped;
 use super::terms::Terms;
-use super::{Error, Handling, Origin, Reply, Revision, content};
-use crate::call::{Call, Contents, Ending, ResourceError};
+use super::{Connection, Error, Handling, Reply, Revision, content};
+use crate::audit::Outcome;
+use crate::call::{self, Call, CallError, Contents, Context, Failure};
 
-pub fn tool(request: &Request<'_>, terms: Terms, origin: Origin) -> Result<Handling, Error> {
+pub fn tool(request: &Request<'_>, terms: Terms, connection: Connection, context: Context) -> Result<Handling, Error> {
     let revision = terms.revision;
     let tool = required_text(request.params.name, "name")?.into_owned();
     let arguments = optional_object(request.params.arguments, "arguments")?;
     let approval = questions::approval(&request.params, revision)?;
-    let (id, peer) = (request.id.to_owned(), origin.peer.clone());
-    let requester = Requester::new(request, terms, origin);
+    let (id, peer) = (request.id.to_owned(), connection.peer.clone());
+    let client = Requester::new(request, terms, connection);
     Ok(Handling::start(request.id, peer, async move {
-        let call = Call { tool: &tool, arguments, approval, context: requester.context() };
-        let error = match requester.reporting(pin!(requester.origin.generation.call(call))).await {
-            Ending::Done(_) if requester.lacked_elicitation() => Error::needs_elicitation(),
-            Ending::Done(result) => return content::tool_result(&id, &result, revision),
-            Ending::NeedsApproval { question, state } => return ask(&id, &question, &state, revision),
-            Ending::UnknownTool(message) | Ending::BadApproval(message) => Error::invalid_params(message),
+        let call = Call { approval, ..Call::new(&tool, arguments, &context, &client) };
+        let failure = match client.reporting(pin!(call.run())).await {
+            Ok(result) => return content::tool_result(&id, &result, revision),
+            Err(failure) => failure,
+        };
+        let error = match &failure.error {
+            CallError::NeedsApproval { question, state } => return ask(&id, question, state, revision),
+            CallError::CannotAsk if revision.is_stateless() => Error::needs_elicitation(),
+            CallError::UnknownTool { .. } | CallError::BadApproval(_) => Error::invalid_params(failure.text),
+            // Only a result reaches the model.
+            _ => return content::tool_result(&id, &failure.into(), revision),
         };
         error.answering(Some(&id)).reply(revision)
     }))
 }
 
-pub fn resource(request: &Request<'_>, terms: Terms, origin: Origin) -> Result<Handling, Error> {
+pub fn resource(
+    request: &Request<'_>,
+    terms: Terms,
+    connection: Connection,
+    context: Context,
+) -> Result<Handling, Error> {
     let revision = terms.revision;
     let uri = required_text(request.params.uri, "uri")?.into_owned();
     let approval = questions::approval(&request.params, revision)?;
-    let (id, peer) = (request.id.to_owned(), origin.peer.clone());
-    let requester = Requester::new(request, terms, origin);
+    let (id, peer) = (request.id.to_owned(), connection.peer.clone());
+    let client = Requester::new(request, terms, connection);
     Ok(Handling::start(request.id, peer, async move {
-        let generation = &requester.origin.generation;
-        let error = match requester.reporting(pin!(generation.read_resource(&uri, approval, requester.context()))).await
-        {
-            Ok(Contents { block, media_type }) => {
-                return content::resource(&id, &uri, &block, media_type.as_deref(), revision);
-            }
-            Err(ResourceError::NeedsApproval { question, state }) => return ask(&id, &question, &state, revision),
-            Err(ResourceError::Invalid(message)) => Error::invalid_params(message),
-            Err(ResourceError::Unknown) => Error::unknown_resource(&uri, revision),
-            Err(ResourceError::Failed(_)) if requester.lacked_elicitation() => Error::needs_elicitation(),
-            Err(ResourceError::Failed(message)) => Error::internal(message),
+        let Failure { error, text } =
+            match client.reporting(pin!(call::read_resource(&uri, approval, &context, &client))).await {
+                Ok(Contents { block, media_type }) => {
+                    return content::resource(&id, &uri, &block, media_type.as_deref(), revision);
+                }
+                Err(failure) => failure,
+            };
+        let error = match error {
+            CallError::NeedsApproval { question, state } => return ask(&id, &question, &state, revision),
+            CallError::CannotAsk if revision.is_stateless() => Error::needs_elicitation(),
+            CallError::UnknownResource { .. } => Error::unknown_resource(&uri, revision),
+            CallError::BadApproval(_) => Error::invalid_params(text),
+            error if error.outcome() == Outcome::Invalid => Error::invalid_params(text),
+            _ => Error::internal(text),
         };
         error.answering(Some(&id)).reply(revision)
     }))

@@ -1,16 +1,13 @@
 //! Tells clients what a reload has changed for them: unasked after `initialize`, or through `subscriptions/listen`.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::greeting::{SERVER, Server};
 use super::message::Request;
 use super::params::object;
-use super::{Dispatcher, Error, Frame, Handling, Origin, Reply, Revision, offers};
-use crate::call::Generation;
-use crate::gate::Caller;
+use super::{Connection, Dispatcher, Error, Frame, Handling, Reply, Revision, offers};
+use crate::call::{self, Context};
 
 /// What a client wants to be told.
 #[derive(Default, Serialize, Deserialize)]
@@ -45,50 +42,45 @@ struct Tag<'a> {
 /// One client's view of the reloads. Nothing is compared, and so nothing is listed, before there is one.
 struct Watch {
     dispatcher: Dispatcher,
-    /// Its service and caller are the last that the client was told about.
-    origin: Origin,
+    connection: Connection,
+    /// What the client was last told about.
+    context: Context,
 }
 
 /// What a client could list before a reload.
 struct Before {
-    generation: Arc<Generation>,
-    caller: Caller,
+    context: Context,
     /// Whether it is known who the client is now. One whose token has run out may have a new one by now.
     comparable: bool,
 }
 
 impl Watch {
     async fn reload(&mut self) -> Before {
-        let generation = self.dispatcher.current().after(&self.origin.generation).await;
-        let renewed = match &self.origin.headers {
+        let generation = self.dispatcher.current().after(&self.context.generation).await;
+        let renewed = match &self.context.headers {
             Some(headers) => generation.identity().identify(headers).await.ok(),
             None => Some(generation.identity().local()),
         };
-        let (caller, comparable) = (self.origin.caller.clone(), renewed.is_some());
-        self.origin.caller = renewed.unwrap_or_else(|| caller.clone());
-        Before { generation: std::mem::replace(&mut self.origin.generation, generation), caller, comparable }
+        let before = Before { context: self.context.clone(), comparable: renewed.is_some() };
+        self.context.generation = generation;
+        self.context.caller = renewed.unwrap_or_else(|| before.context.caller.clone());
+        before
     }
 
     fn tell(&self, before: &Before, interests: &Interests, revision: Revision, meta: Option<Tag<'_>>) {
-        let Origin { generation, caller, outbox, .. } = &self.origin;
+        let (outbox, now, unsure, before) =
+            (&self.connection.outbox, &self.context, !before.comparable, &before.context);
         let notify =
             |method, uri| outbox.offer(Frame::notification(method, &Notice { meta, uri, notifications: None }));
-        let tools = |generation, caller| self.dispatcher.pages().digest(generation, caller, revision);
-        let unsure = !before.comparable;
+        let tools = |context| self.dispatcher.pages().digest(context, revision);
 
-        if interests.tools_list_changed
-            && (unsure || tools(&before.generation, &before.caller) != tools(generation, caller))
-        {
+        if interests.tools_list_changed && (unsure || tools(before) != tools(now)) {
             notify("notifications/tools/list_changed", None);
         }
-        if interests.prompts_list_changed && offers::prompt_list(&before.generation) != offers::prompt_list(generation)
-        {
+        if interests.prompts_list_changed && offers::prompt_list(before) != offers::prompt_list(now) {
             notify("notifications/prompts/list_changed", None);
         }
-        if interests.resources_list_changed
-            && (unsure
-                || offers::resource_lists(&before.generation, &before.caller)
-                    != offers::resource_lists(generation, caller))
+        if interests.resources_list_changed && (unsure || offers::resource_lists(before) != offers::resource_lists(now))
         {
             notify("notifications/resources/list_changed", None);
         }
@@ -101,9 +93,9 @@ impl Watch {
 
 impl Dispatcher {
     /// Keeps a peer informed from its `initialize` on, until its outbox drains.
-    pub async fn announce(self, origin: Origin) {
-        let (outbox, Some(peer)) = (origin.outbox.clone(), origin.peer.clone()) else { return };
-        let mut watch = Watch { dispatcher: self, origin };
+    pub async fn announce(self, connection: Connection, context: Context) {
+        let (outbox, Some(peer)) = (connection.outbox.clone(), connection.peer.clone()) else { return };
+        let mut watch = Watch { dispatcher: self, connection, context };
         loop {
             let before = tokio::select! {
                 () = outbox.draining() => return,
@@ -126,19 +118,19 @@ pub fn listen(
     dispatcher: &Dispatcher,
     request: &Request<'_>,
     revision: Revision,
-    origin: Origin,
+    connection: Connection,
+    context: Context,
 ) -> Result<Handling, Error> {
-    let asked: Option<Interests> =
-        object(request.params.notifications, "notifications").map_err(Error::invalid_params)?;
+    let asked: Option<Interests> = object(request.params.notifications, "notifications")?;
     let mut interests = asked.ok_or_else(|| Error::invalid_params("`notifications` must say what to listen for."))?;
-    if !origin.outbox.is_open() {
+    if !connection.outbox.is_open() {
         return Err(Error::invalid_request("A subscription needs a stream: accept text/event-stream."));
     }
-    let listed = origin.generation.resources(&origin.caller).into_iter().map(|resource| resource.uri);
+    let listed = call::resources(&context).into_iter().map(|resource| resource.uri);
     interests.resource_subscriptions = listed.filter(|uri| interests.resource_subscriptions.contains(uri)).collect();
 
-    let (id, peer, outbox) = (request.id.to_owned(), origin.peer.clone(), origin.outbox.clone());
-    let mut watch = Watch { dispatcher: dispatcher.clone(), origin };
+    let (id, peer, outbox) = (request.id.to_owned(), connection.peer.clone(), connection.outbox.clone());
+    let mut watch = Watch { dispatcher: dispatcher.clone(), connection, context };
     Ok(Handling::start(request.id, peer, async move {
         let meta = Some(Tag { subscription: &id });
         let agreed = Notice { meta, uri: None, notifications: Some(&interests) };
@@ -155,18 +147,18 @@ pub fn listen(
                 }
             }
         }
-        end(Tag { subscription: &id }, &watch.origin).await;
+        end(Tag { subscription: &id }, &watch.connection).await;
         None
     }))
 }
 
 /// The revision asks for a result and, where no stream of its own closes with it, for a cancellation too.
-async fn end(tag: Tag<'_>, origin: &Origin) {
+async fn end(tag: Tag<'_>, connection: &Connection) {
     let ended = Ended { result_type: "complete", meta: EndedMeta { tag, server: SERVER } };
-    origin.outbox.send(Reply::result(tag.subscription, &ended).frame).await;
-    if origin.peer.is_some() {
+    connection.outbox.send(Reply::result(tag.subscription, &ended).frame).await;
+    if connection.peer.is_some() {
         let cancelled = Cancelled { meta: tag, request_id: tag.subscription };
-        origin.outbox.send(Frame::notification("notifications/cancelled", &cancelled)).await;
+        connection.outbox.send(Frame::notification("notifications/cancelled", &cancelled)).await;
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::fmt::Display;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -17,22 +16,21 @@ use super::message::Request;
 use super::peer::Ticket;
 use super::questions::{self, Confirmation, Sampling};
 use super::terms::{Severity, Terms};
-use super::{Frame, Origin, Peer};
-use crate::call::{Answer, Client, Context, LogLevel};
+use super::{Connection, Frame, Peer};
+use crate::call::{Answer, Client, LogLevel};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// A person may be away, but a call does not wait for ever.
-const APPROVAL_WAIT: Duration = Duration::from_secs(600);
+const APPROVAL_TIMEOUT: Duration = Duration::from_secs(600);
 /// The result is at hand, and can be trimmed instead.
-const SUMMARY_WAIT: Duration = Duration::from_secs(120);
+const SUMMARY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The client behind one request.
 pub struct Requester {
-    pub origin: Origin,
-    pub terms: Terms,
+    connection: Connection,
+    terms: Terms,
     progress_token: Option<Box<RawValue>>,
-    doing: Mutex<String>,
-    lacked_elicitation: AtomicBool,
+    status: Mutex<String>,
 }
 
 enum Unanswered {
@@ -43,25 +41,9 @@ enum Unanswered {
 }
 
 impl Requester {
-    pub fn new(request: &Request<'_>, terms: Terms, origin: Origin) -> Self {
+    pub fn new(request: &Request<'_>, terms: Terms, connection: Connection) -> Self {
         let progress_token = request.params.meta.progress_token.filter(|token| is_string_or_integer(token));
-        Self {
-            origin,
-            terms,
-            progress_token: progress_token.map(ToOwned::to_owned),
-            doing: Mutex::default(),
-            lacked_elicitation: AtomicBool::new(false),
-        }
-    }
-
-    pub fn context(&self) -> Context<'_> {
-        let origin = &self.origin;
-        Context { caller: &origin.caller, headers: origin.headers.as_deref(), trace: origin.trace, client: self }
-    }
-
-    /// Whether the call wanted an approval that a stateless client has not declared it can give.
-    pub fn lacked_elicitation(&self) -> bool {
-        self.lacked_elicitation.load(Ordering::Relaxed)
+        Self { connection, terms, progress_token: progress_token.map(ToOwned::to_owned), status: Mutex::default() }
     }
 
     /// Runs `work`, and reports on it meanwhile where the client asked for that.
@@ -89,17 +71,17 @@ impl Requester {
         loop {
             tokio::time::sleep(PROGRESS_INTERVAL).await;
             progress += 1;
-            let doing = self.doing.lock().unwrap_or_else(PoisonError::into_inner);
+            let status = self.status.lock().unwrap_or_else(PoisonError::into_inner);
             let message =
-                Some(&**doing).filter(|doing| !doing.is_empty() && self.terms.revision.has_progress_messages());
+                Some(&**status).filter(|status| !status.is_empty() && self.terms.revision.has_progress_messages());
             let report = Report { progress_token: token, progress, message };
-            self.origin.outbox.offer(Frame::notification("notifications/progress", &report));
+            self.connection.outbox.offer(Frame::notification("notifications/progress", &report));
         }
     }
 
     async fn ask(&self, method: &str, params: &impl Serialize, wait: Duration) -> Result<Box<RawValue>, Unanswered> {
-        let outbox = &self.origin.outbox;
-        let peer = self.origin.peer.as_ref().filter(|_| outbox.is_open()).ok_or(Unanswered::Failed)?;
+        let outbox = &self.connection.outbox;
+        let peer = self.connection.peer.as_ref().filter(|_| outbox.is_open()).ok_or(Unanswered::Failed)?;
         let (ticket, answer) = peer.expect_answer();
         let request = Frame::request(ticket.number, method, params);
         let _question = Question { requester: self, peer, ticket };
@@ -129,7 +111,7 @@ impl Drop for Question<'_> {
         }
         if self.peer.awaits(&self.ticket) {
             let withdrawal = Withdrawal { request_id: self.ticket.number };
-            self.requester.origin.outbox.offer(Frame::notification("notifications/cancelled", &withdrawal));
+            self.requester.connection.outbox.offer(Frame::notification("notifications/cancelled", &withdrawal));
         }
     }
 }
@@ -137,15 +119,13 @@ impl Drop for Question<'_> {
 impl Client for Requester {
     fn confirm<'a>(&'a self, question: &'a str) -> BoxFuture<'a, Answer> {
         async move {
-            let stateless = self.terms.revision.is_stateless();
             if !self.terms.can_confirm {
-                self.lacked_elicitation.store(stateless, Ordering::Relaxed);
                 return Answer::CannotAsk;
             }
-            if stateless {
+            if self.terms.revision.is_stateless() {
                 return Answer::AskInResult;
             }
-            match self.ask(questions::ELICIT, &Confirmation::new(question), APPROVAL_WAIT).await {
+            match self.ask(questions::ELICIT, &Confirmation::new(question), APPROVAL_TIMEOUT).await {
                 Ok(answer) if questions::approves(&answer) => Answer::Accepted,
                 Ok(_) | Err(Unanswered::Silent) => Answer::Declined,
                 Err(Unanswered::Failed) => Answer::CannotAsk,
@@ -155,7 +135,7 @@ impl Client for Requester {
     }
 
     fn can_summarize(&self) -> bool {
-        self.terms.can_sample && self.origin.outbox.is_open()
+        self.terms.can_sample && self.connection.outbox.is_open()
     }
 
     fn summarize<'a>(&'a self, prompt: &'a str, max_tokens: u32) -> BoxFuture<'a, Option<String>> {
@@ -163,7 +143,7 @@ impl Client for Requester {
             if !self.can_summarize() {
                 return None;
             }
-            let answer = self.ask(questions::SAMPLE, &Sampling::new(prompt, max_tokens), SUMMARY_WAIT).await;
+            let answer = self.ask(questions::SAMPLE, &Sampling::new(prompt, max_tokens), SUMMARY_TIMEOUT).await;
             questions::sampled_text(&answer.ok()?)
         }
         .boxed()
@@ -171,13 +151,13 @@ impl Client for Requester {
 
     fn progress(&self, message: &str) {
         if self.progress_token.is_some() {
-            message.clone_into(&mut self.doing.lock().unwrap_or_else(PoisonError::into_inner));
+            message.clone_into(&mut self.status.lock().unwrap_or_else(PoisonError::into_inner));
         }
     }
 
     fn log(&self, level: LogLevel, message: &dyn Display) {
         #[derive(Serialize)]
-        struct Entry<'a> {
+        struct LogMessage<'a> {
             level: Severity,
             logger: &'static str,
             data: &'a str,
@@ -189,8 +169,8 @@ impl Client for Requester {
             LogLevel::Warning => Severity::Warning,
         };
         if self.terms.log_level.is_some_and(|least| level >= least) {
-            let entry = Entry { level, logger: SERVER.name, data: &message.to_string() };
-            self.origin.outbox.offer(Frame::notification("notifications/message", &entry));
+            let entry = LogMessage { level, logger: SERVER.name, data: &message.to_string() };
+            self.connection.outbox.offer(Frame::notification("notifications/message", &entry));
         }
     }
 }

@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all, ready};
-use http::HeaderMap;
 use serde_json::value::RawValue;
 
 use super::error::Empty;
@@ -14,9 +13,7 @@ use super::message::Request;
 use super::params::required_text;
 use super::terms::{Severity, Terms};
 use super::{Error, Message, Outbox, Peer, Reply, Revision, calls, changes, greeting, offers};
-use crate::call::{Current, Generation};
-use crate::gate::Caller;
-use crate::upstream::Trace;
+use crate::call::{Context, Current, Generation};
 
 /// Answers the messages of every client. Clones share their state.
 #[derive(Clone)]
@@ -28,15 +25,9 @@ struct Shared {
     dropped: Arc<AtomicU64>,
 }
 
-/// Where a message comes from.
+/// The way back to the client that a message comes from.
 #[derive(Clone)]
-pub struct Origin {
-    /// The generation that admitted the caller. The request ends on it, whatever is reloaded meanwhile.
-    pub generation: Arc<Generation>,
-    pub caller: Caller,
-    /// Those of the HTTP request. There are none on stdio.
-    pub headers: Option<Arc<HeaderMap>>,
-    pub trace: Trace,
+pub struct Connection {
     /// `None` where nothing is kept between messages.
     pub peer: Option<Arc<Peer>>,
     /// The revision to speak where neither the message nor a handshake names one.
@@ -54,17 +45,17 @@ pub enum Handling {
     Pending(Work),
 }
 
-impl Origin {
+impl Connection {
     pub fn revision(&self) -> Revision {
         self.agreed().revision
     }
 
     /// The gate bounds the calls that are at a service. This also bounds subscriptions, and calls that wait for a person.
-    fn with_room(self) -> Result<Self, Error> {
-        let config = &self.generation.config();
-        let most = config.limits.in_flight.saturating_add(config.http.max_pending);
-        if self.peer.as_ref().is_some_and(|peer| peer.in_flight() >= most) {
-            let message = format!("This client has {most} requests open (limits.in_flight plus http.max_pending).");
+    fn with_capacity(self, context: &Context) -> Result<Self, Error> {
+        let config = context.generation.config();
+        let limit = config.limits.in_flight.saturating_add(config.http.max_pending);
+        if self.peer.as_ref().is_some_and(|peer| peer.in_flight() >= limit) {
+            let message = format!("This client has {limit} requests open (limits.in_flight plus http.max_pending).");
             return Err(Error::internal(message));
         }
         Ok(self)
@@ -98,10 +89,10 @@ impl Dispatcher {
     }
 
     /// Never waits, so messages take effect in the order in which they came.
-    pub fn receive(&self, message: Message<'_>, origin: Origin) -> Handling {
-        match (message, &origin.peer) {
-            (Message::Request(request), _) => return self.request(&request, origin),
-            (Message::Batch(messages), _) => return self.batch(&messages, &origin),
+    pub fn receive(&self, message: Message<'_>, context: Context, connection: Connection) -> Handling {
+        match (message, &connection.peer) {
+            (Message::Request(request), _) => return self.request(&request, context, connection),
+            (Message::Batch(messages), _) => return self.batch(&messages, &context, &connection),
             (Message::Cancellation(id), Some(peer)) => peer.cancel(id),
             (Message::Response { id: Some(id), result }, Some(peer)) => peer.deliver(id, result),
             _ => {}
@@ -109,36 +100,44 @@ impl Dispatcher {
         Handling::Taken
     }
 
-    fn request(&self, request: &Request<'_>, origin: Origin) -> Handling {
-        let agreed = origin.agreed();
+    fn request(&self, request: &Request<'_>, context: Context, connection: Connection) -> Handling {
+        let agreed = connection.agreed();
         Terms::of(request, agreed)
-            .and_then(|terms| self.method(request, terms, origin))
+            .and_then(|terms| self.method(request, terms, context, connection))
             .unwrap_or_else(|error| Handling::Ready(error.answering(Some(request.id)).reply(agreed.revision)))
     }
 
-    fn method(&self, request: &Request<'_>, terms: Terms, origin: Origin) -> Result<Handling, Error> {
+    fn method(
+        &self,
+        request: &Request<'_>,
+        terms: Terms,
+        context: Context,
+        connection: Connection,
+    ) -> Result<Handling, Error> {
         let (revision, stateless) = (terms.revision, terms.revision.is_stateless());
         let done = || Reply::result(request.id, &Empty {});
-        let reply = match (&*request.method, &origin.peer) {
-            ("tools/call", _) => return calls::tool(request, terms, origin.with_room()?),
-            ("resources/read", _) => return calls::resource(request, terms, origin.with_room()?),
-            ("tools/list", _) => self.pages().reply(request, revision, &origin)?,
-            ("resources/list", _) => offers::resources(request, revision, &origin)?,
-            ("resources/templates/list", _) => offers::templates(request, revision, &origin)?,
-            ("prompts/list", _) => offers::prompts(request, revision, &origin)?,
-            ("prompts/get", _) => offers::prompt(request, revision, &origin)?,
-            ("server/discover", _) if stateless => greeting::discover(request, revision, &origin),
-            ("subscriptions/listen", _) if stateless => {
-                return changes::listen(self, request, revision, origin.with_room()?);
+        let reply = match (&*request.method, &connection.peer) {
+            ("tools/call", _) => return calls::tool(request, terms, connection.with_capacity(&context)?, context),
+            ("resources/read", _) => {
+                return calls::resource(request, terms, connection.with_capacity(&context)?, context);
             }
-            ("initialize", _) if !stateless => greeting::initialize(request, &origin)?,
+            ("tools/list", _) => self.pages().reply(request, revision, &context)?,
+            ("resources/list", _) => offers::resources(request, revision, &context)?,
+            ("resources/templates/list", _) => offers::templates(request, revision, &context)?,
+            ("prompts/list", _) => offers::prompts(request, revision, &context)?,
+            ("prompts/get", _) => offers::prompt(request, revision, &context)?,
+            ("server/discover", _) if stateless => greeting::discover(request, revision, &context),
+            ("subscriptions/listen", _) if stateless => {
+                return changes::listen(self, request, revision, connection.with_capacity(&context)?, context);
+            }
+            ("initialize", _) if !stateless => greeting::initialize(request, &context, &connection)?,
             ("ping", _) if !stateless => done(),
             ("logging/setLevel", Some(peer)) if !stateless => {
                 peer.set_log_level(terms, Severity::parse(request.params.level)?);
                 done()
             }
             ("resources/subscribe", Some(peer)) if !stateless => {
-                peer.subscribe(&offers::listed_uri(request, revision, &origin)?);
+                peer.subscribe(&offers::listed_uri(request, revision, &context)?);
                 done()
             }
             ("resources/unsubscribe", Some(peer)) if !stateless => {
@@ -150,8 +149,8 @@ impl Dispatcher {
         Ok(Handling::Ready(reply))
     }
 
-    fn batch(&self, messages: &[&RawValue], origin: &Origin) -> Handling {
-        let revision = origin.revision();
+    fn batch(&self, messages: &[&RawValue], context: &Context, connection: &Connection) -> Handling {
+        let revision = connection.revision();
         if !revision.has_batches() {
             let message = format!("Revision {} has no batches: send each message by itself.", revision.name());
             return Handling::Ready(Error::invalid_request(message).reply(revision));
@@ -159,8 +158,9 @@ impl Dispatcher {
         let (mut replies, mut size) = (Vec::new(), 0);
         for message in messages {
             // A hundred short requests could each ask for a list of megabytes.
-            let is_full = size > origin.generation.config().limits.message_size;
-            let handling = batched(message, is_full).map(|message| self.receive(message, origin.clone()));
+            let is_full = size > context.generation.config().limits.message_size;
+            let handling =
+                batched(message, is_full).map(|message| self.receive(message, context.clone(), connection.clone()));
             match handling.unwrap_or_else(|error| Handling::Ready(error.reply(revision))) {
                 Handling::Taken => {}
                 Handling::Pending(work) => replies.push(work),

@@ -80,9 +80,9 @@ impl Error {
         Self::new(-32602, Verdict::Answered, message)
     }
 
-    /// Unlike other bad parameters, these make the request itself malformed.
-    pub(super) fn malformed_params(message: impl Into<String>) -> Self {
-        Self::new(-32602, Verdict::Rejected, message)
+    /// For bad parameters that make the request itself malformed.
+    pub(super) fn rejecting(self) -> Self {
+        Self { verdict: Verdict::Rejected, ..self }
     }
 
     pub(super) fn unknown_resource(uri: &str, revision: Revision) -> Self {

@@ -7,10 +7,11 @@ use super::message::Request;
 use super::params::{object, optional_object, text};
 use super::stamp::Stamped;
 use super::terms::Terms;
-use super::{Error, Origin, Reply, Revision};
+use super::{Connection, Error, Reply, Revision};
+use crate::call::{self, Context};
 
 /// The snapshot shows it, and a session holds it for long.
-const LONGEST_CLIENT_NAME: usize = 80;
+const MAX_CLIENT_NAME_LENGTH: usize = 80;
 
 pub const SERVER: Server = Server { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
 
@@ -54,7 +55,7 @@ impl Capabilities {
     }
 }
 
-pub fn initialize(request: &Request<'_>, origin: &Origin) -> Result<Reply, Error> {
+pub fn initialize(request: &Request<'_>, context: &Context, connection: &Connection) -> Result<Reply, Error> {
     #[derive(Deserialize)]
     struct Client {
         name: String,
@@ -72,20 +73,20 @@ pub fn initialize(request: &Request<'_>, origin: &Origin) -> Result<Reply, Error
     let asked = params.protocol_version.and_then(text).and_then(|name| Revision::parse(name.as_bytes()));
     let revision = asked.filter(|revision| !revision.is_stateless()).unwrap_or(Revision::LAST_WITH_HANDSHAKE);
     let terms = Terms::new(revision, &optional_object(params.capabilities, "capabilities")?);
-    if let Some(peer) = &origin.peer {
+    if let Some(peer) = &connection.peer {
         let client = object::<Client>(params.client_info, "clientInfo").ok().flatten();
-        peer.agree(terms, client.map(|client| client.name.chars().take(LONGEST_CLIENT_NAME).collect()));
+        peer.agree(terms, client.map(|client| client.name.chars().take(MAX_CLIENT_NAME_LENGTH).collect()));
     }
     let result = Initialized {
         protocol_version: revision,
-        capabilities: Capabilities::new(origin.peer.is_some()),
+        capabilities: Capabilities::new(connection.peer.is_some()),
         server_info: SERVER,
-        instructions: origin.generation.instructions(&origin.caller),
+        instructions: call::instructions(context),
     };
     Ok(Reply::result(request.id, &result))
 }
 
-pub fn discover(request: &Request<'_>, revision: Revision, origin: &Origin) -> Reply {
+pub fn discover(request: &Request<'_>, revision: Revision, context: &Context) -> Reply {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct Discovered {
@@ -97,7 +98,7 @@ pub fn discover(request: &Request<'_>, revision: Revision, origin: &Origin) -> R
     let result = Discovered {
         supported_versions: Revision::ALL,
         capabilities: Capabilities::new(true),
-        instructions: origin.generation.instructions(&origin.caller),
+        instructions: call::instructions(context),
     };
     Reply::result(request.id, &Stamped::lasting(result, revision))
 }

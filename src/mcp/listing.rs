@@ -11,11 +11,10 @@ use super::frame::line;
 use super::message::Request;
 use super::params::optional_text;
 use super::stamp::Stamped;
-use super::{Error, Origin, Reply, Revision};
-use crate::call::Generation;
+use super::{Error, Reply, Revision};
+use crate::call::{Context, Generation};
 use crate::catalog::Definition;
 use crate::config::Effect;
-use crate::gate::Caller;
 
 /// Some clients ignore cursors, so a page holds all the tools of even a large API.
 const PAGE_TOOLS: usize = 2000;
@@ -42,7 +41,7 @@ struct Paged {
 }
 
 impl ToolPages {
-    pub fn reply(&self, request: &Request<'_>, revision: Revision, origin: &Origin) -> Result<Reply, Error> {
+    pub fn reply(&self, request: &Request<'_>, revision: Revision, context: &Context) -> Result<Reply, Error> {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct More {
@@ -50,7 +49,7 @@ impl ToolPages {
             next_cursor: Option<String>,
         }
 
-        let list = self.list(&origin.generation, &origin.caller, revision);
+        let list = self.list(context, revision);
         let asked = optional_text(request.params.cursor, "cursor")?.filter(|cursor| !cursor.is_empty());
         let mut pages = list.pages.iter().enumerate();
         let found = pages.find(|(number, _)| asked.as_ref().is_none_or(|asked| *asked == list.cursor(*number)));
@@ -60,12 +59,12 @@ impl ToolPages {
     }
 
     /// Changes whenever what the caller can list does.
-    pub fn digest(&self, generation: &Arc<Generation>, caller: &Caller, revision: Revision) -> u64 {
-        self.list(generation, caller, revision).digest
+    pub fn digest(&self, context: &Context, revision: Revision) -> u64 {
+        self.list(context, revision).digest
     }
 
-    fn list(&self, generation: &Arc<Generation>, caller: &Caller, revision: Revision) -> Arc<Paged> {
-        let listing = generation.listing(caller);
+    fn list(&self, context: &Context, revision: Revision) -> Arc<Paged> {
+        let (generation, listing) = (&context.generation, context.listing());
         // No later revision has a field that we fill.
         let revision = revision.min(Revision::June2025);
         let mut cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -78,10 +77,10 @@ impl ToolPages {
             cache.remove(place).list
         } else {
             let list = Paged::of(&listing.definitions, revision);
-            let mut room = CACHE_BYTES.checked_sub(list.size());
+            let mut budget = CACHE_BYTES.checked_sub(list.size());
             let stale = cache.iter().rposition(|cached| {
-                room = room.and_then(|room| room.checked_sub(cached.list.size()));
-                room.is_none()
+                budget = budget.and_then(|budget| budget.checked_sub(cached.list.size()));
+                budget.is_none()
             });
             cache.drain(..stale.map_or(0, |last| last + 1));
             Arc::new(list)

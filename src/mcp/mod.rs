@@ -1,7 +1,7 @@
 //! JSON-RPC, the methods of MCP, and the differences between its revisions. Knows no socket.
 //!
-//! A transport reads a [`Message`] and hands it to the [`Dispatcher`] with its [`Origin`]. Whatever has to reach the
-//! client before the [`Reply`] does so through the origin's [`Outbox`].
+//! A transport reads a [`Message`] and hands it to the [`Dispatcher`] with who sent it. Whatever has to reach the
+//! client before the [`Reply`] does so through the [`Connection`]'s [`Outbox`].
 
 mod calls;
 mod changes;
@@ -21,11 +21,10 @@ mod peer;
 mod questions;
 mod revision;
 mod routing;
-
 mod stamp;
 mod terms;
 
-pub use dispatch::{Dispatcher, Handling, Origin, Work};
+pub use dispatch::{Connection, Dispatcher, Handling, Work};
 pub use error::{Error, Verdict, quoted};
 pub use frame::{Frame, Reply};
 pub use listing::ListedTool;

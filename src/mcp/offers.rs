@@ -10,9 +10,10 @@ use super::listing::unknown_cursor;
 use super::message::Request;
 use super::params::{optional_object, optional_text, required_text};
 use super::stamp::Stamped;
-use super::{Error, Origin, Reply, Revision};
-use crate::call::{Generation, Resource};
-use crate::gate::Caller;
+use super::{Error, Reply, Revision};
+use crate::call::{self, Context, Resource};
+use crate::mapping::PromptError;
+use crate::text::nearest::UnknownName;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -58,16 +59,16 @@ enum List {
 }
 
 impl List {
-    fn resources(generation: &Generation, caller: &Caller) -> Self {
-        Self::Resources(listed(generation.resources(caller), Address::Uri))
+    fn resources(context: &Context) -> Self {
+        Self::Resources(listed(call::resources(context), Address::Uri))
     }
 
-    fn templates(generation: &Generation, caller: &Caller) -> Self {
-        Self::ResourceTemplates(listed(generation.resource_templates(caller), Address::UriTemplate))
+    fn templates(context: &Context) -> Self {
+        Self::ResourceTemplates(listed(call::resource_templates(context), Address::UriTemplate))
     }
 
-    fn prompts(generation: &Generation) -> Self {
-        let prompts = generation.prompts().iter().map(|prompt| {
+    fn prompts(context: &Context) -> Self {
+        let prompts = context.generation.catalog().mappings.prompts.iter().map(|prompt| {
             let arguments = prompt.arguments.iter().cloned().map(|argument| ListedArgument {
                 name: argument.name,
                 description: argument.description,
@@ -100,36 +101,36 @@ fn listed(resources: Vec<Resource>, address: fn(String) -> Address) -> Vec<Liste
     listed.collect()
 }
 
-pub fn resources(request: &Request<'_>, revision: Revision, origin: &Origin) -> Result<Reply, Error> {
-    List::resources(&origin.generation, &origin.caller).reply(request, revision)
+pub fn resources(request: &Request<'_>, revision: Revision, context: &Context) -> Result<Reply, Error> {
+    List::resources(context).reply(request, revision)
 }
 
-pub fn templates(request: &Request<'_>, revision: Revision, origin: &Origin) -> Result<Reply, Error> {
-    List::templates(&origin.generation, &origin.caller).reply(request, revision)
+pub fn templates(request: &Request<'_>, revision: Revision, context: &Context) -> Result<Reply, Error> {
+    List::templates(context).reply(request, revision)
 }
 
-pub fn prompts(request: &Request<'_>, revision: Revision, origin: &Origin) -> Result<Reply, Error> {
-    List::prompts(&origin.generation).reply(request, revision)
+pub fn prompts(request: &Request<'_>, revision: Revision, context: &Context) -> Result<Reply, Error> {
+    List::prompts(context).reply(request, revision)
 }
 
 /// The resources and their templates as they are listed, to compare across a reload.
-pub fn resource_lists(generation: &Generation, caller: &Caller) -> Vec<u8> {
-    line(&[List::resources(generation, caller), List::templates(generation, caller)], 0)
+pub fn resource_lists(context: &Context) -> Vec<u8> {
+    line(&[List::resources(context), List::templates(context)], 0)
 }
 
 /// The prompts, likewise.
-pub fn prompt_list(generation: &Generation) -> Vec<u8> {
-    line(&List::prompts(generation), 0)
+pub fn prompt_list(context: &Context) -> Vec<u8> {
+    line(&List::prompts(context), 0)
 }
 
 /// The request's `uri`, which has to be that of a listed resource.
-pub fn listed_uri<'a>(request: &Request<'a>, revision: Revision, origin: &Origin) -> Result<Cow<'a, str>, Error> {
+pub fn listed_uri<'a>(request: &Request<'a>, revision: Revision, context: &Context) -> Result<Cow<'a, str>, Error> {
     let uri = required_text(request.params.uri, "uri")?;
-    let listed = origin.generation.resources(&origin.caller).iter().any(|resource| resource.uri == uri);
+    let listed = call::resources(context).iter().any(|resource| resource.uri == uri);
     if listed { Ok(uri) } else { Err(Error::unknown_resource(&uri, revision)) }
 }
 
-pub fn prompt(request: &Request<'_>, revision: Revision, origin: &Origin) -> Result<Reply, Error> {
+pub fn prompt(request: &Request<'_>, revision: Revision, context: &Context) -> Result<Reply, Error> {
     #[derive(Serialize)]
     struct Filled<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -139,8 +140,12 @@ pub fn prompt(request: &Request<'_>, revision: Revision, origin: &Origin) -> Res
 
     let name = required_text(request.params.name, "name")?;
     let arguments = optional_object(request.params.arguments, "arguments")?;
-    let (prompt, messages) =
-        origin.generation.prompt(&name, arguments).map_err(|error| Error::invalid_params(error.to_string()))?;
+    let prompts = &context.generation.catalog().mappings.prompts;
+    let unknown =
+        || PromptError::from(UnknownName::new("prompt", &name, prompts.iter().map(|prompt| prompt.name.as_str())));
+    let invalid = |error: PromptError| Error::invalid_params(error.to_string());
+    let prompt = prompts.iter().find(|prompt| prompt.name == name).ok_or_else(unknown).map_err(invalid)?;
+    let messages = prompt.fill(arguments).map_err(invalid)?;
     let messages = messages.iter().map(|message| Turn::of(message, revision)).collect();
     let filled = Filled { description: prompt.description.as_deref(), messages };
     Ok(Reply::result(request.id, &Stamped::complete(filled, revision)))

@@ -48,8 +48,8 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'a> Params<'a> {
     pub fn parse(params: Option<&'a RawValue>) -> Result<Self, Error> {
-        let mut params: Self = object(params, "params").map_err(Error::malformed_params)?.unwrap_or_default();
-        params.meta = object(params.raw_meta, "_meta").map_err(Error::malformed_params)?.unwrap_or_default();
+        let mut params: Self = object(params, "params").map_err(Error::rejecting)?.unwrap_or_default();
+        params.meta = object(params.raw_meta, "_meta").map_err(Error::rejecting)?.unwrap_or_default();
         Ok(params)
     }
 }
@@ -75,14 +75,14 @@ pub fn optional_text<'a>(value: Option<&'a RawValue>, name: &str) -> Result<Opti
 
 /// An object that is left out reads as an empty one.
 pub fn optional_object<'a, T: Deserialize<'a> + Default>(value: Option<&'a RawValue>, name: &str) -> Result<T, Error> {
-    object(value, name).map(Option::unwrap_or_default).map_err(Error::invalid_params)
+    object(value, name).map(Option::unwrap_or_default)
 }
 
 /// serde would take an array for a struct too, field by field.
-pub fn object<'a, T: Deserialize<'a>>(value: Option<&'a RawValue>, name: &str) -> Result<Option<T>, String> {
+pub fn object<'a, T: Deserialize<'a>>(value: Option<&'a RawValue>, name: &str) -> Result<Option<T>, Error> {
     let Some(json) = value.map(RawValue::get) else { return Ok(None) };
     if !json.starts_with('{') {
-        return Err(format!("`{name}` must be an object."));
+        return Err(Error::invalid_params(format!("`{name}` must be an object.")));
     }
-    serde_json::from_str(json).map_err(|error| format!("`{name}` cannot be read: {error}."))
+    serde_json::from_str(json).map_err(|error| Error::invalid_params(format!("`{name}` cannot be read: {error}.")))
 }

@@ -87,8 +87,7 @@ pub fn approval(params: &Params<'_>, revision: Revision) -> Result<Option<Approv
         return Ok(None);
     }
     let state = optional_text(params.request_state, "requestState")?;
-    let answers: Option<Inputs<Option<&RawValue>>> =
-        object(params.input_responses, "inputResponses").map_err(Error::invalid_params)?;
+    let answers: Option<Inputs<Option<&RawValue>>> = object(params.input_responses, "inputResponses")?;
     let given = state.zip(answers.and_then(|answers| answers.approval));
     Ok(given.map(|(state, answer)| Approval { state: state.into_owned(), accepted: approves(answer) }))
 }

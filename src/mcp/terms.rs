@@ -66,7 +66,8 @@ impl Terms {
     /// Those that the request brings along, or else `agreed`.
     pub fn of(request: &Request<'_>, agreed: Self) -> Result<Self, Error> {
         let meta = &request.params.meta;
-        let missing = |key| Error::malformed_params(format!("`_meta` needs `io.modelcontextprotocol/{key}`."));
+        let missing =
+            |key| Error::invalid_params(format!("`_meta` needs `io.modelcontextprotocol/{key}`.")).rejecting();
         let Some(name) = meta.revision() else {
             let stateless = agreed.revision.is_stateless() || request.method == "server/discover";
             let required = request.method != "initialize" && (stateless || meta.capabilities.is_some());
@@ -76,7 +77,7 @@ impl Terms {
         if !revision.is_stateless() {
             return Ok(agreed);
         }
-        let capabilities = object(meta.capabilities, "clientCapabilities").map_err(Error::malformed_params)?;
+        let capabilities = object(meta.capabilities, "clientCapabilities").map_err(Error::rejecting)?;
         let terms = Self::new(revision, &capabilities.ok_or_else(|| missing("clientCapabilities"))?);
         Ok(Self { log_level: meta.log_level.map(|level| Severity::parse(Some(level))).transpose()?, ..terms })
     }

@@ -2,13 +2,9 @@
 
 use std::sync::Arc;
 
-use http::HeaderMap;
-
 use super::tasks::{Tally, Tasks};
-use crate::call::Generation;
-use crate::gate::Caller;
-use crate::mcp::{Dispatcher, Error, Handling, Message, Origin, Outbox, Peer, Revision};
-use crate::upstream::Trace;
+use crate::call::{Context, Generation};
+use crate::mcp::{Connection, Dispatcher, Handling, Message, Outbox, Peer, Revision};
 
 pub struct Channel {
     pub peer: Arc<Peer>,
@@ -16,30 +12,6 @@ pub struct Channel {
     dispatcher: Dispatcher,
     tasks: Tasks,
     unanswered: Tally,
-}
-
-/// A client that has been let in.
-#[derive(Clone)]
-pub struct Sender {
-    /// The generation that let it in.
-    pub generation: Arc<Generation>,
-    pub caller: Caller,
-    pub headers: Option<Arc<HeaderMap>>,
-    /// The trace that those headers name.
-    pub trace: Option<Trace>,
-}
-
-impl Sender {
-    pub fn origin(self, peer: Option<Arc<Peer>>, outbox: Arc<Outbox>, assumed: Revision) -> Origin {
-        let Self { generation, caller, headers, trace } = self;
-        Origin { generation, caller, headers, trace: trace.unwrap_or_else(Trace::new), peer, assumed, outbox }
-    }
-
-    pub fn parse<'a>(&mut self, bytes: &'a [u8]) -> Result<Message<'a>, Error> {
-        let message = Message::parse(bytes, &self.generation.config().limits)?;
-        self.trace = self.trace.or_else(|| message.trace());
-        Ok(message)
-    }
 }
 
 impl Channel {
@@ -57,26 +29,31 @@ impl Channel {
         self.peer.revision().unwrap_or(Revision::LAST_WITH_HANDSHAKE)
     }
 
-    pub fn origin(&self, sender: Sender) -> Origin {
-        sender.origin(Some(self.peer.clone()), self.outbox.clone(), Revision::LAST_WITH_HANDSHAKE)
+    fn connection(&self) -> Connection {
+        Connection {
+            peer: Some(self.peer.clone()),
+            outbox: self.outbox.clone(),
+            assumed: Revision::LAST_WITH_HANDSHAKE,
+        }
     }
 
     /// Takes one message. It waits while the outbox is full, so a client that does not read is not read from.
-    pub async fn take(&self, bytes: &[u8], mut sender: Sender) {
-        match sender.parse(bytes) {
+    pub async fn take(&self, bytes: &[u8], mut context: Context) {
+        match Message::parse(bytes, &context.generation.config().limits) {
             Ok(message) => {
+                context.trace = message.trace().unwrap_or(context.trace);
                 if message.asks_for_work() {
                     self.outbox.room().await;
                 }
-                self.dispatch(message, sender).await;
+                self.dispatch(message, context).await;
             }
             Err(error) => drop(self.outbox.send(error.reply(self.revision()).frame).await),
         }
     }
 
-    pub async fn dispatch(&self, message: Message<'_>, sender: Sender) {
+    pub async fn dispatch(&self, message: Message<'_>, context: Context) {
         let unanswered = self.unanswered.mark();
-        match self.dispatcher.receive(message, self.origin(sender)) {
+        match self.dispatcher.receive(message, context, self.connection()) {
             Handling::Taken => {}
             Handling::Ready(reply) => drop(self.outbox.send(reply.frame).await),
             Handling::Pending(work) => {
@@ -92,8 +69,8 @@ impl Channel {
     }
 
     /// Tells the client of reloads, until the channel winds down.
-    pub fn announce(&self, sender: Sender) -> impl Future<Output = ()> + Send + use<> {
-        self.dispatcher.clone().announce(self.origin(sender))
+    pub fn announce(&self, context: Context) -> impl Future<Output = ()> + Send + use<> {
+        self.dispatcher.clone().announce(self.connection(), context)
     }
 
     /// The client will not be heard again. It still gets the replies that it waits for.

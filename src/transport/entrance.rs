@@ -15,11 +15,10 @@ use http::header::{
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
-use super::channel::Sender;
 use super::{Gateway, Refusal, site};
-use crate::call::Generation;
+use crate::call::{Context, Generation};
 use crate::gate::Caller;
-use crate::mcp::{Revision, declared_revision};
+use crate::mcp::{Message, Revision, declared_revision};
 use crate::upstream::Trace;
 
 static TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
@@ -44,14 +43,10 @@ impl Visit {
         format!("{}{}", mount.trim_end_matches('/'), self.gateway.path(route))
     }
 
-    /// The request's headers are given twice, since a sender need not have any.
-    pub fn into_sender(self, caller: Caller) -> (Gateway, Arc<HeaderMap>, Sender) {
-        let headers = Arc::new(self.head.headers);
-        (
-            self.gateway,
-            headers.clone(),
-            Sender { generation: self.generation, caller, headers: Some(headers), trace: self.trace },
-        )
+    /// `message` is the request's own, which may name a trace where the headers do not.
+    pub fn into_context(self, caller: Caller, message: Option<&Message<'_>>) -> (Gateway, Context) {
+        let trace = self.trace.or_else(|| message?.trace()).unwrap_or_default();
+        (self.gateway, Context { generation: self.generation, caller, headers: Some(self.head.headers.into()), trace })
     }
 
     pub fn expect(&self, method: &'static str) -> Result<(), Refusal> {

@@ -19,7 +19,7 @@ impl Visit {
 impl Gateway {
     pub(super) async fn identify(&self, generation: &Generation, headers: &HeaderMap) -> Result<Caller, Refusal> {
         let config = &generation.config();
-        // Such a server does not start, but a reload can take the last identity away.
+        // Such a server does not start, but a reload can take `http.allow_anonymous` away.
         if self.exposure() == Exposure::Network && !config.has_identity() && !config.http.allow_anonymous {
             let message = "No caller is configured, and beyond loopback an anonymous one needs --allow-anonymous.";
             return Err(Refusal::new(StatusCode::FORBIDDEN, message));

@@ -8,9 +8,10 @@ use foldhash::HashMap;
 use http::StatusCode;
 use serde::Serialize;
 
-use super::channel::{Channel, Sender};
+use super::channel::Channel;
 use super::session::{InUse, Kind, Session, SessionId, Summary};
 use super::{Gateway, Refusal};
+use crate::call::Context;
 use crate::gate::Caller;
 
 /// So that a reload which shortens `session_ttl` reaches the sessions that are open.
@@ -88,24 +89,24 @@ impl Gateway {
         sessions.iter().skip(offset).take(limit).map(|session| session.summary()).collect()
     }
 
-    pub(super) fn channel(&self, sender: &Sender) -> Channel {
-        Channel::new(self.dispatcher(), self.tasks(), &sender.generation)
+    pub(super) fn channel(&self, context: &Context) -> Channel {
+        Channel::new(self.dispatcher(), self.tasks(), &context.generation)
     }
 
-    pub(super) fn open(&self, kind: Kind, channel: Channel, sender: Sender) -> Result<InUse, Refusal> {
+    pub(super) fn open(&self, kind: Kind, channel: Channel, context: Context) -> Result<InUse, Refusal> {
         let id = SessionId::random().filter(|_| !self.is_stopping());
         let id =
             id.ok_or_else(|| Refusal::for_now(StatusCode::SERVICE_UNAVAILABLE, "No session can be opened just now."))?;
-        let session = Arc::new(Session::new(id, kind, sender.caller.clone(), channel));
-        self.sessions().insert(session.clone(), sender.generation.config().http.max_sessions);
-        self.tasks().spawn(self.clone().keep(session.clone(), sender));
+        let session = Arc::new(Session::new(id, kind, context.caller.clone(), channel));
+        self.sessions().insert(session.clone(), context.generation.config().http.max_sessions);
+        self.tasks().spawn(self.clone().keep(session.clone(), context));
         Ok(InUse::of(session))
     }
 
     /// A session's life. Whatever ends it from outside does so by draining its outbox.
-    async fn keep(self, session: Arc<Session>, sender: Sender) {
+    async fn keep(self, session: Arc<Session>, context: Context) {
         tokio::select! {
-            () = session.channel.announce(sender) => {}
+            () = session.channel.announce(context) => {}
             () = self.tasks().stopping() => {}
             () = self.idled(&session) => self.sessions().expire(session.id),
         }

@@ -10,6 +10,7 @@ use super::entrance::{Visit, name_trace};
 use super::incoming::{Accepts, not_acceptable};
 use super::session::{Connected, Kind};
 use super::{Refusal, events};
+use crate::mcp::Message;
 
 /// Long enough for a client that reads to catch up with a burst.
 const WAIT_FOR_ROOM: Duration = Duration::from_millis(100);
@@ -25,8 +26,8 @@ pub async fn open(visit: Visit) -> Result<Response, Refusal> {
         return Err(not_acceptable(events::MEDIA_TYPE));
     }
     let (path, keepalive) = (visit.public_path("/messages/"), visit.generation.config().http.keepalive);
-    let (gateway, _, sender) = visit.into_sender(caller);
-    let session = gateway.open(Kind::Sse, gateway.channel(&sender), sender)?;
+    let (gateway, context) = visit.into_context(caller, None);
+    let session = gateway.open(Kind::Sse, gateway.channel(&context), context)?;
     let endpoint = format!("event: endpoint\ndata: {path}?session_id={}\n\n", session.id);
     let messages =
         stream::unfold(Connected(session), |held| async { Some((held.0.channel.outbox.next().await?, held)) });
@@ -43,8 +44,8 @@ pub async fn post(mut visit: Visit) -> Result<Response, Refusal> {
     let session = visit.gateway.sessions().find(id, Kind::Sse, &caller)?;
 
     let bytes = visit.read_message().await?;
-    let (_, _, mut sender) = visit.into_sender(caller);
-    let message = sender.parse(&bytes)?;
+    let message = Message::parse(&bytes, &visit.generation.config().limits)?;
+    let (_, context) = visit.into_context(caller, Some(&message));
     let outbox = &session.channel.outbox;
     if message.asks_for_work()
         && tokio::time::timeout(WAIT_FOR_ROOM, outbox.room()).await.is_err()
@@ -54,7 +55,7 @@ pub async fn post(mut visit: Visit) -> Result<Response, Refusal> {
         return Err(Refusal::for_now(StatusCode::TOO_MANY_REQUESTS, reason).answering(message.id()));
     }
     let mut response = StatusCode::ACCEPTED.into_response();
-    name_trace(&mut response, *sender.trace.get_or_insert_default());
-    session.channel.dispatch(message, sender).await;
+    name_trace(&mut response, context.trace);
+    session.channel.dispatch(message, context).await;
     Ok(response)
 }

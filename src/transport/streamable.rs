@@ -10,7 +10,7 @@ use super::incoming::{Accepts, not_acceptable};
 use super::session::{InUse, Kind};
 use super::{Gateway, Refusal, events};
 use crate::gate::Caller;
-use crate::mcp::{Revision, Route, declared_revision};
+use crate::mcp::{Connection, Message, Revision, Route, declared_revision};
 
 static SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 
@@ -39,30 +39,29 @@ async fn post(mut visit: Visit, caller: Caller) -> Result<Response, Refusal> {
         return Err(not_acceptable("application/json and text/event-stream"));
     }
     let bytes = visit.read_message().await?;
-    let (gateway, headers, mut sender) = visit.into_sender(caller);
-    let message = sender.parse(&bytes)?;
-    let id = message.id();
-    let route = Route::of(&message, &headers).map_err(|error| error.answering(id))?;
+    let message = Message::parse(&bytes, &visit.generation.config().limits)?;
+    let (id, headers) = (message.id(), &visit.head.headers);
+    let route = Route::of(&message, headers).map_err(|error| error.answering(id))?;
+    let declared = declared_revision(headers).ok().flatten().filter(|_| route != Route::Opens);
 
-    let http = &sender.generation.config().http;
+    let http = &visit.generation.config().http;
     let (keepalive, has_sessions) = (http.keepalive, http.sessions);
-    let session = (has_sessions && route == Route::Continues).then(|| session(&gateway, &headers, &sender.caller));
+    let session = (has_sessions && route == Route::Continues).then(|| session(&visit.gateway, headers, &caller));
     let session = session.transpose().map_err(|refusal| refusal.answering(id))?;
-    let opening = (has_sessions && route == Route::Opens).then(|| (gateway.channel(&sender), sender.clone()));
+    let (gateway, context) = visit.into_context(caller, Some(&message));
+    let opening = (has_sessions && route == Route::Opens).then(|| (gateway.channel(&context), context.clone()));
     let channel = session.as_ref().map(|session| &session.channel).or(opening.as_ref().map(|(channel, _)| channel));
 
-    let outbox = gateway.dispatcher().outbox(&sender.generation);
+    let outbox = gateway.dispatcher().outbox(&context.generation);
     if !accepts.events {
         outbox.close();
     }
-    let declared = declared_revision(&headers).ok().flatten().filter(|_| route != Route::Opens);
-    let assumed = declared.unwrap_or(Revision::WITHOUT_HEADER);
-    let origin = sender.origin(channel.map(|channel| channel.peer.clone()), outbox.clone(), assumed);
-    let trace = origin.trace;
-    let handling = gateway.dispatcher().receive(message, origin);
+    let (peer, assumed) = (channel.map(|channel| channel.peer.clone()), declared.unwrap_or(Revision::WITHOUT_HEADER));
+    let trace = context.trace;
+    let handling = gateway.dispatcher().receive(message, context, Connection { peer, assumed, outbox: outbox.clone() });
 
     let greeted = opening.filter(|(channel, _)| channel.peer.revision().is_some());
-    let opened = greeted.map(|(channel, sender)| gateway.open(Kind::StreamableHttp, channel, sender));
+    let opened = greeted.map(|(channel, context)| gateway.open(Kind::StreamableHttp, channel, context));
     let opened = opened.transpose().map_err(|refusal| refusal.answering(id))?;
     // It may be large, and the call long.
     drop(bytes);

@@ -13,12 +13,13 @@ use http::{HeaderMap, StatusCode};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
-use super::channel::Sender;
 use super::entrance::Visit;
 use super::session::{Connected, Kind, Session};
 use super::{Gateway, Refusal};
+use crate::call::Context;
 use crate::mcp::Outbox;
 use crate::text::utf8::prefix;
+use crate::upstream::Trace;
 
 /// The library's default is made for few connections.
 const READ_BUFFER_SIZE: usize = 8 << 10;
@@ -36,8 +37,9 @@ pub async fn open(mut visit: Visit) -> Result<Response, Refusal> {
     let upgrade =
         upgrade.protocols(["mcp"]).max_message_size(largest).max_frame_size(largest).read_buffer_size(READ_BUFFER_SIZE);
 
-    let (gateway, headers, sender) = visit.into_sender(caller);
-    let session = Connected(gateway.open(Kind::Websocket, gateway.channel(&sender), sender)?);
+    let (gateway, context) = visit.into_context(caller, None);
+    let headers = context.headers.clone().unwrap_or_default();
+    let session = Connected(gateway.open(Kind::Websocket, gateway.channel(&context), context)?);
     // axum starts a task of its own, which a shutdown would not wait for.
     let (hand_over, upgraded) = oneshot::channel();
     gateway.clone().tasks().spawn(async move {
@@ -89,7 +91,10 @@ async fn read(
             gateway.identify(&generation, headers).await.ok().filter(|caller| caller.owner() == session.owner.owner());
         let Some(caller) = caller else { return (close_code::POLICY, "The token is no longer accepted.".to_owned()) };
         session.touch();
-        session.channel.take(&bytes, Sender { generation, caller, headers: Some(headers.clone()), trace: None }).await;
+        session
+            .channel
+            .take(&bytes, Context { generation, caller, headers: Some(headers.clone()), trace: Trace::new() })
+            .await;
     }
 }
 

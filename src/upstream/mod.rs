@@ -16,6 +16,7 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use url::Url;
 
 pub use self::authorization::{Authorization, CredentialField, CredentialLocation};
+pub use self::build::BuildError;
 pub use self::client::{BodyError, ClientError, ClientSettings, HttpClient, basic_login};
 pub use self::error::{SendError, root_cause};
 pub use self::send::{MAX_REDIRECTS, redirect_target};

@@ -1,31 +1,27 @@
-//! Tells a model what there is to search for, in the same room however large or many the APIs are.
+//! Tells a model what there is to search for, in the same space however large or many the APIs are.
 
 use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
-use crate::call::{Generation, overview};
+use crate::call::{Context, overview};
 use crate::catalog::Tool;
-use crate::gate::Caller;
 
 /// In bytes of JSON. The rest of the 5 KB is the fixed text of the five tools.
-const COVERAGE_ROOM: usize = 1000;
-const INTRODUCTION_ROOM: usize = 500;
-const LONGEST_AREA: usize = 60;
+const COVERAGE_BUDGET: usize = 1000;
+const INTRODUCTION_BUDGET: usize = 500;
+const MAX_AREA_LENGTH: usize = 60;
 
-impl Generation {
-    /// A line for each API: its title, and the areas in which the caller has most tools.
-    pub(super) fn coverage(&self, caller: &Caller) -> String {
-        let apis: Vec<_> = self.visible_apis(caller).collect();
-        let lines = apis.iter().map(|&(place, name, description)| {
-            let tools: Vec<_> = self.visible(caller).filter(|tool| tool.api == place).collect();
-            let opening = format!("\n{} ({} tools)", overview::title(name, description), tools.len());
-            let room = (COVERAGE_ROOM / apis.len()).saturating_sub(size(&opening) + size(": …"));
-            let areas = clip(&areas(&tools).join(", "), room);
-            if areas.is_empty() { opening } else { format!("{opening}: {areas}") }
-        });
-        clip(&lines.collect::<String>(), COVERAGE_ROOM)
-    }
+/// A line for each API: its title, and the areas in which the caller has most tools.
+pub fn coverage(context: &Context) -> String {
+    let apis = context.apis();
+    let lines = apis.iter().map(|(api, tools)| {
+        let opening = format!("\n{} ({} tools)", overview::title(api), tools.len());
+        let budget = (COVERAGE_BUDGET / apis.len()).saturating_sub(size(&opening) + size(": …"));
+        let areas = clip(&areas(tools).join(", "), budget);
+        if areas.is_empty() { opening } else { format!("{opening}: {areas}") }
+    });
+    clip(&lines.collect::<String>(), COVERAGE_BUDGET)
 }
 
 /// The server's instructions, given what they would say of the APIs in direct mode.
@@ -33,14 +29,14 @@ pub fn instructions(introduction: &str) -> String {
     format!(
         "{}\nFind a tool with search_tools, then call it through the tool that its hit names in `call`. Use \
          describe_tool where a hit does not say enough.",
-        clip(introduction.trim_end(), INTRODUCTION_ROOM),
+        clip(introduction.trim_end(), INTRODUCTION_BUDGET),
     )
 }
 
 /// The largest come first.
 fn areas<'a>(tools: &[&'a Tool]) -> Vec<&'a str> {
     let mut counts: IndexMap<&str, usize> = IndexMap::new();
-    for area in tools.iter().filter_map(|tool| tool.area()).filter(|area| area.len() <= LONGEST_AREA) {
+    for area in tools.iter().filter_map(|tool| tool.area()).filter(|area| area.len() <= MAX_AREA_LENGTH) {
         *counts.entry(area).or_default() += 1;
     }
     counts.sort_by_cached_key(|_, count| Reverse(*count));
@@ -60,12 +56,12 @@ fn width(letter: char) -> usize {
     }
 }
 
-/// As much as fits in `room`, up to a break where there is one, and then `…`.
-fn clip(text: &str, room: usize) -> String {
+/// As much as fits in `budget`, up to a break where there is one, and then `…`.
+fn clip(text: &str, budget: usize) -> String {
     let mut used = 0;
     let Some((kept, _)) = text.char_indices().find_map(|(at, letter)| {
         used += width(letter);
-        (used > room).then(|| text.split_at(at))
+        (used > budget).then(|| text.split_at(at))
     }) else {
         return text.to_owned();
     };

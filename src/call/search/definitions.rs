@@ -4,10 +4,10 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
-use crate::call::Generation;
+use super::coverage::coverage;
+use crate::call::Context;
 use crate::catalog::{Definition, Input, schema};
 use crate::config::Effect;
-use crate::gate::Caller;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SearchTool {
@@ -85,24 +85,22 @@ impl SearchTool {
     }
 }
 
-impl Generation {
-    /// The four tools, less `call_write_tool` for a caller who has no write to call.
-    pub(in crate::call) fn search_definitions(&self, caller: &Caller) -> Vec<Arc<Definition>> {
-        let gravest = self.visible(caller).map(|tool| tool.attributes.effect).max().unwrap_or(Effect::Read);
-        let offered = SearchTool::ALL.into_iter().filter(|&tool| tool != SearchTool::Write || !gravest.is_read());
-        let definitions = offered.map(|tool| {
-            let (title, description) = tool.title_and_description();
-            let coverage = if tool == SearchTool::Search { self.coverage(caller) } else { String::new() };
-            Definition {
-                name: tool.name().to_owned(),
-                title: Some(title.to_owned()),
-                description: format!("{description}{coverage}"),
-                input_schema: schema::listed(&tool.schema(), self.config().tools.dialect),
-                output_schema: None,
-                effect: if tool == SearchTool::Write { gravest } else { Effect::Read },
-                idempotent: tool != SearchTool::Write,
-            }
-        });
-        definitions.map(Arc::new).collect()
-    }
+/// The four tools, less `call_write_tool` for a caller who has no write to call.
+pub fn definitions(context: &Context) -> Vec<Arc<Definition>> {
+    let strongest = context.tools().map(|tool| tool.attributes.effect).max().unwrap_or(Effect::Read);
+    let offered = SearchTool::ALL.into_iter().filter(|&tool| tool != SearchTool::Write || !strongest.is_read());
+    let definitions = offered.map(|tool| {
+        let (title, description) = tool.title_and_description();
+        let coverage = if tool == SearchTool::Search { coverage(context) } else { String::new() };
+        Definition {
+            name: tool.name().to_owned(),
+            title: Some(title.to_owned()),
+            description: format!("{description}{coverage}"),
+            input_schema: schema::listed(&tool.schema(), context.generation.config().tools.dialect),
+            output_schema: None,
+            effect: if tool == SearchTool::Write { strongest } else { Effect::Read },
+            idempotent: tool != SearchTool::Write,
+        }
+    });
+    definitions.map(Arc::new).collect()
 }

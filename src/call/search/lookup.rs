@@ -1,21 +1,18 @@
 //! What `search_tools` and `describe_tool` answer.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::SearchTool;
-use crate::call::Generation;
-use crate::call::listing::may_use;
+use crate::call::{CallError, Context};
 use crate::catalog::Tool;
-use crate::gate::Caller;
 use crate::reply::{Body, Reply};
 
-const USUAL_HITS: usize = 10;
-const MOST_HITS: usize = 50;
+const DEFAULT_HITS: usize = 10;
+const MAX_HITS: usize = 50;
 
 /// What a hit and a description both begin with.
 #[derive(Serialize)]
@@ -58,51 +55,42 @@ impl<'a> Heading<'a> {
     }
 }
 
-impl Generation {
-    pub(super) async fn search(&self, query: &str, limit: Option<&Value>, caller: &Caller) -> Result<Reply, String> {
-        let asked = limit.map(|limit| limit.as_u64().and_then(|limit| limit.try_into().ok()).unwrap_or(MOST_HITS));
-        let limit = asked.unwrap_or(USUAL_HITS).min(MOST_HITS);
-        let _slot = self.gate().slot().map_err(|limited| limited.to_string())?;
-        let (catalog, query, searcher) = (Arc::clone(self.catalog()), query.to_owned(), caller.clone());
-        // The first search builds the index, and other calls must not wait for that.
-        let searching = tokio::task::spawn_blocking(move || {
-            let found = catalog.search(&query, limit, |tool| may_use(&searcher, tool));
-            let hits = found.iter().map(|tool| Hit {
-                heading: Heading::of(tool),
-                summary: tool.summary(),
-                arguments: tool.signature(),
-            });
-            (as_body(&hits.collect::<Vec<_>>()), found.is_empty())
+pub async fn search(query: &str, limit: Option<&Value>, context: &Context) -> Result<Reply, CallError> {
+    let asked = limit.map(|limit| limit.as_u64().and_then(|limit| limit.try_into().ok()).unwrap_or(MAX_HITS));
+    let limit = asked.unwrap_or(DEFAULT_HITS).min(MAX_HITS);
+    let _slot = context.generation.gate().slot()?;
+    let (query, searcher) = (query.to_owned(), context.clone());
+    // The first search builds the index, and other calls must not wait for that.
+    let searching = tokio::task::spawn_blocking(move || {
+        let found = searcher.generation.catalog().search(&query, limit, |tool| searcher.may_call(tool));
+        let hits = found.iter().map(|tool| Hit {
+            heading: Heading::of(tool),
+            summary: tool.summary(),
+            arguments: tool.signature(),
         });
-        let (body, is_empty) = searching.await.map_err(|_| "The search was stopped.")?;
-        let mut reply = Reply::made(body, self.secrets());
-        if is_empty {
-            reply.note("No tool matches. Try other words, such as the areas that search_tools' description names.");
-        }
-        Ok(reply)
+        (as_body(&hits.collect::<Vec<_>>()), found.is_empty())
+    });
+    let (body, is_empty) = searching.await.map_err(|_| CallError::Stopped)?;
+    let mut reply = Reply::made(body, context.generation.secrets());
+    if is_empty {
+        reply.note("No tool matches. Try other words, such as the areas that search_tools' description names.");
     }
-
-    pub(super) fn describe(&self, name: &str, pointer: &str, caller: &Caller) -> Result<Reply, String> {
-        let tool = self.find_visible(name, caller).ok_or_else(|| unknown(&self.no_such_tool(name, caller)))?;
-        let body = if pointer.is_empty() {
-            as_body(&Described {
-                heading: Heading::of(tool),
-                description: &tool.definition.description,
-                input_schema: &tool.definition.input_schema,
-                reply: tool.reply_shape(),
-            })
-        } else {
-            as_body(&tool.part(pointer, self.config().tools.schema_budget).ok_or(
-                "`pointer` leads to nothing. It is a path in what describe_tool gives without it, such as \
-                 /inputSchema/properties/NAME or /reply/NAME.",
-            )?)
-        };
-        Ok(Reply::made(body, self.secrets()))
-    }
+    Ok(reply)
 }
 
-pub fn unknown(message: &str) -> String {
-    format!("{message} search_tools finds tools by what they do.")
+pub fn describe(name: &str, pointer: &str, context: &Context) -> Result<Reply, CallError> {
+    let tool = context.find(name).ok_or_else(|| context.unknown_tool(name, false))?;
+    let body = if pointer.is_empty() {
+        as_body(&Described {
+            heading: Heading::of(tool),
+            description: &tool.definition.description,
+            input_schema: &tool.definition.input_schema,
+            reply: tool.reply_shape(),
+        })
+    } else {
+        as_body(&tool.part(pointer, context.generation.config().tools.schema_budget).ok_or(CallError::Pointer)?)
+    };
+    Ok(Reply::made(body, context.generation.secrets()))
 }
 
 fn as_body(value: &impl Serialize) -> Body {

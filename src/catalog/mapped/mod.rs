@@ -9,7 +9,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use self::context::ApiContext;
-pub use self::workflow::{BoundStep, Workflow};
+pub use self::workflow::{BoundStep, StepValuesError, Workflow};
 use super::{Action, ArgumentErrors, Definition, Endpoint, Tool, is_served, names, output, schema};
 use crate::config::{Config, Effect, FileError, ToolAttributes};
 use crate::mapping::Block;

@@ -8,11 +8,10 @@ use futures_util::future::BoxFuture;
 
 use self::words::Words;
 use super::{Failure, Loading, terminal};
-use crate::call::{Answer, Call, Client, Context, Ending, Generation};
+use crate::call::{Answer, Call, Client, Context};
 use crate::config::{Config, Flags, Setting, Source};
 use crate::reply::{Block, ToolResult};
 use crate::text::escape;
-use crate::upstream::Trace;
 use crate::{app, transport};
 
 /// Make one call, through the same gate as a model's
@@ -48,32 +47,20 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     if options.dry_run {
         config.audit = None;
     }
-    let generation = app::load(config).await?;
-
-    let caller = generation.identity().local();
-    let context = Context { caller: &caller, headers: None, trace: Trace::new(), client: &Person };
-    let arguments = words::listed(arguments, generation.catalog().find(&tool));
-    let call = Call { tool: &tool, arguments, approval: None, context };
+    let context = Context::local(app::load(config).await?.into());
+    let arguments = words::listed(arguments, context.generation.catalog().find(&tool));
+    let call = Call::new(&tool, arguments, &context, &Person);
     if options.dry_run {
-        return Ok(terminal::pass_on(&generation.preview(call).map_err(|problem| refuse(&problem))?)?);
+        return Ok(terminal::pass_on(&call.dry_run().map_err(|failure| refuse(&failure.text))?)?);
     }
-    match make(&generation, call).await {
-        Some(Ending::Done(result)) => print(&result),
-        Some(Ending::UnknownTool(problem) | Ending::BadApproval(problem)) => Err(refuse(&problem)),
-        Some(Ending::NeedsApproval { .. }) => Err(refuse("the call was not approved")),
-        None => Err(refuse("interrupted; a write that was on its way may have been carried out")),
-    }
-}
-
-/// `None` where it is interrupted. The call is then dropped, so its record is written too.
-async fn make(generation: &Generation, call: Call<'_>) -> Option<Ending> {
+    // A call that is interrupted is dropped, so its record is written too.
     let stop = transport::signalled();
-    let ending = tokio::select! {
-        ending = Box::pin(generation.call(call)) => Some(ending),
+    let ended = tokio::select! {
+        result = Box::pin(call.run()) => Some(result.unwrap_or_else(ToolResult::from)),
         () = stop => None,
     };
-    generation.audit().flush().await;
-    ending
+    context.generation.audit().flush().await;
+    print(&ended.ok_or_else(|| refuse("interrupted; a write that was on its way may have been carried out"))?)
 }
 
 fn print(result: &ToolResult) -> Result<(), Failure> {

@@ -8,6 +8,7 @@ pub mod uninstall;
 mod vault;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use self::error::InstallError;
 use self::file::ClientFile;
@@ -16,7 +17,7 @@ use self::target::Target;
 use self::vault::Vault;
 use super::{Failure, terminal};
 use crate::app;
-use crate::call::Generation;
+use crate::call::{Context, Generation};
 use crate::config::Config;
 use crate::openapi::Severity;
 use crate::ops::entry::DesktopClient;
@@ -51,7 +52,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         return Err(InstallError::SecretUrl.into());
     }
     // Nothing is called, so no audit file should be begun.
-    let generation = app::load(Config { audit: None, ..Config::load(&flags)? }).await?;
+    let generation = Arc::new(app::load(Config { audit: None, ..Config::load(&flags)? }).await?);
 
     let name = name.unwrap_or_else(|| default_name(&generation, flags.config.is_some()));
     let mut vault = Vault::of(&path, &name);
@@ -115,7 +116,7 @@ fn default_name(generation: &Generation, is_configured: bool) -> String {
 }
 
 /// What the user should know now, since a client hides the server's log.
-fn warnings(generation: &Generation, client: DesktopClient, name: &str) -> Vec<String> {
+fn warnings(generation: &Arc<Generation>, client: DesktopClient, name: &str) -> Vec<String> {
     let of_credentials = generation.apis().iter().flat_map(|api| api.credentials.findings());
     let mut warnings: Vec<_> = of_credentials.map(ToString::to_string).collect();
     if generation.findings().any(|finding| finding.severity == Severity::Error) {
@@ -129,7 +130,7 @@ fn warnings(generation: &Generation, client: DesktopClient, name: &str) -> Vec<S
         DesktopClient::Cursor => (60, 80),
         DesktopClient::Vscode => (usize::MAX, 128),
     };
-    let (title, tools) = (client.title(), generation.listing(&generation.identity().local()).definitions);
+    let (title, tools) = (client.title(), Context::local(generation.clone()).listing().definitions);
     if let Some(tool) = tools.iter().find(|tool| name.len() + tool.name.len() > max_name_length) {
         warnings.push(format!(
             "`{name}` and `{}` together are longer than the {max_name_length} characters that {title} takes; choose a shorter --name",

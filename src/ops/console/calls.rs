@@ -11,25 +11,18 @@ use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::call::{Answer, Approval, Call, Client, Context, Ending};
+use crate::call::{Answer, Approval, Call, CallError, Client, Context};
 use crate::json::Screen;
 use crate::ops::json;
 use crate::reply::Block;
 use crate::transport::{Gateway, Refusal, Visit};
-use crate::upstream::Trace;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Trial {
+struct TestCall {
     tool: String,
     arguments: Map<String, Value>,
-    approval: Option<Verdict>,
-}
-
-#[derive(Deserialize)]
-struct Verdict {
-    state: String,
-    accepted: bool,
+    approval: Option<Approval>,
 }
 
 #[derive(Serialize)]
@@ -71,23 +64,25 @@ pub async fn make(mut visit: Visit) -> Result<Response, Refusal> {
     let (body, generation) = (visit.read_message().await?, visit.generation);
     let refuse = |reason| Refusal::new(StatusCode::BAD_REQUEST, format!("This is not a call: {reason}."));
     Screen::new(generation.config().limits.nesting).check(&body).map_err(|excess| refuse(format!("it {excess}")))?;
-    let Trial { tool, arguments, approval } =
+    let TestCall { tool, arguments, approval } =
         serde_json::from_slice(&body).map_err(|error| refuse(error.to_string()))?;
 
-    let (operator, started) = (Operator::default(), Instant::now());
-    let context =
-        Context { caller: &generation.identity().admin(), headers: None, trace: Trace::new(), client: &operator };
-    let approval = approval.map(|Verdict { state, accepted }| Approval { state, accepted });
-    Ok(json(&match generation.call(Call { tool: &tool, arguments, approval, context }).await {
-        Ending::Done(result) => Report::Done {
-            requests: operator.requests.into_inner().unwrap_or_else(PoisonError::into_inner),
-            is_error: result.is_error,
-            content: result.content.into_iter().map(Shown::from).collect(),
-            milliseconds: started.elapsed().as_millis(),
+    let (context, operator, started) = (Context::admin(generation), Operator::default(), Instant::now());
+    let call = Call { approval, ..Call::new(&tool, arguments, &context, &operator) };
+    let result = match call.run().await {
+        Ok(result) => result,
+        Err(failure) => match failure.error {
+            CallError::NeedsApproval { question, state } => return Ok(json(&Report::Question { question, state })),
+            CallError::UnknownTool { .. } => return Err(Refusal::new(StatusCode::NOT_FOUND, failure.text)),
+            CallError::BadApproval(_) => return Err(Refusal::new(StatusCode::BAD_REQUEST, failure.text)),
+            _ => failure.into(),
         },
-        Ending::NeedsApproval { question, state } => Report::Question { question, state },
-        Ending::UnknownTool(message) => return Err(Refusal::new(StatusCode::NOT_FOUND, message)),
-        Ending::BadApproval(message) => return Err(Refusal::new(StatusCode::BAD_REQUEST, message)),
+    };
+    Ok(json(&Report::Done {
+        requests: operator.requests.into_inner().unwrap_or_else(PoisonError::into_inner),
+        is_error: result.is_error,
+        content: result.content.into_iter().map(Shown::from).collect(),
+        milliseconds: started.elapsed().as_millis(),
     }))
 }
 

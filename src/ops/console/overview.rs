@@ -7,7 +7,7 @@ use axum::response::Response;
 use http::Uri;
 use serde::Serialize;
 
-use crate::call::Generation;
+use crate::call::{Context, Generation};
 use crate::ops::entry::DesktopClient;
 use crate::ops::{json, parameter};
 use crate::transport::Gateway;
@@ -49,7 +49,7 @@ struct Entry {
 pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Response {
     let generation = gateway.generation();
     let (config, catalog, secrets) = (generation.config(), generation.catalog(), generation.secrets());
-    let listed = generation.listing(&generation.identity().admin()).definitions;
+    let listed = Context::admin(generation.clone()).listing().definitions;
     let mut findings: Vec<_> = generation.findings().collect();
     findings.sort_by_key(|finding| finding.severity);
     let findings = findings.into_iter().map(|finding| Finding {
@@ -57,8 +57,10 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Response {
         place: secrets.scrub(&finding.place),
         message: secrets.scrub(&finding.message),
     });
-    let titles =
-        config.apis.keys().zip(&catalog.apis).map(|(name, api)| if api.title.is_empty() { name } else { &api.title });
+    let titles = generation
+        .apis()
+        .iter()
+        .map(|api| if api.description.title.is_empty() { &api.settings.name } else { &api.description.title });
     let url = parameter(&uri, "url").unwrap_or_default();
     json(&Overview {
         version: env!("CARGO_PKG_VERSION"),
@@ -66,7 +68,7 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Response {
         tool_bytes: catalog.tools.iter().map(|tool| tool.definition.size()).sum(),
         listed: listed.len(),
         listed_bytes: listed.iter().map(|definition| definition.size()).sum(),
-        searched: catalog.is_searched(config.mode),
+        searched: generation.is_searched(),
         findings: findings.collect(),
         needs_token: config.has_identity(),
         entries: DesktopClient::ALL.into_iter().map(|client| entry(client, &generation, &url)).collect(),

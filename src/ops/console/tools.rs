@@ -9,7 +9,7 @@ use http::{Method, StatusCode, Uri};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::call::Generation;
+use crate::call::{Context, Generation};
 use crate::catalog::{Definition, Tool};
 use crate::ops::{json, last_segment, number, parameter};
 use crate::transport::{Gateway, Refusal};
@@ -83,14 +83,14 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Result<Response, 
 }
 
 /// The catalog's tools, then the built-in ones.
-fn all(generation: &Generation) -> impl Iterator<Item = Arc<Definition>> {
-    let listed = generation.listing(&generation.identity().admin()).definitions.into_iter();
+fn all(generation: &Arc<Generation>) -> impl Iterator<Item = Arc<Definition>> {
+    let listed = Context::admin(generation.clone()).listing().definitions.into_iter();
     let built_in = listed.filter(|definition| generation.catalog().find(&definition.name).is_none());
     generation.catalog().tools.iter().map(|tool| Arc::clone(&tool.definition)).chain(built_in)
 }
 
 /// Names that hold the query come first, since a person types half a name where a model would use words.
-fn find(generation: &Generation, query: &str) -> Vec<Arc<Definition>> {
+fn find(generation: &Arc<Generation>, query: &str) -> Vec<Arc<Definition>> {
     let part = query.to_lowercase();
     let is_named = |definition: &Definition| definition.name.to_lowercase().contains(&part);
     let mut found: Vec<_> = all(generation).filter(|definition| is_named(definition)).collect();

@@ -9,8 +9,9 @@ use std::sync::Arc;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufWriter};
 
 use self::lines::Lines;
-use super::channel::{Channel, Sender};
+use super::channel::Channel;
 use super::tasks::Tasks;
+use crate::call::Context;
 use crate::mcp::{Dispatcher, Outbox};
 
 /// Serves the client that started this process. See [`serve`].
@@ -27,7 +28,7 @@ pub async fn serve(
 ) -> io::Result<()> {
     let tasks = Tasks::default();
     let channel = Arc::new(Channel::new(&dispatcher, &tasks, &dispatcher.current().get()));
-    tasks.spawn(channel.announce(local(&dispatcher)));
+    tasks.spawn(channel.announce(Context::local(dispatcher.current().get())));
     let writing = channel.clone();
     tasks.spawn(async move {
         if write(writer, &writing.outbox).await.is_err() {
@@ -45,12 +46,6 @@ pub async fn serve(
     outcome
 }
 
-/// Whoever can start the process needs no token.
-fn local(dispatcher: &Dispatcher) -> Sender {
-    let generation = dispatcher.current().get();
-    Sender { caller: generation.identity().local(), generation, headers: None, trace: None }
-}
-
 async fn read(reader: impl AsyncRead + Unpin, channel: &Channel, dispatcher: &Dispatcher) -> io::Result<()> {
     let mut lines = Lines::new(reader);
     loop {
@@ -59,7 +54,7 @@ async fn read(reader: impl AsyncRead + Unpin, channel: &Channel, dispatcher: &Di
         match lines.next(longest).await? {
             // A line that was cut may have gone on with a message.
             Some(line) if line.len() < longest && line.trim_ascii().is_empty() => {}
-            Some(line) => channel.take(&line, local(dispatcher)).await,
+            Some(line) => channel.take(&line, Context::local(dispatcher.current().get())).await,
             None => return Ok(()),
         }
     }

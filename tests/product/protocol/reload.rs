@@ -150,3 +150,19 @@ async fn a_session_that_does_not_listen_keeps_the_latest_notices_and_counts_the_
     client.listen().await;
     client.receive().await["method"].as_str().unwrap().has("list_changed");
 }
+
+#[tokio::test]
+async fn a_configuration_that_is_cut_short_drops_neither_identity_nor_audit() {
+    const GUARDS: [&str; 2] = ["callers: {ann: {token: ann-token}}", "audit: audit.jsonl"];
+    let (api, scratch) = (Service::start(), Scratch::new());
+    let server = scratch.configured(&api, &GUARDS.join("\n")).http().await;
+    for (kept, complaint) in [(GUARDS[1], "names no caller any more"), (GUARDS[0], "no `audit` any more")] {
+        scratch.configured(&api, kept);
+        server.logged(complaint).await;
+    }
+    let mut stranger = server.client().revision(MODERN);
+    let list = stranger.message("tools/list", json!({}));
+    assert_eq!(stranger.post(&list, &[]).await.status, 401);
+    stranger.bearer("ann-token").call("delete_note", note("1")).await.ok();
+    scratch.read("audit.jsonl").has("delete_note");
+}

@@ -1,99 +1,98 @@
-//! One request of a step: built from the scope, sent through the gate, and judged.
+//! One request of a step: prepared from the scope, sent, and judged.
 
 use http::HeaderMap;
 use serde_json::{Map, Value, json};
 
-use super::{Cause, Failure, Run};
+use super::{Cause, Halt, Run, WorkflowError};
 use crate::audit::Outcome;
-use crate::call::{Generation, Stop};
-use crate::catalog::{BoundStep, Values};
-use crate::mapping::{self, Fill, FillError, Output, Scope, Step, Success};
+use crate::call::request::PreparedRequest;
+use crate::call::{CallError, Context, execute};
+use crate::catalog::{BoundStep, Values, Workflow};
+use crate::config::ToolAttributes;
+use crate::mapping::{self, Output, Position, Scope, Step, Success};
 use crate::openapi::Location;
 use crate::reply::Reply;
 use crate::upstream::Request;
 
 /// A step that sends a request, and where that goes.
 #[derive(Clone, Copy)]
-pub struct Sender<'a> {
+pub struct RequestStep<'a> {
+    pub tool: &'a ToolAttributes,
     pub step: &'a Step,
     pub request: &'a mapping::Request,
-    pub bound_step: &'a BoundStep,
+    pub bound: &'a BoundStep,
 }
 
-impl Generation {
+impl<'a> RequestStep<'a> {
+    /// `None` for a step that calls another flow.
+    pub fn of(workflow: &'a Workflow, tool: &'a ToolAttributes, at: Position, step: &'a Step) -> Option<Self> {
+        Some(Self { tool, step, request: step.request()?, bound: workflow.bound_step(at)? })
+    }
+
     /// The request, and the values that it is made of.
-    pub(super) fn compose<'a>(
-        &self,
-        Sender { request, bound_step, .. }: Sender<'a>,
-        fill: impl Fn(&Fill) -> Result<Option<Value>, FillError>,
-    ) -> Result<(Request, Values<'a>), Stop> {
-        let values = bound_step.values(request, fill).map_err(Stop::invalid)?;
-        let built = self.api(bound_step.endpoint.api).upstream.build(&request.operation, &values);
-        Ok((built.map_err(Stop::invalid)?, values))
+    pub fn prepare(self, scope: &Scope, context: &Context) -> Result<(PreparedRequest<'a>, Values<'a>), CallError> {
+        let values = self.bound.values(self.request, |fill| fill.fill(scope)).map_err(WorkflowError::Values)?;
+        Ok((PreparedRequest::new(self.tool, &self.bound.endpoint, &values, context)?, values))
     }
 }
 
 impl<'a> Run<'a, '_> {
-    pub(super) fn build(&self, sender: Sender<'a>, scope: &mut Scope) -> Result<Request, Failure> {
-        let composed = self.generation.compose(sender, |fill| fill.fill(scope));
-        let (request, values) = composed.map_err(|stop| self.failure(Cause::Stopped(stop)))?;
-        if sender.step.outputs.is_some() {
-            scope.set(&["request"], describe(&request, values));
+    pub(super) fn prepare(&self, sending: RequestStep<'a>, scope: &mut Scope) -> Result<PreparedRequest<'a>, Halt> {
+        let (prepared, values) = sending.prepare(scope, self.context).map_err(|error| self.halt(error))?;
+        if sending.step.outputs.is_some() {
+            scope.set(&["request"], describe(prepared.request(), values));
         }
-        Ok(request)
+        Ok(prepared)
     }
 
     /// Leaves the reply in the scope, and in `self.last`.
     pub(super) async fn send(
         &mut self,
-        sender: Sender<'a>,
-        request: Request,
+        step: &Step,
+        prepared: PreparedRequest<'a>,
         scope: &mut Scope,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), Halt> {
         self.take_step()?;
-        let Sender { step, bound_step: BoundStep { endpoint, .. }, .. } = sender;
+        let (endpoint, request) = (prepared.endpoint, prepared.request());
         let place = format!("{} {}", request.method, request.url.path());
+        let name = if self.stack.is_empty() { endpoint.name().to_owned() } else { self.stack.join(" > ") };
         // A tool that is one request is recorded as an operation is. Otherwise each request has a record of its own.
-        let is_alone = step.id.is_none() && step.repeat.is_none();
-        let name = if self.trail.is_empty() { endpoint.name().to_owned() } else { self.trail.join(" > ") };
-        if !is_alone {
-            self.context.client.progress(&format!("Step {name}: {}", endpoint.operation.place()));
-        }
-        let mut own = (!is_alone).then(|| self.entry.step(&name));
-        let answer = if let Some(entry) = &mut own {
-            entry.request(&request);
-            self.generation.exchange(self.attributes, endpoint, request, self.context, entry).await
+        let mut own = (step.id.is_some() || step.repeat.is_some()).then(|| self.entry.step(&name));
+        let sent = if let Some(entry) = &mut own {
+            tracing::debug!("step {name}");
+            self.client.progress(&format!("Step {name}: {}", endpoint.operation.place()));
+            entry.request(request);
+            execute::send(prepared, self.context, self.client, entry).await
         } else {
-            self.entry.request(&request);
-            self.generation.exchange(self.attributes, endpoint, request, self.context, self.entry).await
+            self.entry.request(request);
+            execute::send(prepared, self.context, self.client, self.entry).await
         };
-        let verdict = match answer {
-            Err(stop) => Err(Cause::Stopped(stop)),
+        let verdict = match sent {
+            Err(error) => Err(Cause::Error(error)),
             Ok(reply) => {
-                let verdict = self
-                    .read(step, &reply, scope)
-                    .await
-                    .map_err(Cause::Stopped)
-                    .and_then(|()| judge(step, &reply, scope));
-                if !endpoint.attributes.effect.is_read() && !reply.is_error() && !matches!(verdict, Err(Cause::Rule(_)))
-                {
+                let read = self.read(step, &reply, scope).await;
+                let verdict = read.map_err(Cause::from).and_then(|()| judge(step, &reply, scope));
+                let is_made = !reply.is_error() && !matches!(verdict, Err(Cause::Rule(_)));
+                if is_made && !endpoint.attributes.effect.is_read() {
                     self.writes.push(format!("`{name}`: {place}, answered {}", reply.status.as_str()));
                 }
                 self.last = Some(reply);
                 verdict
             }
         };
-        if let Some(entry) = own {
-            entry.finish(match &verdict {
-                Ok(()) => Outcome::Ok,
-                Err(Cause::Stopped(Stop::Refused(outcome, _))) => *outcome,
-                Err(_) => Outcome::Failed,
-            });
+        match (own, &verdict) {
+            (None, _) => {}
+            (Some(entry), Ok(())) => entry.finish(Outcome::Ok),
+            (Some(entry), Err(Cause::Error(error))) => error.record(entry),
+            (Some(mut entry), Err(cause)) => {
+                entry.reason(cause.reason(self.last.as_ref().map(|reply| reply.status).unwrap_or_default()));
+                entry.finish(Outcome::Failed);
+            }
         }
-        verdict.map_err(|cause| self.failure(cause))
+        verdict.map_err(|cause| self.halt(cause))
     }
 
-    async fn read(&mut self, step: &Step, reply: &Reply, scope: &mut Scope) -> Result<(), Stop> {
+    async fn read(&mut self, step: &Step, reply: &Reply, scope: &mut Scope) -> Result<(), WorkflowError> {
         // A tree of values costs many times its text, so a reply that is only passed on is not made into one.
         let is_passed_on = step.id.is_none()
             && step.repeat.is_none()
@@ -102,12 +101,10 @@ impl<'a> Run<'a, '_> {
         if is_passed_on {
             return Ok(());
         }
-        let most = self.generation.config().limits.reply_size;
+        let limit = self.context.generation.config().limits.reply_size;
         self.bytes_read += reply.body.size();
-        if self.bytes_read > most {
-            return Err(Stop::failed(format!(
-                "The replies are past the limit of {most} bytes in all (limits.reply_size)."
-            )));
+        if self.bytes_read > limit {
+            return Err(WorkflowError::RepliesTooLarge(limit));
         }
         scope.set(&["status"], reply.status.as_u16().into());
         scope.set(&["headers"], headers(&reply.headers));

@@ -1,0 +1,118 @@
+//! CallerContext is calling, and which tools they see. Listing, searching and calling all ask here, so they cannot disagree.
+
+use std::sync::Arc;
+
+use http::HeaderMap;
+use serde_json::{Map, Value};
+
+use super::{Api, CallError, Generation, read_result, search};
+use crate::audit::{Attempt, AuditEntry};
+use crate::catalog::{Definition, Tool, Workflow};
+use crate::config::ToolAttributes;
+use crate::credentials::CallerContext;
+use crate::gate::Caller;
+use crate::text::nearest::did_you_mean;
+use crate::upstream::Trace;
+
+/// How much of an unknown name an error repeats, in characters.
+const MAX_NAME_LENGTH: usize = 100;
+
+/// A transport makes one for each message, and every stage reads it.
+#[derive(Clone)]
+pub struct Context {
+    /// The one that admitted the caller. The request ends on it, whatever is reloaded meanwhile.
+    pub generation: Arc<Generation>,
+    pub caller: Caller,
+    /// Those of the caller's HTTP request, which may hold a credential of its own.
+    pub headers: Option<Arc<HeaderMap>>,
+    pub trace: Trace,
+}
+
+pub struct Listing {
+    /// Within a generation, listings with one id have the same definitions.
+    pub id: u64,
+    pub definitions: Vec<Arc<Definition>>,
+}
+
+impl Context {
+    /// For whoever started the process: the client on stdio, or the user of a command.
+    pub fn local(generation: Arc<Generation>) -> Self {
+        Self { caller: generation.identity().local(), generation, headers: None, trace: Trace::new() }
+    }
+
+    /// For the operator at the console.
+    pub fn admin(generation: Arc<Generation>) -> Self {
+        Self { caller: generation.identity().admin(), generation, headers: None, trace: Trace::new() }
+    }
+
+    /// What `tools/list` gives.
+    pub fn listing(&self) -> Listing {
+        let is_searched = self.generation.is_searched();
+        let mut definitions = if is_searched { search::definitions(self) } else { Vec::new() };
+        let listed = self.tools().filter(|tool| !is_searched || tool.workflow().is_some());
+        definitions.extend(listed.map(|tool| Arc::clone(&tool.definition)));
+        if !definitions.is_empty() {
+            definitions.push(Arc::clone(&read_result::DEFINITION));
+        }
+        Listing { id: self.caller.policy_id(), definitions }
+    }
+
+    pub(super) fn tools(&self) -> impl Iterator<Item = &Tool> + Clone {
+        self.generation.catalog().tools.iter().filter(|tool| self.may_call(tool))
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<&Tool> {
+        self.generation.catalog().find(name).filter(|tool| self.may_call(tool))
+    }
+
+    /// Each API with the caller's tools in it. One of which it may use nothing is left out.
+    pub(super) fn apis(&self) -> Vec<(&Api, Vec<&Tool>)> {
+        let tools_in = |id| self.tools().filter(|tool| tool.api == id).collect::<Vec<_>>();
+        let apis = self.generation.apis().iter().enumerate().map(|(id, api)| (api, tools_in(id)));
+        apis.filter(|(_, tools)| !tools.is_empty()).collect()
+    }
+
+    pub(super) fn may_call(&self, tool: &Tool) -> bool {
+        self.may_run(&tool.attributes, tool.workflow())
+    }
+
+    /// One forbidden step forbids the whole, whether or not a call would come to it.
+    pub(super) fn may_run(&self, attributes: &ToolAttributes, workflow: Option<&Workflow>) -> bool {
+        self.caller.may_call(attributes)
+            && workflow.into_iter().flat_map(Workflow::endpoints).all(|step| self.caller.may_step(&step.attributes))
+    }
+
+    /// The hint names only a tool that the caller sees.
+    pub(super) fn unknown_tool(&self, name: &str, is_hidden: bool) -> CallError {
+        let hint = did_you_mean(name, self.tools().map(|tool| tool.definition.name.as_str()));
+        CallError::UnknownTool { name: name.chars().take(MAX_NAME_LENGTH).collect(), hint, is_hidden }
+    }
+
+    /// Opens the record of a call. Dropped unfinished, it says `cancelled`.
+    pub(super) fn audit_entry<'a>(
+        &'a self,
+        tool: &'a str,
+        arguments: &Map<String, Value>,
+        sensitive: &'a [String],
+    ) -> AuditEntry<'a> {
+        let (caller, headers) = (&self.caller, self.headers.as_deref());
+        self.generation.audit().entry(&Attempt {
+            caller: caller.name(),
+            via: caller.via(),
+            token: caller.jwt(),
+            headers,
+            tool,
+            arguments,
+            sensitive,
+            trace: self.trace,
+        })
+    }
+
+    pub(super) fn who(&self) -> CallerContext<'_> {
+        CallerContext {
+            entry: self.caller.configured_name(),
+            token: self.caller.token(),
+            headers: self.headers.as_deref(),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! The ways in which a call ends without a reply, and what the model and the operator are told of each.
+
+use http::StatusCode;
+
+use super::Context;
+use super::workflow::{StepFailure, WorkflowError};
+use crate::audit::{AuditEntry, Outcome, Unrecorded};
+use crate::catalog::ArgumentErrors;
+use crate::credentials::CredentialError;
+use crate::gate::{BadApproval, Limited};
+use crate::reply::{SelectionError, ToolResult};
+use crate::upstream::{BuildError, Request, SendError};
+
+pub const IN_DOUBT: &str = "The write may have been carried out: check before you repeat it.";
+
+/// It displays as the text for the model. [`Self::reason`] is the one for the operator.
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    /// The caller cannot tell a hidden tool from one that does not exist. The record can.
+    #[error("Unknown tool `{name}`{hint}.")]
+    UnknownTool { name: String, hint: String, is_hidden: bool },
+    #[error("There is no such resource.")]
+    UnknownResource { is_hidden: bool },
+    #[error("`{tool}` may change data, so it is called with {tool_for_writes}.")]
+    Writes { tool: String, tool_for_writes: &'static str },
+    #[error(transparent)]
+    Arguments(#[from] ArgumentErrors),
+    #[error("`{argument}` {cause}.")]
+    Selection { argument: &'static str, cause: SelectionError },
+    #[error("`{0}` must be a string that holds a JMESPath expression.")]
+    SelectionType(&'static str),
+    #[error(transparent)]
+    Build(#[from] BuildError),
+    #[error("With these arguments the path is {path}, which belongs to another operation. The request was not sent.")]
+    OtherOperation { path: String, operation: String, request: Box<Request> },
+    #[error("The request was not sent: {0}.")]
+    Credentials(#[from] CredentialError),
+
+    /// The client has to ask its user, and call again with `state` and the answer.
+    #[error("{question}")]
+    NeedsApproval { question: String, state: String },
+    #[error(transparent)]
+    BadApproval(#[from] BadApproval),
+    #[error("The user did not approve this call, so nothing was sent. Do not repeat it unless they ask.")]
+    Declined,
+    #[error("This call needs a person's approval, and this client cannot ask for one (elicitation). Nothing was sent.")]
+    CannotAsk,
+
+    #[error(transparent)]
+    Limited(#[from] Limited),
+    #[error(transparent)]
+    Unrecorded(#[from] Unrecorded),
+    #[error("The service answered 401, and no new token could be had: {0}.")]
+    Renewal(CredentialError),
+    #[error("The request failed: {0}.")]
+    Send(SendError),
+    #[error("The request failed: {0}. {IN_DOUBT}")]
+    InDoubt(SendError),
+    #[error("The call succeeded, but `_select` {0}.")]
+    SelectionFailed(SelectionError),
+    /// A resource's reply is an error. A tool gives such a reply as its result.
+    #[error("HTTP {status}.{}{text}", if text.is_empty() { "" } else { " " })]
+    Status { status: StatusCode, text: String },
+    #[error(
+        "`pointer` leads to nothing. It is a path in what describe_tool gives without it, such as /inputSchema/properties/NAME or /reply/NAME."
+    )]
+    Pointer,
+    #[error("The call was stopped, since the server is shutting down.")]
+    Stopped,
+    #[error(transparent)]
+    Workflow(#[from] WorkflowError),
+    #[error(transparent)]
+    Step(Box<StepFailure>),
+}
+
+/// A call's error, as it leaves the pipeline.
+#[derive(Debug)]
+pub struct Failure {
+    pub error: CallError,
+    /// For the model, with no secret in it.
+    pub text: String,
+}
+
+impl CallError {
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::UnknownTool { is_hidden: true, .. }
+            | Self::UnknownResource { is_hidden: true }
+            | Self::OtherOperation { .. }
+            | Self::BadApproval(_) => Outcome::Denied,
+            Self::Credentials(error) if error.is_refusal() => Outcome::Denied,
+            Self::UnknownTool { .. }
+            | Self::UnknownResource { .. }
+            | Self::Writes { .. }
+            | Self::Arguments(_)
+            | Self::Selection { .. }
+            | Self::SelectionType(_)
+            | Self::Build(_)
+            | Self::Pointer
+            | Self::Workflow(WorkflowError::Values(_)) => Outcome::Invalid,
+            Self::NeedsApproval { .. } | Self::Declined | Self::CannotAsk => Outcome::Declined,
+            Self::Limited(_) => Outcome::Limited,
+            Self::Credentials(_)
+            | Self::Unrecorded(_)
+            | Self::Renewal(_)
+            | Self::Send(_)
+            | Self::InDoubt(_)
+            | Self::SelectionFailed(_)
+            | Self::Status { .. }
+            | Self::Stopped
+            | Self::Workflow(_) => Outcome::Failed,
+            Self::Step(failure) => failure.cause.outcome(),
+        }
+    }
+
+    /// It may say what the caller must not learn, and leaves out what only a model has a use for.
+    pub fn reason(&self) -> String {
+        match self {
+            Self::UnknownTool { is_hidden: true, .. } | Self::UnknownResource { is_hidden: true } => {
+                "it is not served, or the caller's policy does not allow it".into()
+            }
+            Self::UnknownTool { .. } => "no tool has this name".into(),
+            Self::Writes { .. } => "a write was called through a tool that only reads".into(),
+            Self::OtherOperation { operation, .. } => {
+                format!("the path belongs to `{operation}`, which is hidden or guarded more strictly")
+            }
+            Self::Declined => "the user declined, or did not answer".into(),
+            Self::CannotAsk => "`confirm` asks for approval, and the client has no elicitation".into(),
+            Self::Unrecorded(_) => "the audit file cannot be written".into(),
+            Self::Credentials(error) => error.to_string(),
+            Self::Send(error) => error.to_string(),
+            Self::InDoubt(error) => format!("{error}; the write may have been carried out"),
+            Self::Step(failure) => format!("{}{}", failure.heading, failure.cause.reason()),
+            _ => self.to_string(),
+        }
+    }
+
+    pub(super) fn record(&self, mut entry: AuditEntry<'_>) {
+        match self {
+            // The call comes again with the answer, and is recorded then.
+            Self::NeedsApproval { .. } => return entry.withdraw(),
+            Self::UnknownTool { is_hidden: false, .. } => entry.names_no_tool(),
+            Self::OtherOperation { request, .. } => entry.request(request),
+            _ => {}
+        }
+        entry.reason(self.reason());
+        entry.finish(self.outcome());
+    }
+}
+
+impl Failure {
+    pub(super) fn new(error: CallError, context: &Context) -> Self {
+        Self { text: context.generation.secrets().scrub(&error.to_string()).into_owned(), error }
+    }
+}
+
+impl From<Failure> for ToolResult {
+    fn from(failure: Failure) -> Self {
+        Self::error(failure.text)
+    }
+}

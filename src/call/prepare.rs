@@ -1,0 +1,176 @@
+//! The first stage: from a name and arguments to work that may be done. It sends nothing.
+
+use serde_json::{Map, Value};
+
+use super::request::PreparedRequest;
+use super::workflow::PreparedWorkflow;
+use super::{Access, CallError, Client, Context, approve, execute};
+use crate::audit::AuditEntry;
+use crate::catalog::{Action, Endpoint, Resource, SELECT, Tool, Workflow};
+use crate::gate::Subject;
+use crate::reply::{Reply, Selection};
+
+/// What a call's name or URI stands for.
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
+    Tool(&'a Tool),
+    Resource(&'a Resource),
+    /// A tool or an operation that is not served, or not to this caller.
+    Hidden {
+        name: &'a str,
+        sensitive: &'a [String],
+    },
+    Unknown(&'a str),
+}
+
+pub struct Prepared<'a> {
+    name: &'a str,
+    work: Work<'a>,
+    pub selection: Option<Selection>,
+    pub needs_approval: Option<Subject>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
+enum Work<'a> {
+    Request(PreparedRequest<'a>),
+    Workflow(Box<PreparedWorkflow<'a>>),
+    /// A resource whose content is at hand.
+    None,
+}
+
+impl<'a> Target<'a> {
+    pub fn tool(name: &'a str, context: &'a Context) -> Self {
+        if let Some(tool) = context.find(name) {
+            return Self::Tool(tool);
+        }
+        let catalog = context.generation.catalog();
+        let mapped = catalog.mappings.tool(name).map(|tool| Self::Tool(tool).sensitive());
+        let operation = || catalog.endpoints.iter().find(|endpoint| endpoint.name() == name);
+        let sensitive = mapped.or_else(|| operation().map(|endpoint| endpoint.sensitive()));
+        sensitive.map_or(Self::Unknown(name), |sensitive| Self::Hidden { name, sensitive })
+    }
+
+    /// For the log, which repeats no text of the client's.
+    pub fn name(self) -> &'a str {
+        match self {
+            Self::Tool(tool) => &tool.definition.name,
+            Self::Resource(resource) => &resource.name,
+            Self::Hidden { name, .. } => name,
+            Self::Unknown(_) => "(unknown)",
+        }
+    }
+
+    /// The arguments to leave out of the record.
+    pub fn sensitive(self) -> &'a [String] {
+        match self {
+            Self::Tool(Tool { action: Action::Operation(endpoint), .. }) => endpoint.sensitive(),
+            Self::Tool(Tool { action: Action::Mapped(workflow), .. }) => &workflow.sensitive,
+            Self::Resource(resource) => resource.workflow().map_or(&[], |workflow| &workflow.sensitive),
+            Self::Hidden { sensitive, .. } => sensitive,
+            Self::Unknown(_) => &[],
+        }
+    }
+}
+
+/// Permission comes first, so that an error tells nothing of a hidden tool.
+pub fn prepare<'a>(
+    target: Target<'a>,
+    mut arguments: Map<String, Value>,
+    access: Access,
+    context: &'a Context,
+) -> Result<Prepared<'a>, CallError> {
+    let (subject, attributes, api, endpoint, workflow): (&str, _, _, Option<&Endpoint>, _) = match target {
+        Target::Tool(tool) => (&tool.definition.name, &tool.attributes, tool.api, tool.endpoint(), tool.workflow()),
+        // A tool may have the resource's name, and must not be called on its approval.
+        Target::Resource(resource) if super::resources::may_read(resource, context) => {
+            (&resource.uri.text, &resource.attributes, resource.api, None, resource.workflow())
+        }
+        Target::Resource(_) => return Err(CallError::UnknownResource { is_hidden: true }),
+        Target::Hidden { name, .. } => return Err(context.unknown_tool(name, true)),
+        Target::Unknown(name) => return Err(context.unknown_tool(name, false)),
+    };
+    if let Access::ReadOnly { tool_for_writes } = access
+        && !attributes.effect.is_read()
+    {
+        return Err(CallError::Writes { tool: subject.to_owned(), tool_for_writes });
+    }
+
+    let steps = workflow.into_iter().flat_map(Workflow::endpoints).map(|step| &step.attributes);
+    let is_confirmed =
+        [attributes].into_iter().chain(steps).any(|one| context.generation.gate().needs_confirmation(one));
+    let needs_approval = is_confirmed.then(|| Subject::of(&context.caller, subject, &arguments));
+    let selection = take_selection(&mut arguments, SELECT)?;
+    let work = match (endpoint, workflow) {
+        (Some(endpoint), _) => {
+            PreparedRequest::admit(endpoint, context)?;
+            Work::Request(PreparedRequest::new(attributes, endpoint, &endpoint.bind(arguments)?, context)?)
+        }
+        (_, Some(workflow)) => {
+            Work::Workflow(PreparedWorkflow::new(workflow, attributes, api, arguments, context)?.into())
+        }
+        (None, None) => Work::None,
+    };
+    tracing::debug!("prepared");
+    Ok(Prepared { name: target.name(), work, selection, needs_approval })
+}
+
+/// An expression that does not parse is refused before anything is sent.
+pub fn take_selection(
+    arguments: &mut Map<String, Value>,
+    argument: &'static str,
+) -> Result<Option<Selection>, CallError> {
+    match arguments.shift_remove(argument) {
+        None | Some(Value::Null) => Ok(None),
+        Some(Value::String(source)) if source.trim().is_empty() => Ok(None),
+        Some(Value::String(source)) => {
+            Selection::parse(&source).map(Some).map_err(|cause| CallError::Selection { argument, cause })
+        }
+        Some(_) => Err(CallError::SelectionType(argument)),
+    }
+}
+
+impl Prepared<'_> {
+    /// Puts the request into the record now, so that a declined call has it too.
+    pub fn record(&self, entry: &mut AuditEntry<'_>) {
+        if let Work::Request(prepared) = &self.work {
+            entry.request(prepared.request());
+        }
+    }
+
+    /// What a person is asked.
+    pub fn question(&self, context: &Context) -> String {
+        let requests = match &self.work {
+            Work::Request(prepared) => approve::show(prepared.request()),
+            Work::Workflow(workflow) => workflow.show(context),
+            Work::None => return format!("Allow {} to be read?", self.name),
+        };
+        format!("Allow this call of {}?\n\n{requests}", self.name)
+    }
+
+    pub fn curl(&self, context: &Context) -> String {
+        match &self.work {
+            Work::Request(prepared) => prepared.curl(context),
+            Work::Workflow(workflow) => workflow.curl(context),
+            Work::None => String::new(),
+        }
+    }
+
+    pub async fn execute(
+        self,
+        context: &Context,
+        client: &dyn Client,
+        entry: &mut AuditEntry<'_>,
+    ) -> Result<Reply, CallError> {
+        match self.work {
+            Work::Request(prepared) => {
+                let reply = execute::send(prepared, context, client, entry).await?;
+                if reply.is_error() {
+                    entry.reason(format_args!("the service answered {}", reply.status));
+                }
+                Ok(reply)
+            }
+            Work::Workflow(workflow) => Box::pin(workflow.execute(context, client, entry)).await,
+            Work::None => Ok(Reply::default()),
+        }
+    }
+}

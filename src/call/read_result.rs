@@ -1,0 +1,72 @@
+//! `read_result`, by which a model gets the rest of a result that was trimmed.
+
+use std::sync::{Arc, LazyLock};
+
+use serde_json::value::to_raw_value;
+use serde_json::{Map, Value, json};
+
+use super::prepare::take_selection;
+use super::{Call, CallError, Context, Failure};
+use crate::audit::Outcome;
+use crate::catalog::{Definition, Input};
+use crate::config::Effect;
+use crate::reply::ToolResult;
+
+pub const NAME: &str = "read_result";
+
+static INPUT: LazyLock<Input> = LazyLock::new(|| Input::new(schema()));
+
+pub static DEFINITION: LazyLock<Arc<Definition>> = LazyLock::new(|| {
+    Arc::new(Definition {
+        name: NAME.into(),
+        title: None,
+        description: "Reads more of a result that was trimmed, without calling the service again.".into(),
+        input_schema: to_raw_value(&schema()).unwrap_or_default(),
+        output_schema: None,
+        effect: Effect::Read,
+        idempotent: true,
+    })
+});
+
+fn schema() -> Value {
+    json!({
+        "type": "object",
+        "properties": {
+            "handle": {"type": "string", "description": "The res_… in the result's note"},
+            "select": {"type": "string", "description": "JMESPath that picks from it"},
+            "offset": {"type": "integer", "minimum": 0, "description": "Items of an array, or characters of text, to skip"},
+        },
+        "required": ["handle"],
+    })
+}
+
+/// No policy is asked: a caller can read only what one of its own calls has brought.
+pub async fn run(Call { arguments, context, .. }: Call<'_>) -> Result<ToolResult, Failure> {
+    let mut entry = context.audit_entry(NAME, &arguments, &[]);
+    match read(arguments, context).await {
+        Ok(result) if result.is_error => {
+            entry.reason("the handle is unknown, or the selection or the offset does not fit the result");
+            entry.finish(Outcome::Failed);
+            Ok(result)
+        }
+        Ok(result) => {
+            entry.finish(Outcome::Ok);
+            Ok(result)
+        }
+        Err(error) => {
+            error.record(entry);
+            Err(Failure::new(error, context))
+        }
+    }
+}
+
+async fn read(arguments: Map<String, Value>, context: &Context) -> Result<ToolResult, CallError> {
+    let mut arguments = INPUT.check(arguments)?;
+    let selection = take_selection(&mut arguments, "select")?;
+    let handle = arguments.get("handle").and_then(Value::as_str).unwrap_or_default().trim();
+    // A whole number that does not fit is past the end of any result.
+    let offset = arguments.get("offset").filter(|offset| !offset.is_null());
+    let offset = offset.map(|offset| offset.as_u64().and_then(|offset| offset.try_into().ok()).unwrap_or(usize::MAX));
+    let _slot = context.generation.gate().slot()?;
+    Ok(context.generation.shaper().read(context.caller.owner().as_str(), handle, selection, offset).await)
+}

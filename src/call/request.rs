@@ -1,0 +1,73 @@
+//! A request that has passed its checks. Nothing else can be sent, by a tool or by a step.
+
+use super::{CallError, Context};
+use crate::catalog::{Endpoint, Values, is_barred};
+use crate::config::ToolAttributes;
+use crate::upstream::Request;
+
+pub struct PreparedRequest<'a> {
+    /// The tool that was called, which for a step is not the endpoint's own.
+    pub tool: &'a ToolAttributes,
+    pub endpoint: &'a Endpoint,
+    request: Request,
+}
+
+impl<'a> PreparedRequest<'a> {
+    /// Refuses a caller who lacks a credential of its own that the endpoint needs. That depends on no value, so a
+    /// workflow asks it of all its steps before the first.
+    pub fn admit(endpoint: &Endpoint, context: &Context) -> Result<(), CallError> {
+        Ok(context.generation.api(endpoint.api).credentials.admit(&endpoint.operation, context.who())?)
+    }
+
+    /// `values` are coerced and valid.
+    pub fn new(
+        tool: &'a ToolAttributes,
+        endpoint: &'a Endpoint,
+        values: &Values<'_>,
+        context: &Context,
+    ) -> Result<Self, CallError> {
+        let upstream = &context.generation.api(endpoint.api).upstream;
+        let request = upstream.build(&endpoint.operation, values)?;
+        let path = upstream.path_within(&endpoint.operation, &request);
+        let mut others = context.generation.catalog().rivals(endpoint, path).into_iter();
+        if let Some(other) = others.find(|other| is_guarded_more(other, tool, endpoint, context)) {
+            let (path, operation) = (path.to_owned(), other.name().to_owned());
+            return Err(CallError::OtherOperation { path, operation, request: request.into() });
+        }
+        Ok(Self { tool, endpoint, request })
+    }
+
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    pub fn into_request(self) -> Request {
+        self.request
+    }
+
+    /// For the next page of a list.
+    pub fn set_query(&mut self, query: &str) {
+        self.request.url.set_query(Some(query));
+    }
+
+    /// With its credentials masked, and none fetched.
+    pub fn curl(&self, context: &Context) -> String {
+        let api = context.generation.api(self.endpoint.api);
+        api.upstream.curl(&self.request, &api.credentials.outline(&self.endpoint.operation, context.who()))
+    }
+}
+
+/// A value in a path can turn one operation into another. That is harmless only where the caller could have called
+/// the other as freely.
+fn is_guarded_more(other: &Endpoint, tool: &ToolAttributes, own: &Endpoint, context: &Context) -> bool {
+    let generation = &context.generation;
+    let is_step = tool.names != own.attributes.names;
+    let is_allowed = if is_step {
+        context.caller.may_step(&other.attributes) && !is_barred(generation.config(), other.api, &other.attributes)
+    } else {
+        context.find(other.name()).is_some()
+    };
+    !is_allowed
+        || other.attributes.effect > own.attributes.effect
+        || generation.gate().guards_more(&other.attributes, &own.attributes)
+}

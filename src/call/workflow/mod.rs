@@ -1,0 +1,181 @@
+//! A mapped tool or resource in the pipeline. Each of its requests is prepared and sent as an operation's is.
+
+mod failure;
+mod flow;
+mod preview;
+mod repeat;
+mod step;
+
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use tokio::time::{Instant, sleep};
+
+use self::failure::{Cause, Halt, StepName};
+pub use self::failure::{StepFailure, WorkflowError};
+use self::step::RequestStep;
+use super::request::PreparedRequest;
+use super::{CallError, Client, Context};
+use crate::audit::AuditEntry;
+use crate::catalog::Workflow;
+use crate::config::ToolAttributes;
+use crate::mapping::{Output, Position, Scope};
+use crate::reply::{Body, Reply};
+
+/// A call of a workflow, checked as far as that can be done before its first step.
+pub struct PreparedWorkflow<'a> {
+    workflow: &'a Workflow,
+    /// Those of the tool or the resource.
+    attributes: &'a ToolAttributes,
+    timeout: Duration,
+    scope: Scope,
+}
+
+/// The state of a call while its steps run.
+struct Run<'a, 'e> {
+    workflow: &'a Workflow,
+    attributes: &'a ToolAttributes,
+    context: &'a Context,
+    client: &'a dyn Client,
+    entry: &'a mut AuditEntry<'e>,
+    began: Instant,
+    timeout: Duration,
+    /// The names of the steps that are running, from the outermost.
+    stack: Vec<&'a str>,
+    steps_taken: usize,
+    bytes_read: usize,
+    /// The writes that have been made, in words.
+    writes: Vec<String>,
+    notes: Vec<String>,
+    last: Option<Reply>,
+}
+
+impl<'a> PreparedWorkflow<'a> {
+    /// The caller is known to be allowed every step.
+    pub fn new(
+        workflow: &'a Workflow,
+        attributes: &'a ToolAttributes,
+        api: usize,
+        arguments: Map<String, Value>,
+        context: &Context,
+    ) -> Result<Self, CallError> {
+        workflow.endpoints().try_for_each(|endpoint| PreparedRequest::admit(endpoint, context))?;
+        let scope = workflow.plan.scope(workflow.plan.entry, workflow.check(arguments)?);
+        let timeout = workflow.plan.timeout.unwrap_or(context.generation.api(api).settings.timeout);
+        let prepared = Self { workflow, attributes, timeout, scope };
+        prepared.check_known_requests(context)?;
+        Ok(prepared)
+    }
+
+    /// Prepares each request that is sure to be sent and needs only the arguments. A bad one is then refused before
+    /// anyone is asked, and before an earlier step has changed anything.
+    fn check_known_requests(&self, context: &Context) -> Result<(), CallError> {
+        let plan = &self.workflow.plan;
+        let steps = plan.flows.get(plan.entry).map_or(&[][..], |flow| &flow.steps);
+        let first_branch = steps.iter().position(|step| step.actions().next().is_some());
+        let is_reached = |at: &Position| at.flow == plan.entry && first_branch.is_none_or(|last| at.step <= last);
+        for (_, sending) in self.steps().filter(|(at, _)| is_reached(at)) {
+            let is_known = !sending.request.values.reads(&|root| !matches!(root, "args" | "uuid" | "now"));
+            if is_known && sending.step.when.is_none() && sending.step.repeat.is_none() {
+                sending.prepare(&self.scope, context).map_err(|cause| match &sending.step.id {
+                    Some(id) => StepFailure::before_any(id, cause),
+                    None => cause,
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn steps(&self) -> impl Iterator<Item = (Position, RequestStep<'a>)> {
+        let steps = self.workflow.plan.steps().into_iter();
+        steps.filter_map(|(at, step)| Some((at, RequestStep::of(self.workflow, self.attributes, at, step)?)))
+    }
+
+    /// A failure that a reply caused is that reply, marked as an error.
+    pub async fn execute(
+        self,
+        context: &Context,
+        client: &dyn Client,
+        entry: &mut AuditEntry<'_>,
+    ) -> Result<Reply, CallError> {
+        let Self { workflow, attributes, timeout, mut scope } = self;
+        let mut run = Run {
+            workflow,
+            attributes,
+            context,
+            client,
+            entry,
+            began: Instant::now(),
+            timeout,
+            stack: Vec::new(),
+            steps_taken: 0,
+            bytes_read: 0,
+            writes: Vec::new(),
+            notes: Vec::new(),
+            last: None,
+        };
+        let ended = match run.flow(workflow.plan.entry, &mut scope).await {
+            Ok(()) => run.output(scope).await.map_err(|error| run.halt(error)),
+            Err(halt) => Err(halt),
+        };
+        ended.or_else(|halt| run.report(halt))
+    }
+}
+
+impl Run<'_, '_> {
+    async fn output(&mut self, mut scope: Scope) -> Result<Reply, WorkflowError> {
+        let (secrets, output) = (self.context.generation.secrets(), &self.workflow.plan.output);
+        let is_idle = self.last.is_none();
+        let mut reply = self.last.take().unwrap_or_default();
+        if is_idle && matches!(output, Output::Reply(_)) {
+            reply.note("Nothing was sent, since no step's condition held.");
+        }
+        let body = match output {
+            Output::Reply(Some(selection)) if reply.body != Body::Empty => {
+                Some(std::mem::take(&mut reply.body).selected(selection).await?)
+            }
+            Output::Reply(_) => None,
+            Output::Text(template) => Some(Body::Text(template.render(&scope).map_err(WorkflowError::Result)?)),
+            Output::Json(fill) => {
+                Some(Body::of_value(&fill.fill(&scope).map_err(WorkflowError::Result)?.unwrap_or_default()))
+            }
+            Output::Outputs => scope.take("outputs").as_ref().map(Body::of_value),
+        };
+        if let Some(body) = body {
+            // The last reply's status and headers say little about a result that several have gone into.
+            let is_from_one = self.steps_taken == 1 || matches!(output, Output::Reply(_));
+            reply = if is_from_one { reply.with_body(body, secrets) } else { Reply::made(body, secrets) };
+        }
+        self.notes.drain(..).for_each(|note| reply.note(secrets.scrub(&note)));
+        Ok(reply.judged(false))
+    }
+
+    /// Counts a step, unless the call has had its share of steps or of time.
+    fn take_step(&mut self) -> Result<(), Halt> {
+        self.allow_steps(1)?;
+        self.steps_taken += 1;
+        self.allow_time(Duration::ZERO)
+    }
+
+    fn allow_steps(&self, more: usize) -> Result<(), Halt> {
+        let limit = self.context.generation.config().limits.steps;
+        if self.steps_taken + more <= limit { Ok(()) } else { Err(self.halt(WorkflowError::TooManySteps(limit))) }
+    }
+
+    async fn pause(&mut self, pause: Duration) -> Result<(), Halt> {
+        self.allow_time(pause)?;
+        sleep(pause).await;
+        Ok(())
+    }
+
+    /// A request that has begun is never cut short for the call's sake, since a write's fate would then be unknown.
+    fn allow_time(&self, more: Duration) -> Result<(), Halt> {
+        let has_time = self.began.elapsed().saturating_add(more) <= self.timeout;
+        if has_time { Ok(()) } else { Err(self.halt(WorkflowError::Timeout(self.timeout))) }
+    }
+
+    fn halt(&self, cause: impl Into<Cause>) -> Halt {
+        let name = (!self.stack.is_empty()).then(|| self.stack.join(" > "));
+        Halt { step: StepName { name, item: None }, cause: Box::new(cause.into()) }
+    }
+}
