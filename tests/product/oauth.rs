@@ -110,7 +110,7 @@ async fn a_failed_token_request_sends_nothing_and_the_next_call_tries_again() {
         (Reply::empty(307).header("location", &elsewhere.url), "307"),
         (Reply::json(&json!({"access_token": "a\nb"})), "line break"),
         (Reply::body("application/json", " ".repeat((1 << 20) + 1)), "1 MiB"),
-        (Reply::hang_up(), "did not answer"),
+        (Reply::hang_up(), "failed before a reply"),
     ] {
         issuer.next(reply);
         client.call("add_note", json!({"text": "a"})).await.error().has(reason).lacks("may have");
