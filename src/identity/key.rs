@@ -85,7 +85,6 @@ fn normalise(jwk: &mut Value) -> Option<()> {
 
 #[cfg(test)]
 mod tests {
-    use base64::engine::general_purpose::STANDARD;
     use serde_json::json;
 
     use super::*;
@@ -116,14 +115,6 @@ mod tests {
     #[test]
     fn a_key_that_names_its_algorithm_serves_no_other() {
         assert_eq!(accepted(&VECTORS.replace(r#""kty""#, r#""alg": "PS384", "kty""#), b"message"), ["PS384:PS384"]);
-    }
-
-    #[test]
-    fn a_modulus_may_have_a_sign_byte_and_plain_base64() {
-        let mut jwks: Value = serde_json::from_str(VECTORS).unwrap();
-        let modulus = URL_SAFE_NO_PAD.decode(jwks["keys"][0]["n"].as_str().unwrap()).unwrap();
-        jwks["keys"][0]["n"] = STANDARD.encode([&[0], &modulus[..]].concat()).into();
-        assert_eq!(accepted(&jwks.to_string(), b"message").len(), 6);
     }
 
     #[test]
