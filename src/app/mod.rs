@@ -33,7 +33,7 @@ pub enum StartError {
 pub async fn load(config: Config) -> Result<Generation, StartError> {
     let state = Arc::<State>::default();
     let descriptions = describe_all(&config, &state.secrets).await?;
-    Ok(Generation::new(config, descriptions, &state)?)
+    Ok(Generation::new(config, &descriptions, &state)?)
 }
 
 pub async fn describe_all(config: &Config, secrets: &Secrets) -> Result<Vec<Arc<Description>>, StartError> {
@@ -72,5 +72,5 @@ pub async fn inspect(flags: &Flags) -> Result<Inspection, StartError> {
         obstacles.push(Finding::new(severity, place, error.to_string()));
         config.apis.entry(api.name).and_modify(|api| api.base_url = UNKNOWN_SERVER.parse().ok());
     }
-    Ok(Inspection { generation: Generation::new(config, descriptions, &state)?, obstacles })
+    Ok(Inspection { generation: Generation::new(config, &descriptions, &state)?, obstacles })
 }

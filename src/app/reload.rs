@@ -56,7 +56,7 @@ impl Reloader {
         let descriptions = describe_all(&config, &state.secrets).await?;
         watcher.watch(descriptions.iter().flat_map(|description| &description.files));
         let fetched = config.apis.keys().map(|name| (name.clone(), Instant::now())).collect();
-        let generation = Generation::new(config, descriptions, &state)?;
+        let generation = Generation::new(config, &descriptions, &state)?;
         watcher.watch(&generation.catalog().mappings.files);
         announce(&generation);
         Ok(Self {
@@ -155,7 +155,7 @@ impl Reloader {
             descriptions.push(description);
         }
         if self.stale.is_empty()
-            && descriptions.iter().map(Arc::as_ptr).eq(serving.catalog().apis.iter().map(Arc::as_ptr))
+            && descriptions.iter().map(Arc::as_ptr).eq(serving.apis().iter().map(|api| Arc::as_ptr(&api.description)))
         {
             return Ok(None);
         }
@@ -163,15 +163,15 @@ impl Reloader {
         if !self.watcher.is_settled() {
             return Ok(None);
         }
-        let generation = Generation::new(config, descriptions, serving.state()).map_err(StartError::from)?;
+        let generation = Generation::new(config, &descriptions, serving.state()).map_err(StartError::from)?;
         self.stale.clear();
         Ok(Some(generation))
     }
 
     /// A change of policy must not wait for a description's server, so what has not changed is not read again.
     fn unchanged(&self, api: &Api, serving: &Generation) -> Option<Arc<Description>> {
-        let (place, _, earlier) = serving.config().apis.get_full(&api.name)?;
-        let description = serving.catalog().apis.get(place)?;
+        let earlier = serving.config().apis.get(&api.name)?;
+        let description = &serving.api(earlier.id).description;
         let is_same = (&api.spec, &api.overlays, &api.reference_origins)
             == (&earlier.spec, &earlier.overlays, &earlier.reference_origins);
         // Without a `spec`, it is a workflow that says where the description is.
@@ -237,9 +237,9 @@ fn announce(generation: &Generation) {
     if findings.len() > MAX_LOGGED {
         tracing::warn!("`tollbridge check` lists {} more findings", findings.len() - MAX_LOGGED);
     }
-    for (place, api) in generation.apis().iter().enumerate() {
+    for api in generation.apis() {
         let (name, upstream) = (&api.settings.name, &api.upstream);
-        let tools = generation.catalog().tools.iter().filter(|tool| tool.api == place).count();
+        let tools = generation.catalog().tools.iter().filter(|tool| tool.api == api.settings.id).count();
         let address =
             upstream.base_url().map(|url| format!(" at {}{}", url.origin().ascii_serialization(), url.path()));
         tracing::info!("{name}: serving {tools} tools{}", generation.secrets().scrub(&address.unwrap_or_default()));

@@ -68,7 +68,7 @@ impl Context {
     /// Each API with the caller's tools in it. One of which it may use nothing is left out.
     pub(super) fn apis(&self) -> Vec<(&Api, Vec<&Tool>)> {
         let tools_in = |id| self.tools().filter(|tool| tool.api == id).collect::<Vec<_>>();
-        let apis = self.generation.apis().iter().enumerate().map(|(id, api)| (api, tools_in(id)));
+        let apis = self.generation.apis().iter().map(|api| (api, tools_in(api.settings.id)));
         apis.filter(|(_, tools)| !tools.is_empty()).collect()
     }
 

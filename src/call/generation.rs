@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use super::State;
 use crate::audit::{Audit, AuditFileError};
 use crate::catalog::{Catalog, CatalogError};
-use crate::config::{self, Config};
+use crate::config::{self, ApiId, Config};
 use crate::credentials::{Credentials, SetupError};
 use crate::gate::{Gate, GateError};
 use crate::identity::{Identity, IdentityError};
@@ -59,20 +59,15 @@ pub enum GenerationError {
 
 impl Generation {
     /// `descriptions` are in the order of the configuration's `apis`.
-    pub fn new(
-        config: Config,
-        descriptions: Vec<Arc<Description>>,
-        state: &Arc<State>,
-    ) -> Result<Self, GenerationError> {
-        let apis = config.apis.values().zip(&descriptions).map(|(api, description)| {
+    pub fn new(config: Config, descriptions: &[Arc<Description>], state: &Arc<State>) -> Result<Self, GenerationError> {
+        let apis = config.apis.values().zip(descriptions).map(|(api, description)| {
             Api::new(&config, api, description, state).map_err(|error| {
                 if config.apis.len() > 1 { GenerationError::InApi(api.name.clone(), error.into()) } else { error }
             })
         });
         let apis = apis.collect::<Result<Vec<_>, _>>()?;
-        let fills = |api: usize, operation: &Operation, parameter: &Parameter| {
-            apis.get(api)
-                .is_some_and(|api| api.credentials.fills(operation, parameter) || api.upstream.fills(parameter))
+        let fills = |api: ApiId, operation: &Operation, parameter: &Parameter| {
+            apis[api].credentials.fills(operation, parameter) || apis[api].upstream.fills(parameter)
         };
         let catalog = Catalog::new(&config, descriptions, &fills)?;
 
@@ -94,7 +89,7 @@ impl Generation {
     }
 
     /// The API of one of this generation's tools or endpoints.
-    pub fn api(&self, id: usize) -> &Api {
+    pub fn api(&self, id: ApiId) -> &Api {
         &self.apis[id]
     }
 

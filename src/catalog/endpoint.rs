@@ -9,13 +9,13 @@ use serde_json::Value;
 use super::body::{self, BodyVariant, Format};
 use super::schema::{Rendered, Role, SchemaBuilder};
 use super::{Argument, Destination, Input, SELECT, arguments};
-use crate::config::{ToolAttributes, Tools};
+use crate::config::{ApiId, ToolAttributes, Tools};
 use crate::openapi::{Additional, Location, Meter, Operation, Parameter, SchemaRef, Shape, Types};
 
 pub(super) const SELECT_HELP: &str = "JMESPath that picks from the JSON reply";
 
 pub struct Endpoint {
-    pub api: usize,
+    pub api: ApiId,
     pub operation: Arc<Operation>,
     pub attributes: ToolAttributes,
     pub arguments: Vec<Argument>,
@@ -28,7 +28,7 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn new(
-        api: usize,
+        api: ApiId,
         operation: Arc<Operation>,
         attributes: ToolAttributes,
         offered: impl Fn(&Parameter) -> bool,

@@ -31,7 +31,7 @@ pub use self::input::{ArgumentErrors, Input};
 pub use self::mapped::{BoundStep, MappingError, Mappings, Readable, Resource, StepValuesError, Workflow};
 pub use self::tool::{Action, Definition, SELECT, Tool};
 pub use self::values::{Payload, Values};
-use crate::config::{self, Config, Effect, Selector, ToolAttributes, UnmatchedSelector};
+use crate::config::{self, ApiId, Config, Effect, Selector, ToolAttributes, UnmatchedSelector};
 use crate::openapi::{Description, Expansion, ExpansionError, Finding, Location, Operation, Parameter};
 use crate::system::cores;
 
@@ -39,8 +39,6 @@ use crate::system::cores;
 pub const CONFIGURATION: &str = "configuration";
 
 pub struct Catalog {
-    /// In the order of the configuration's `apis`. Tools and endpoints name their API by its place here.
-    pub apis: Vec<Arc<Description>>,
     /// What is served.
     pub tools: Vec<Tool>,
     /// Every operation, served or not.
@@ -48,6 +46,8 @@ pub struct Catalog {
     pub mappings: Mappings,
     /// Found while building the tools. Each description has findings of its own.
     pub findings: Vec<Finding>,
+    /// The bytes of all the descriptions, which bound what may be made of them.
+    source_size: usize,
     by_name: HashMap<String, usize>,
     index: OnceLock<search::Index>,
     routes: OnceLock<routes::Routes>,
@@ -63,15 +63,16 @@ pub enum CatalogError {
     Expansion(#[from] ExpansionError),
 }
 
-/// Whether a credential of the API at this place fills the parameter, so that the model is not asked for it.
-pub type Fills<'a> = &'a (dyn Fn(usize, &Operation, &Parameter) -> bool + Sync);
+/// Whether a credential of this API fills the parameter, so that the model is not asked for it.
+pub type Fills<'a> = &'a (dyn Fn(ApiId, &Operation, &Parameter) -> bool + Sync);
 
 impl Catalog {
-    pub fn new(config: &Config, apis: Vec<Arc<Description>>, fills: Fills<'_>) -> Result<Self, CatalogError> {
-        let expansion = expansion(&apis);
-        let endpoints = endpoints(config, &apis, fills, &expansion)?;
+    pub fn new(config: &Config, apis: &[Arc<Description>], fills: Fills<'_>) -> Result<Self, CatalogError> {
+        let source_size = apis.iter().map(|description| description.size).sum();
+        let expansion = Expansion::of(source_size);
+        let endpoints = endpoints(config, apis, fills, &expansion)?;
         let mut findings = Vec::new();
-        let mappings = Mappings::load(config, &apis, &endpoints, &mut findings)?;
+        let mappings = Mappings::load(config, apis, &endpoints, &mut findings)?;
         let known = endpoints.iter().map(|endpoint| (endpoint.api, &endpoint.attributes)).chain(mappings.attributes());
         check_selectors(config, &known, &mut findings)?;
         drop(known);
@@ -88,7 +89,7 @@ impl Catalog {
         }
         let by_name = tools.iter().enumerate().map(|(place, tool)| (tool.definition.name.clone(), place)).collect();
         Ok(Self {
-            apis,
+            source_size,
             tools,
             endpoints,
             mappings,
@@ -120,29 +121,27 @@ impl Catalog {
     }
 }
 
-fn expansion(apis: &[Arc<Description>]) -> Expansion {
-    Expansion::of(apis.iter().map(|description| description.size).sum())
-}
-
 fn endpoints(
     config: &Config,
     apis: &[Arc<Description>],
     fills: Fills<'_>,
     expansion: &Expansion,
 ) -> Result<Vec<Arc<Endpoint>>, ExpansionError> {
-    let operations = config.apis.values().zip(apis).enumerate().flat_map(|(place, (api, description))| {
-        description.operations.iter().map(move |operation| (place, api, operation))
-    });
+    let operations = config
+        .apis
+        .values()
+        .zip(apis)
+        .flat_map(|(api, description)| description.operations.iter().map(move |operation| (api, operation)));
     let several = apis.len() > 1;
-    let prefixed = operations.clone().map(|(_, api, operation)| (several.then_some(api.name.as_str()), &**operation));
+    let prefixed = operations.clone().map(|(api, operation)| (several.then_some(api.name.as_str()), &**operation));
     let names = names::assign(prefixed, config.tools.max_name_length);
     let entries: Vec<_> = operations.zip(names).collect();
-    let made = cores::map(&entries, |&((place, api, operation), ref names)| {
-        let offered = |parameter: &Parameter| !is_fixed(api, parameter) && !fills(place, operation, parameter);
+    let made = cores::map(&entries, |&((api, operation), ref names)| {
+        let offered = |parameter: &Parameter| !is_fixed(api, parameter) && !fills(api.id, operation, parameter);
         let attributes = attributes(api, operation, names.clone(), Effect::implied_by(&operation.method));
         expansion
             .make(
-                |meter| Endpoint::new(place, Arc::clone(operation), attributes, offered, &config.tools, meter),
+                |meter| Endpoint::new(api.id, Arc::clone(operation), attributes, offered, &config.tools, meter),
                 Endpoint::size,
             )
             .map(Arc::new)
@@ -171,25 +170,23 @@ fn attributes(api: &config::Api, operation: &Operation, names: Vec<String>, effe
     attributes
 }
 
-fn is_served(config: &Config, api: usize, attributes: &ToolAttributes) -> bool {
+fn is_served(config: &Config, api: ApiId, attributes: &ToolAttributes) -> bool {
     let is_included = |include: &[Selector]| include.is_empty() || Selector::any_matches(include, attributes);
-    is_included(&config.include)
-        && config.apis.get_index(api).is_some_and(|(_, api)| is_included(&api.include))
-        && !is_barred(config, api, attributes)
+    is_included(&config.include) && is_included(&config.api(api).include) && !is_barred(config, api, attributes)
 }
 
 /// Unlike `include`, these guards hold for the steps of a tool too.
-pub fn is_barred(config: &Config, api: usize, attributes: &ToolAttributes) -> bool {
+pub fn is_barred(config: &Config, api: ApiId, attributes: &ToolAttributes) -> bool {
+    let api = config.api(api);
     Selector::any_matches(&config.exclude, attributes)
-        || config.apis.get_index(api).is_none_or(|(_, api)| {
-            Selector::any_matches(&api.exclude, attributes) || (api.read_only && !attributes.effect.is_read())
-        })
+        || Selector::any_matches(&api.exclude, attributes)
+        || (api.read_only && !attributes.effect.is_read())
 }
 
 /// A guard that matches nothing stops the start. Any other selector that does only serves less, so it is reported.
 fn check_selectors<'a>(
     config: &Config,
-    known: &(impl Iterator<Item = (usize, &'a ToolAttributes)> + Clone),
+    known: &(impl Iterator<Item = (ApiId, &'a ToolAttributes)> + Clone),
     findings: &mut Vec<Finding>,
 ) -> Result<(), UnmatchedSelector> {
     let mut report = |outcome: Result<(), UnmatchedSelector>| {
@@ -198,8 +195,8 @@ fn check_selectors<'a>(
     let all = known.clone().map(|(_, attributes)| attributes);
     Selector::require_matches(&config.exclude, "--exclude", &all)?;
     report(Selector::require_matches(&config.include, "--include", &all));
-    for (place, (name, api)) in config.apis.iter().enumerate() {
-        let own = known.clone().filter(|(api, _)| *api == place).map(|(_, attributes)| attributes);
+    for (name, api) in &config.apis {
+        let own = known.clone().filter(|(id, _)| *id == api.id).map(|(_, attributes)| attributes);
         let check = |key: &str, selectors| Selector::require_matches(selectors, &format!("apis.{name}.{key}"), &own);
         check("exclude", &api.exclude)?;
         check("writes", &api.writes)?;

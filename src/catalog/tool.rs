@@ -6,7 +6,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Endpoint, Workflow, output, prose};
-use crate::config::{Config, Effect, ToolAttributes};
+use crate::config::{ApiId, Config, Effect, ToolAttributes};
 use crate::openapi::{Finding, Meter, Operation};
 
 /// The argument that picks from a reply.
@@ -17,7 +17,7 @@ const MAX_SUMMARY_LENGTH: usize = 300;
 #[derive(Clone)]
 pub struct Tool {
     pub definition: Arc<Definition>,
-    pub api: usize,
+    pub api: ApiId,
     pub attributes: ToolAttributes,
     pub action: Action,
 }

@@ -101,6 +101,7 @@ pub struct Tls {
 /// An API as it is served. [`ApiSection`] explains the fields that they share.
 #[derive(Clone, Debug)]
 pub struct Api {
+    pub id: ApiId,
     /// The key in `apis`.
     pub name: String,
     /// Credentials from `TOLLBRIDGE_AUTH_<SCHEME>` and its `_FILE` form, by that suffix. It is empty for
@@ -130,10 +131,24 @@ pub struct Api {
     pub rate_limit: Option<Rate>,
 }
 
+/// Which of a configuration's APIs something belongs to. The default is the first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ApiId(pub(super) usize);
+
+/// For a list that has an item for each API, in the configuration's order.
+impl<T> std::ops::Index<ApiId> for Vec<T> {
+    type Output = T;
+
+    fn index(&self, id: ApiId) -> &T {
+        &self[id.0]
+    }
+}
+
 impl Api {
     /// A flag beats the file, or adds to its list.
-    pub(super) fn new(name: String, section: ApiSection, flags: &Flags) -> Self {
+    pub(super) fn new(id: ApiId, name: String, section: ApiSection, flags: &Flags) -> Self {
         Self {
+            id,
             name,
             auth_variables: IndexMap::new(),
             spec: section.spec,
@@ -169,7 +184,7 @@ impl Api {
 
 impl Default for Api {
     fn default() -> Self {
-        Self::new(DEFAULT_NAME.to_owned(), ApiSection::default(), &Flags::default())
+        Self::new(ApiId::default(), DEFAULT_NAME.to_owned(), ApiSection::default(), &Flags::default())
     }
 }
 

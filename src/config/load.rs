@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::api::{self, ApiSection};
 use super::variables::{self, AUTH};
 use super::{
-    Api, Audit, Config, ConfigFile, FileError, Flags, Http, Limits, Mode, Secret, SettingError, Source, Tools,
+    Api, ApiId, Audit, Config, ConfigFile, FileError, Flags, Http, Limits, Mode, Secret, SettingError, Source, Tools,
     VariableError, file, setting,
 };
 
@@ -71,14 +71,15 @@ impl Config {
 
     /// A flag beats the file, or adds to its list.
     fn new(written: ConfigFile, flags: &Flags) -> Self {
-        let api = |(name, section): (String, _)| (name.clone(), Api::new(name, section, flags));
+        let api =
+            |(index, (name, section)): (_, (String, _))| (name.clone(), Api::new(ApiId(index), name, section, flags));
         let audit = match (written.audit, flags.audit.clone()) {
             (Some(audit), Some(file)) => Some(Audit { file, ..audit }),
             (audit, file) => audit.or(file.map(Audit::to)),
         };
         let prefix = written.http.prefix.trim_matches('/');
         Self {
-            apis: written.apis.into_iter().map(api).collect(),
+            apis: written.apis.into_iter().enumerate().map(api).collect(),
             callers: written.callers,
             jwt: written.jwt,
             limits: written.limits,

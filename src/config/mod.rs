@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-pub use self::api::{Api, Tls};
+pub use self::api::{Api, ApiId, Tls};
 pub use self::credential::{Credential, Grant, OAuth};
 pub use self::file::FileError;
 pub use self::flags::{Flags, HttpFlags};
@@ -63,6 +63,10 @@ pub struct Config {
 }
 
 impl Config {
+    pub fn api(&self, id: ApiId) -> &Api {
+        &self.apis[id.0]
+    }
+
     /// Whether an HTTP client has to say who it is.
     pub fn has_identity(&self) -> bool {
         self.token.is_some() || !self.callers.is_empty() || self.jwt.is_some()

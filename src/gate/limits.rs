@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::Caller;
 use super::ledger::{Ledger, Verdict};
-use crate::config::{Config, Rate, Selector, ToolAttributes};
+use crate::config::{ApiId, Config, Rate, Selector, ToolAttributes};
 use crate::store::Redis;
 
 pub struct Limits {
@@ -101,7 +101,7 @@ impl Limits {
         &self,
         caller: &Caller,
         tool_and_step: [&ToolAttributes; 2],
-        api: usize,
+        api: ApiId,
         redis: Option<&Redis>,
     ) -> Result<(), Limited> {
         let scopes = self.scopes(caller, tool_and_step, api);
@@ -126,7 +126,7 @@ impl Limits {
         &'a self,
         caller: &'a Caller,
         [tool, step]: [&'a ToolAttributes; 2],
-        api: usize,
+        api: ApiId,
     ) -> Vec<(Scope<'a>, Rate)> {
         let mut scopes = Vec::from_iter(caller.rate().map(|rate| (Scope::Caller(caller), rate)));
         for (selector, rate) in &self.tools {
@@ -138,7 +138,7 @@ impl Limits {
             let names = own.into_iter().chain(of_step.filter(|_| of_step != own));
             scopes.extend(names.map(|name| (Scope::Tool(name, selector), *rate)));
         }
-        if let Some((name, Some(rate))) = self.apis.get(api) {
+        if let (name, Some(rate)) = &self.apis[api] {
             scopes.push((Scope::Api(name), *rate));
         }
         scopes

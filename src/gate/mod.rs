@@ -14,7 +14,7 @@ pub use self::caller::{Caller, Proof};
 pub use self::limits::{Limited, Slot};
 use self::limits::{Limits, Usage};
 pub use self::policy::Policy;
-use crate::config::{Config, Secret, Selector, ToolAttributes, UnmatchedSelector};
+use crate::config::{ApiId, Config, Secret, Selector, ToolAttributes, UnmatchedSelector};
 use crate::secrets::Secrets;
 use crate::store::{self, Redis};
 use crate::system::shared::SharedBySettings;
@@ -100,13 +100,13 @@ impl Gate {
     }
 
     /// Counts one request against every limit that holds for it, or against none. For a plain operation, `step`
-    /// is `tool`. `api` is an index into `Config::apis`.
+    /// is `tool`.
     pub async fn spend(
         &self,
         caller: &Caller,
         tool: &ToolAttributes,
         step: &ToolAttributes,
-        api: usize,
+        api: ApiId,
     ) -> Result<(), Limited> {
         self.limits.spend(caller, [tool, step], api, self.redis.as_deref()).await
     }

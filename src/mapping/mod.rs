@@ -35,7 +35,7 @@ pub use self::model::{
 pub use self::prompt::{Message, MessageContent, Prompt, PromptError};
 pub use self::scope::{ListError, Reference, Scope};
 pub use self::uri::Uri;
-use crate::config::{FileError, yaml};
+use crate::config::{ApiId, FileError, yaml};
 use crate::openapi::{Description, Finding, Operation};
 use crate::text::nearest::UnknownName;
 
@@ -53,10 +53,10 @@ pub struct Mapping {
 
 /// What a file may refer to.
 pub struct LoadContext<'a> {
-    /// The API that the file belongs to, as an index into `apis`.
-    pub api: usize,
+    /// The API that the file belongs to.
+    pub api: ApiId,
     /// Each API's name and description.
-    pub apis: &'a [(&'a str, &'a Description)],
+    pub apis: &'a [(&'a crate::config::Api, &'a Description)],
     /// Finds an operation by the name of its tool or its `operationId`.
     pub find: &'a dyn Fn(&str) -> Result<Signature, OperationLookupError>,
 }
@@ -73,7 +73,7 @@ pub enum OperationLookupError {
 
 /// An operation as its generated tool presents it.
 pub struct Signature {
-    pub api: usize,
+    pub api: ApiId,
     pub operation: Arc<Operation>,
     pub title: Option<String>,
     pub description: String,

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::condition::Condition;
 use super::template::Template;
 use super::{Fill, Reference, Scope, Uri};
-use crate::config::Effect;
+use crate::config::{ApiId, Effect};
 use crate::json::Selection;
 use crate::net::media_type;
 use crate::openapi::{Content, Operation, Parameter};
@@ -193,7 +193,7 @@ pub enum Target {
 
 #[derive(Debug)]
 pub struct Request {
-    pub api: usize,
+    pub api: ApiId,
     /// One of the API's, or one made for a request that has no description.
     pub operation: Arc<Operation>,
     /// Overrides what the method of an undescribed request implies.

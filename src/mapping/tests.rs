@@ -6,6 +6,7 @@ use super::condition::{Case, ConditionError};
 use super::scope::{Names, ReferenceError};
 use super::template::{Template, TemplateError, Usage};
 use super::*;
+use crate::config::ApiId;
 
 fn scope(arguments: Value) -> Scope {
     let Value::Object(arguments) = arguments else { panic!("not an object") };
@@ -115,7 +116,7 @@ proptest! {
         let workflow = json!({"workflowId": "w", "inputs": {"properties": {"v": {}}}, "steps": [step]});
         let document = json!({"arazzo": "1.0.0", "sourceDescriptions": [], "workflows": [workflow]});
         let source = source::SourceFile { path: "w.json".into(), text: document.to_string() };
-        match arazzo::compile(source, &LoadContext { api: 0, apis: &[], find: &|name| Err(OperationLookupError::NoDescription(name.into())) }) {
+        match arazzo::compile(source, &LoadContext { api: ApiId::default(), apis: &[], find: &|name| Err(OperationLookupError::NoDescription(name.into())) }) {
             Ok(mapping) => prop_assert_eq!(mapping.tools.len(), 1),
             Err(error) => prop_assert!(error.message.contains("w.json:1:"), "{}", error),
         }

@@ -5,22 +5,27 @@ use std::pin::pin;
 use serde_json::value::RawValue;
 
 use super::client::Requester;
+use super::input::{self, InputRequired};
 use super::message::Request;
+use super::negotiation::Negotiated;
 use super::params::{optional_object, required_text};
-use super::questions::{self, InputRequired};
-use super::stamp::Stamped;
-use super::terms::Terms;
-use super::{Connection, Error, Handling, Reply, Revision, content};
+use super::stateless::WithMeta;
+use super::{Connection, Error, Handling, Revision, RpcResponse, content};
 use crate::audit::Outcome;
 use crate::call::{self, Call, CallError, Contents, Context, Failure};
 
-pub fn tool(request: &Request<'_>, terms: Terms, connection: Connection, context: Context) -> Result<Handling, Error> {
-    let revision = terms.revision;
+pub fn tool(
+    request: &Request<'_>,
+    negotiated: Negotiated,
+    connection: Connection,
+    context: Context,
+) -> Result<Handling, Error> {
+    let revision = negotiated.revision;
     let tool = required_text(request.params.name, "name")?.into_owned();
     let arguments = optional_object(request.params.arguments, "arguments")?;
-    let approval = questions::approval(&request.params, revision)?;
+    let approval = input::approval(&request.params, revision)?;
     let (id, peer) = (request.id.to_owned(), connection.peer.clone());
-    let client = Requester::new(request, terms, connection);
+    let client = Requester::new(request, negotiated, connection);
     Ok(Handling::start(request.id, peer, async move {
         let call = Call { approval, ..Call::new(&tool, arguments, &context, &client) };
         let failure = match client.reporting(pin!(call.run())).await {
@@ -40,15 +45,15 @@ pub fn tool(request: &Request<'_>, terms: Terms, connection: Connection, context
 
 pub fn resource(
     request: &Request<'_>,
-    terms: Terms,
+    negotiated: Negotiated,
     connection: Connection,
     context: Context,
 ) -> Result<Handling, Error> {
-    let revision = terms.revision;
+    let revision = negotiated.revision;
     let uri = required_text(request.params.uri, "uri")?.into_owned();
-    let approval = questions::approval(&request.params, revision)?;
+    let approval = input::approval(&request.params, revision)?;
     let (id, peer) = (request.id.to_owned(), connection.peer.clone());
-    let client = Requester::new(request, terms, connection);
+    let client = Requester::new(request, negotiated, connection);
     Ok(Handling::start(request.id, peer, async move {
         let Failure { error, text } =
             match client.reporting(pin!(call::read_resource(&uri, approval, &context, &client))).await {
@@ -69,6 +74,6 @@ pub fn resource(
     }))
 }
 
-fn ask(id: &RawValue, question: &str, state: &str, revision: Revision) -> Reply {
-    Reply::result(id, &Stamped::input_required(InputRequired::new(question, state), revision))
+fn ask(id: &RawValue, question: &str, state: &str, revision: Revision) -> RpcResponse {
+    RpcResponse::result(id, &WithMeta::input_required(InputRequired::new(question, state), revision))
 }

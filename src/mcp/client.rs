@@ -10,12 +10,12 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::greeting::SERVER;
 use super::id::is_string_or_integer;
+use super::input::{self, Confirmation, Sampling};
+use super::lifecycle::SERVER;
 use super::message::Request;
-use super::peer::Ticket;
-use super::questions::{self, Confirmation, Sampling};
-use super::terms::{Severity, Terms};
+use super::negotiation::{LoggingLevel, Negotiated};
+use super::peer::RequestGuard;
 use super::{Connection, Frame, Peer};
 use crate::call::{Answer, Client, LogLevel};
 
@@ -28,7 +28,7 @@ const SUMMARY_TIMEOUT: Duration = Duration::from_secs(120);
 /// The client behind one request.
 pub struct Requester {
     connection: Connection,
-    terms: Terms,
+    negotiated: Negotiated,
     progress_token: Option<Box<RawValue>>,
     status: Mutex<String>,
 }
@@ -41,9 +41,9 @@ enum Unanswered {
 }
 
 impl Requester {
-    pub fn new(request: &Request<'_>, terms: Terms, connection: Connection) -> Self {
+    pub fn new(request: &Request<'_>, negotiated: Negotiated, connection: Connection) -> Self {
         let progress_token = request.params.meta.progress_token.filter(|token| is_string_or_integer(token));
-        Self { connection, terms, progress_token: progress_token.map(ToOwned::to_owned), status: Mutex::default() }
+        Self { connection, negotiated, progress_token: progress_token.map(ToOwned::to_owned), status: Mutex::default() }
     }
 
     /// Runs `work`, and reports on it meanwhile where the client asked for that.
@@ -73,18 +73,18 @@ impl Requester {
             progress += 1;
             let status = self.status.lock().unwrap_or_else(PoisonError::into_inner);
             let message =
-                Some(&**status).filter(|status| !status.is_empty() && self.terms.revision.has_progress_messages());
+                Some(&**status).filter(|status| !status.is_empty() && self.negotiated.revision.has_progress_messages());
             let report = Report { progress_token: token, progress, message };
-            self.connection.outbox.offer(Frame::notification("notifications/progress", &report));
+            self.connection.outbox.push_notification(Frame::notification("notifications/progress", &report));
         }
     }
 
     async fn ask(&self, method: &str, params: &impl Serialize, wait: Duration) -> Result<Box<RawValue>, Unanswered> {
         let outbox = &self.connection.outbox;
         let peer = self.connection.peer.as_ref().filter(|_| outbox.is_open()).ok_or(Unanswered::Failed)?;
-        let (ticket, answer) = peer.expect_answer();
-        let request = Frame::request(ticket.number, method, params);
-        let _question = Question { requester: self, peer, ticket };
+        let (guard, answer) = peer.expect_answer();
+        let request = Frame::request(guard.number, method, params);
+        let _question = Question { requester: self, peer, guard };
         let exchange = async { if outbox.send(request).await { answer.await.ok().flatten() } else { None } };
         tokio::select! {
             biased;
@@ -99,7 +99,7 @@ impl Requester {
 struct Question<'a> {
     requester: &'a Requester,
     peer: &'a Peer,
-    ticket: Ticket,
+    guard: RequestGuard,
 }
 
 impl Drop for Question<'_> {
@@ -109,9 +109,12 @@ impl Drop for Question<'_> {
         struct Withdrawal {
             request_id: u64,
         }
-        if self.peer.awaits(&self.ticket) {
-            let withdrawal = Withdrawal { request_id: self.ticket.number };
-            self.requester.connection.outbox.offer(Frame::notification("notifications/cancelled", &withdrawal));
+        if self.peer.awaits(&self.guard) {
+            let withdrawal = Withdrawal { request_id: self.guard.number };
+            self.requester
+                .connection
+                .outbox
+                .push_notification(Frame::notification("notifications/cancelled", &withdrawal));
         }
     }
 }
@@ -119,14 +122,14 @@ impl Drop for Question<'_> {
 impl Client for Requester {
     fn confirm<'a>(&'a self, question: &'a str) -> BoxFuture<'a, Answer> {
         async move {
-            if !self.terms.can_confirm {
+            if !self.negotiated.can_confirm {
                 return Answer::CannotAsk;
             }
-            if self.terms.revision.is_stateless() {
+            if self.negotiated.revision.is_stateless() {
                 return Answer::AskInResult;
             }
-            match self.ask(questions::ELICIT, &Confirmation::new(question), APPROVAL_TIMEOUT).await {
-                Ok(answer) if questions::approves(&answer) => Answer::Accepted,
+            match self.ask(input::ELICIT, &Confirmation::new(question), APPROVAL_TIMEOUT).await {
+                Ok(answer) if input::approves(&answer) => Answer::Accepted,
                 Ok(_) | Err(Unanswered::Silent) => Answer::Declined,
                 Err(Unanswered::Failed) => Answer::CannotAsk,
             }
@@ -135,7 +138,7 @@ impl Client for Requester {
     }
 
     fn can_summarize(&self) -> bool {
-        self.terms.can_sample && self.connection.outbox.is_open()
+        self.negotiated.can_sample && self.connection.outbox.is_open()
     }
 
     fn summarize<'a>(&'a self, prompt: &'a str, max_tokens: u32) -> BoxFuture<'a, Option<String>> {
@@ -143,8 +146,8 @@ impl Client for Requester {
             if !self.can_summarize() {
                 return None;
             }
-            let answer = self.ask(questions::SAMPLE, &Sampling::new(prompt, max_tokens), SUMMARY_TIMEOUT).await;
-            questions::sampled_text(&answer.ok()?)
+            let answer = self.ask(input::SAMPLE, &Sampling::new(prompt, max_tokens), SUMMARY_TIMEOUT).await;
+            input::sampled_text(&answer.ok()?)
         }
         .boxed()
     }
@@ -158,19 +161,19 @@ impl Client for Requester {
     fn log(&self, level: LogLevel, message: &dyn Display) {
         #[derive(Serialize)]
         struct LogMessage<'a> {
-            level: Severity,
+            level: LoggingLevel,
             logger: &'static str,
             data: &'a str,
         }
 
         let level = match level {
-            LogLevel::Debug => Severity::Debug,
-            LogLevel::Info => Severity::Info,
-            LogLevel::Warning => Severity::Warning,
+            LogLevel::Debug => LoggingLevel::Debug,
+            LogLevel::Info => LoggingLevel::Info,
+            LogLevel::Warning => LoggingLevel::Warning,
         };
-        if self.terms.log_level.is_some_and(|least| level >= least) {
+        if self.negotiated.log_level.is_some_and(|least| level >= least) {
             let entry = LogMessage { level, logger: SERVER.name, data: &message.to_string() };
-            self.connection.outbox.offer(Frame::notification("notifications/message", &entry));
+            self.connection.outbox.push_notification(Frame::notification("notifications/message", &entry));
         }
     }
 }

@@ -6,8 +6,8 @@ use serde::de::IgnoredAny;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::stamp::Stamped;
-use super::{Reply, Revision};
+use super::stateless::WithMeta;
+use super::{Revision, RpcResponse};
 use crate::mapping::{Message, MessageContent};
 use crate::net::media_type;
 use crate::reply::{Block, ToolResult};
@@ -49,12 +49,12 @@ impl<'a> Content<'a> {
 
 /// A message of a prompt, or of a request for sampling.
 #[derive(Serialize)]
-pub struct Turn<'a> {
+pub struct PromptMessage<'a> {
     role: &'static str,
     content: Content<'a>,
 }
 
-impl<'a> Turn<'a> {
+impl<'a> PromptMessage<'a> {
     pub fn of_user(text: &'a str) -> Self {
         Self { role: "user", content: Content::Text { text } }
     }
@@ -88,7 +88,7 @@ impl Serialize for Blocks<'_> {
     }
 }
 
-pub fn tool_result(id: &RawValue, result: &ToolResult, revision: Revision) -> Reply {
+pub fn tool_result(id: &RawValue, result: &ToolResult, revision: Revision) -> RpcResponse {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct Called<'a> {
@@ -102,11 +102,11 @@ pub fn tool_result(id: &RawValue, result: &ToolResult, revision: Revision) -> Re
     let size =
         result.content.iter().map(encoded_size).sum::<usize>() + structured_content.map_or(0, |json| json.get().len());
     let called = Called { content: Blocks(&result.content, revision), structured_content, is_error: result.is_error };
-    Reply::sized(id, &Stamped::complete(called, revision), size)
+    RpcResponse::sized(id, &WithMeta::complete(called, revision), size)
 }
 
 /// `declared` is the media type where the block is text, which does not carry one.
-pub fn resource(id: &RawValue, uri: &str, block: &Block, declared: Option<&str>, revision: Revision) -> Reply {
+pub fn resource(id: &RawValue, uri: &str, block: &Block, declared: Option<&str>, revision: Revision) -> RpcResponse {
     #[derive(Serialize)]
     struct Read<'a> {
         contents: [Contents<'a>; 1],
@@ -118,7 +118,7 @@ pub fn resource(id: &RawValue, uri: &str, block: &Block, declared: Option<&str>,
         | Block::Audio { media_type, data }
         | Block::Resource { media_type, data, .. } => Contents::Blob { uri, mime_type: media_type, blob: Base64(data) },
     };
-    Reply::sized(id, &Stamped::fleeting(Read { contents: [contents] }, revision), encoded_size(block))
+    RpcResponse::sized(id, &WithMeta::uncacheable(Read { contents: [contents] }, revision), encoded_size(block))
 }
 
 fn text_type(text: &str) -> &'static str {

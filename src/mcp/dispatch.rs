@@ -10,9 +10,9 @@ use serde_json::value::RawValue;
 use super::error::Empty;
 use super::listing::ToolPages;
 use super::message::Request;
+use super::negotiation::{LoggingLevel, Negotiated};
 use super::params::required_text;
-use super::terms::{Severity, Terms};
-use super::{Error, Message, Outbox, Peer, Reply, Revision, calls, changes, greeting, offers};
+use super::{Error, Message, Outbox, Peer, Revision, RpcResponse, calls, lifecycle, prompts, resources, subscriptions};
 use crate::call::{Context, Current, Generation};
 
 /// Answers the messages of every client. Clones share their state.
@@ -36,12 +36,12 @@ pub struct Connection {
 }
 
 /// Gives the reply, or `None` where it is cancelled or has sent that itself. Dropping it cancels it too.
-pub type Work = BoxFuture<'static, Option<Reply>>;
+pub type Work = BoxFuture<'static, Option<RpcResponse>>;
 
 pub enum Handling {
     /// The message wants no reply.
     Taken,
-    Ready(Reply),
+    Ready(RpcResponse),
     Pending(Work),
 }
 
@@ -61,8 +61,8 @@ impl Connection {
         Ok(self)
     }
 
-    fn agreed(&self) -> Terms {
-        self.peer.as_ref().and_then(|peer| peer.terms()).unwrap_or_else(|| Terms::assumed(self.assumed))
+    fn agreed(&self) -> Negotiated {
+        self.peer.as_ref().and_then(|peer| peer.negotiated()).unwrap_or_else(|| Negotiated::assumed(self.assumed))
     }
 }
 
@@ -102,42 +102,42 @@ impl Dispatcher {
 
     fn request(&self, request: &Request<'_>, context: Context, connection: Connection) -> Handling {
         let agreed = connection.agreed();
-        Terms::of(request, agreed)
-            .and_then(|terms| self.method(request, terms, context, connection))
+        Negotiated::of(request, agreed)
+            .and_then(|negotiated| self.method(request, negotiated, context, connection))
             .unwrap_or_else(|error| Handling::Ready(error.answering(Some(request.id)).reply(agreed.revision)))
     }
 
     fn method(
         &self,
         request: &Request<'_>,
-        terms: Terms,
+        negotiated: Negotiated,
         context: Context,
         connection: Connection,
     ) -> Result<Handling, Error> {
-        let (revision, stateless) = (terms.revision, terms.revision.is_stateless());
-        let done = || Reply::result(request.id, &Empty {});
+        let (revision, stateless) = (negotiated.revision, negotiated.revision.is_stateless());
+        let done = || RpcResponse::result(request.id, &Empty {});
         let reply = match (&*request.method, &connection.peer) {
-            ("tools/call", _) => return calls::tool(request, terms, connection.with_capacity(&context)?, context),
+            ("tools/call", _) => return calls::tool(request, negotiated, connection.with_capacity(&context)?, context),
             ("resources/read", _) => {
-                return calls::resource(request, terms, connection.with_capacity(&context)?, context);
+                return calls::resource(request, negotiated, connection.with_capacity(&context)?, context);
             }
             ("tools/list", _) => self.pages().reply(request, revision, &context)?,
-            ("resources/list", _) => offers::resources(request, revision, &context)?,
-            ("resources/templates/list", _) => offers::templates(request, revision, &context)?,
-            ("prompts/list", _) => offers::prompts(request, revision, &context)?,
-            ("prompts/get", _) => offers::prompt(request, revision, &context)?,
-            ("server/discover", _) if stateless => greeting::discover(request, revision, &context),
+            ("resources/list", _) => resources::list(request, revision, &context)?,
+            ("resources/templates/list", _) => resources::templates(request, revision, &context)?,
+            ("prompts/list", _) => prompts::list(request, revision, &context)?,
+            ("prompts/get", _) => prompts::get(request, revision, &context)?,
+            ("server/discover", _) if stateless => lifecycle::discover(request, revision, &context),
             ("subscriptions/listen", _) if stateless => {
-                return changes::listen(self, request, revision, connection.with_capacity(&context)?, context);
+                return subscriptions::listen(self, request, revision, connection.with_capacity(&context)?, context);
             }
-            ("initialize", _) if !stateless => greeting::initialize(request, &context, &connection)?,
+            ("initialize", _) if !stateless => lifecycle::initialize(request, &context, &connection)?,
             ("ping", _) if !stateless => done(),
             ("logging/setLevel", Some(peer)) if !stateless => {
-                peer.set_log_level(terms, Severity::parse(request.params.level)?);
+                peer.set_log_level(negotiated, LoggingLevel::parse(request.params.level)?);
                 done()
             }
             ("resources/subscribe", Some(peer)) if !stateless => {
-                peer.subscribe(&offers::listed_uri(request, revision, &context)?);
+                peer.subscribe(&resources::listed_uri(request, revision, &context)?);
                 done()
             }
             ("resources/unsubscribe", Some(peer)) if !stateless => {
@@ -173,7 +173,7 @@ impl Dispatcher {
         if replies.is_empty() {
             return Handling::Taken;
         }
-        Handling::Pending(join_all(replies).map(|replies| Reply::joined(replies.into_iter().flatten())).boxed())
+        Handling::Pending(join_all(replies).map(|replies| RpcResponse::joined(replies.into_iter().flatten())).boxed())
     }
 }
 
@@ -196,7 +196,7 @@ impl Handling {
     pub(super) fn start(
         id: &RawValue,
         peer: Option<Arc<Peer>>,
-        work: impl Future<Output = impl Into<Option<Reply>> + 'static> + Send + 'static,
+        work: impl Future<Output = impl Into<Option<RpcResponse>> + 'static> + Send + 'static,
     ) -> Self {
         Self::Pending(match peer {
             Some(peer) => peer.run(id, work).map(|outcome| outcome?.into()).boxed(),

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::Verdict;
+use super::Disposition;
 
 /// One JSON-RPC message without a line break. It comes in pieces, so that replies can share a large one.
 #[derive(Debug)]
@@ -15,17 +15,17 @@ pub struct Frame {
 
 /// The answer to a request or a batch.
 #[derive(Debug)]
-pub struct Reply {
+pub struct RpcResponse {
     pub frame: Frame,
-    pub verdict: Verdict,
+    pub disposition: Disposition,
 }
 
 /// Room for an envelope and a short result.
-const USUAL_SIZE: usize = 256;
+const INITIAL_CAPACITY: usize = 256;
 
 impl Frame {
     pub(super) fn of(message: &impl Serialize) -> Self {
-        Self { first: line(message, USUAL_SIZE).into(), rest: Vec::new() }
+        Self { first: line(message, INITIAL_CAPACITY).into(), rest: Vec::new() }
     }
 
     pub(super) fn notification(method: &str, params: &impl Serialize) -> Self {
@@ -63,7 +63,7 @@ struct Outgoing<'a, P> {
     params: &'a P,
 }
 
-impl Reply {
+impl RpcResponse {
     pub(super) fn result(id: &RawValue, result: &impl Serialize) -> Self {
         Self::sized(id, result, 0)
     }
@@ -76,14 +76,14 @@ impl Reply {
             id: &'a RawValue,
             result: &'a R,
         }
-        let first = line(&Success { jsonrpc: "2.0", id, result }, USUAL_SIZE + size).into();
+        let first = line(&Success { jsonrpc: "2.0", id, result }, INITIAL_CAPACITY + size).into();
         Self::answered(Frame { first, rest: Vec::new() })
     }
 
     /// For a result that holds `list`, which [`line`] has serialised before, under `key`, and then the fields of `more`.
     pub(super) fn shared(id: &RawValue, key: &str, list: Bytes, more: &impl Serialize) -> Self {
         let first = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{"{key}":"#).into();
-        let more = line(more, USUAL_SIZE);
+        let more = line(more, INITIAL_CAPACITY);
         let fields = more.get(1..).unwrap_or_default();
         let comma: &[u8] = if fields == b"}" { b"" } else { b"," };
         Self::answered(Frame { first, rest: vec![list, [comma, fields, b"}"].concat().into()] })
@@ -101,7 +101,7 @@ impl Reply {
     }
 
     fn answered(frame: Frame) -> Self {
-        Self { frame, verdict: Verdict::Answered }
+        Self { frame, disposition: Disposition::Answered }
     }
 }
 

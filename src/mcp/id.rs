@@ -26,19 +26,19 @@ pub(super) fn digits(id: &RawValue) -> &str {
 
 /// The id of a request that is past a limit, and may be cut short. Its sender waits for an answer by it.
 pub(super) fn of_refused(bytes: &[u8]) -> Option<&RawValue> {
-    let mut glimpse = Glimpse::default();
-    _ = serde_json::Deserializer::from_slice(utf8::without_mark(bytes)).deserialize_map(&mut glimpse);
-    glimpse.id.filter(|id| glimpse.has_method && is_string_or_integer(id))
+    let mut partial = PartialMessage::default();
+    _ = serde_json::Deserializer::from_slice(utf8::without_mark(bytes)).deserialize_map(&mut partial);
+    partial.id.filter(|id| partial.has_method && is_string_or_integer(id))
 }
 
 /// What was read of a message before it ended or broke.
 #[derive(Default)]
-struct Glimpse<'a> {
+struct PartialMessage<'a> {
     id: Option<&'a RawValue>,
     has_method: bool,
 }
 
-impl<'a> Visitor<'a> for &mut Glimpse<'a> {
+impl<'a> Visitor<'a> for &mut PartialMessage<'a> {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -10,8 +10,8 @@ use serde_json::value::RawValue;
 use super::frame::line;
 use super::message::Request;
 use super::params::optional_text;
-use super::stamp::Stamped;
-use super::{Error, Reply, Revision};
+use super::stateless::WithMeta;
+use super::{Error, Revision, RpcResponse};
 use crate::call::{Context, Generation};
 use crate::catalog::Definition;
 use crate::config::Effect;
@@ -41,7 +41,7 @@ struct Paged {
 }
 
 impl ToolPages {
-    pub fn reply(&self, request: &Request<'_>, revision: Revision, context: &Context) -> Result<Reply, Error> {
+    pub fn reply(&self, request: &Request<'_>, revision: Revision, context: &Context) -> Result<RpcResponse, Error> {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
         struct More {
@@ -55,7 +55,7 @@ impl ToolPages {
         let found = pages.find(|(number, _)| asked.as_ref().is_none_or(|asked| *asked == list.cursor(*number)));
         let (_, page) = found.ok_or_else(unknown_cursor)?;
         let more = More { next_cursor: pages.next().map(|(number, _)| list.cursor(number)) };
-        Ok(Reply::shared(request.id, "tools", page.clone(), &Stamped::lasting(more, revision)))
+        Ok(RpcResponse::shared(request.id, "tools", page.clone(), &WithMeta::cacheable(more, revision)))
     }
 
     /// Changes whenever what the caller can list does.
@@ -95,7 +95,15 @@ impl ToolPages {
     }
 }
 
-pub fn unknown_cursor() -> Error {
+/// The answer for a list that is never more than one page.
+pub fn only_page(list: impl Serialize, request: &Request<'_>, revision: Revision) -> Result<RpcResponse, Error> {
+    match optional_text(request.params.cursor, "cursor")? {
+        Some(cursor) if !cursor.is_empty() => Err(unknown_cursor()),
+        _ => Ok(RpcResponse::result(request.id, &WithMeta::cacheable(list, revision))),
+    }
+}
+
+fn unknown_cursor() -> Error {
     Error::invalid_params("The cursor is unknown, or the list has changed since. List again from the start.")
 }
 

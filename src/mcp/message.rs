@@ -14,7 +14,7 @@ use crate::json::Screen;
 use crate::upstream::Trace;
 
 /// Each message of a batch may start a call, and all their replies are held until the last is there.
-const LONGEST_BATCH: usize = 100;
+const MAX_BATCH_SIZE: usize = 100;
 
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "the large one is the usual one, and lives on the stack")]
@@ -81,8 +81,8 @@ impl<'a> Message<'a> {
     fn batch(json: &'a str) -> Result<Self, Error> {
         // Counted first, which takes no memory.
         let length = serde_json::from_str::<Vec<IgnoredAny>>(json).map_err(Error::not_json)?.len();
-        if !(1..=LONGEST_BATCH).contains(&length) {
-            return Err(Error::invalid_request(format!("A batch holds from 1 to {LONGEST_BATCH} messages.")));
+        if !(1..=MAX_BATCH_SIZE).contains(&length) {
+            return Err(Error::invalid_request(format!("A batch holds from 1 to {MAX_BATCH_SIZE} messages.")));
         }
         serde_json::from_str(json).map(Self::Batch).map_err(Error::not_json)
     }

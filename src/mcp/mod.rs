@@ -1,32 +1,33 @@
 //! JSON-RPC, the methods of MCP, and the differences between its revisions. Knows no socket.
 //!
 //! A transport reads a [`Message`] and hands it to the [`Dispatcher`] with who sent it. Whatever has to reach the
-//! client before the [`Reply`] does so through the [`Connection`]'s [`Outbox`].
+//! client before the [`RpcResponse`] does so through the [`Connection`]'s [`Outbox`].
 
 mod calls;
-mod changes;
 mod client;
 mod content;
 mod dispatch;
 mod error;
 mod frame;
-mod greeting;
 mod id;
+mod input;
+mod lifecycle;
 mod listing;
 mod message;
-mod offers;
+mod negotiation;
 mod outbox;
 mod params;
 mod peer;
-mod questions;
+mod prompts;
+mod resources;
 mod revision;
 mod routing;
-mod stamp;
-mod terms;
+mod stateless;
+mod subscriptions;
 
 pub use dispatch::{Connection, Dispatcher, Handling, Work};
-pub use error::{Error, Verdict, quoted};
-pub use frame::{Frame, Reply};
+pub use error::{Disposition, Error, quoted};
+pub use frame::{Frame, RpcResponse};
 pub use listing::ListedTool;
 pub use message::Message;
 pub use outbox::Outbox;

@@ -45,7 +45,7 @@ impl Outbox {
     }
 
     /// Queues a notification without waiting.
-    pub(super) fn offer(&self, frame: Frame) {
+    pub(super) fn push_notification(&self, frame: Frame) {
         let mut state = self.state();
         if state.phase == Phase::Closed {
             return;
@@ -102,12 +102,12 @@ impl Outbox {
     }
 
     /// Waits until there is room, or nobody to send to.
-    pub async fn room(&self) {
+    pub async fn has_capacity(&self) {
         self.when(|state| (state.queue.len() < self.capacity || state.phase == Phase::Closed).then_some(())).await;
     }
 
     /// Whether a message of the client has to be turned away for want of room. That counts as a drop.
-    pub fn turns_away(&self) -> bool {
+    pub fn rejects_if_full(&self) -> bool {
         let mut state = self.state();
         let full = state.queue.len() >= self.capacity;
         if full {
@@ -189,7 +189,7 @@ mod tests {
         let total = Arc::<AtomicU64>::default();
         let outbox = Outbox::new(3, total.clone());
         assert_eq!(outbox.send(Frame::of(&1)).now_or_never(), Some(true));
-        (2..=5).for_each(|number| outbox.offer(Frame::of(&number)));
+        (2..=5).for_each(|number| outbox.push_notification(Frame::of(&number)));
         assert_eq!(rest(&outbox), b"145");
         assert_eq!((outbox.dropped(), total.load(Ordering::Relaxed)), (2, 2));
     }
@@ -197,7 +197,7 @@ mod tests {
     #[test]
     fn a_reply_waits_for_room_until_the_client_has_gone() {
         let outbox = Outbox::new(1, Arc::default());
-        outbox.offer(Frame::of(&1));
+        outbox.push_notification(Frame::of(&1));
         let (mut second, mut third) = (outbox.send(Frame::of(&2)).boxed(), outbox.send(Frame::of(&3)).boxed());
         assert_eq!((&mut second).now_or_never(), None);
         assert_eq!(rest(&outbox), b"1");

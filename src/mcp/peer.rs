@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 
 use super::Revision;
 use super::id::{digits, is_same_id};
-use super::terms::{Severity, Terms};
+use super::negotiation::{LoggingLevel, Negotiated};
 
 #[derive(Default)]
 pub struct Peer(Mutex<State>);
@@ -19,7 +19,7 @@ pub struct Peer(Mutex<State>);
 #[derive(Default)]
 struct State {
     /// What `initialize` settled.
-    terms: Option<Terms>,
+    negotiated: Option<Negotiated>,
     client: Option<String>,
     subscriptions: BTreeSet<String>,
     /// The client's requests, by a number of ours: one that reuses an id fails no call.
@@ -35,14 +35,14 @@ struct Running {
 }
 
 /// Takes a request of either side off the books when it is dropped.
-pub(super) struct Ticket {
+pub(super) struct RequestGuard {
     peer: Arc<Peer>,
     pub number: u64,
 }
 
 impl Peer {
     pub fn revision(&self) -> Option<Revision> {
-        self.terms().map(|terms| terms.revision)
+        self.negotiated().map(|negotiated| negotiated.revision)
     }
 
     /// The name that the client gave itself.
@@ -58,17 +58,17 @@ impl Peer {
         self.state().running.values().for_each(|running| running.abort.abort());
     }
 
-    pub(super) fn terms(&self) -> Option<Terms> {
-        self.state().terms
+    pub(super) fn negotiated(&self) -> Option<Negotiated> {
+        self.state().negotiated
     }
 
-    pub(super) fn agree(&self, terms: Terms, client: Option<String>) {
+    pub(super) fn agree(&self, negotiated: Negotiated, client: Option<String>) {
         let mut state = self.state();
-        (state.terms, state.client) = (Some(terms), client);
+        (state.negotiated, state.client) = (Some(negotiated), client);
     }
 
-    pub(super) fn set_log_level(&self, terms: Terms, level: Severity) {
-        self.state().terms = Some(Terms { log_level: Some(level), ..terms });
+    pub(super) fn set_log_level(&self, negotiated: Negotiated, level: LoggingLevel) {
+        self.state().negotiated = Some(Negotiated { log_level: Some(level), ..negotiated });
     }
 
     pub(super) fn subscribe(&self, uri: &str) {
@@ -91,9 +91,9 @@ impl Peer {
     ) -> impl Future<Output = Option<F::Output>> + use<F> {
         let (abort, registration) = AbortHandle::new_pair();
         let running = Running { id: id.to_owned(), abort };
-        let ticket = self.ticket(|state, number| drop(state.running.insert(number, running)));
+        let guard = self.guard(|state, number| drop(state.running.insert(number, running)));
         Abortable::new(work, registration).map(move |outcome| {
-            drop(ticket);
+            drop(guard);
             outcome.ok()
         })
     }
@@ -104,9 +104,9 @@ impl Peer {
     }
 
     /// The id for a request of ours, and where its result will arrive. An error arrives as `None`.
-    pub(super) fn expect_answer(self: &Arc<Self>) -> (Ticket, oneshot::Receiver<Option<Box<RawValue>>>) {
+    pub(super) fn expect_answer(self: &Arc<Self>) -> (RequestGuard, oneshot::Receiver<Option<Box<RawValue>>>) {
         let (sender, receiver) = oneshot::channel();
-        (self.ticket(|state, number| drop(state.awaited.insert(number, sender))), receiver)
+        (self.guard(|state, number| drop(state.awaited.insert(number, sender))), receiver)
     }
 
     pub(super) fn deliver(&self, id: &RawValue, result: Option<&RawValue>) {
@@ -115,16 +115,16 @@ impl Peer {
         }
     }
 
-    pub(super) fn awaits(&self, ticket: &Ticket) -> bool {
-        self.state().awaited.contains_key(&ticket.number)
+    pub(super) fn awaits(&self, guard: &RequestGuard) -> bool {
+        self.state().awaited.contains_key(&guard.number)
     }
 
-    fn ticket(self: &Arc<Self>, enter: impl FnOnce(&mut State, u64)) -> Ticket {
+    fn guard(self: &Arc<Self>, enter: impl FnOnce(&mut State, u64)) -> RequestGuard {
         let mut state = self.state();
         state.last_number += 1;
         let number = state.last_number;
         enter(&mut state, number);
-        Ticket { peer: self.clone(), number }
+        RequestGuard { peer: self.clone(), number }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -132,7 +132,7 @@ impl Peer {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for RequestGuard {
     fn drop(&mut self) {
         let mut state = self.peer.state();
         if state.running.remove(&self.number).is_none() {

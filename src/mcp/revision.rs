@@ -35,7 +35,7 @@ impl Revision {
         }
     }
 
-    /// Each request carries its own terms, and the server sends no requests.
+    /// Each request carries its own negotiated, and the server sends no requests.
     pub fn is_stateless(self) -> bool {
         self >= Self::July2026
     }

@@ -19,7 +19,7 @@ pub async fn show(State(gateway): State<Gateway>) -> Response {
 }
 
 fn scrape(gateway: &Gateway) -> prometheus::Result<String> {
-    let (generation, census, registry) = (gateway.generation(), gateway.census(), Registry::new());
+    let (generation, session_counts, registry) = (gateway.generation(), gateway.session_counts(), Registry::new());
     let gauge = |options: Opts, value: usize| {
         let gauge = IntGauge::with_opts(options)?;
         gauge.set(value.try_into().unwrap_or(i64::MAX));
@@ -35,12 +35,16 @@ fn scrape(gateway: &Gateway) -> prometheus::Result<String> {
     let (kept_results, kept_bytes) = generation.shaper().kept();
     gauge(options("calls_in_flight", "Calls under way."), generation.gate().in_flight())?;
     gauge(options("tools", "Tools that are served."), generation.catalog().tools.len())?;
-    gauge(options("sessions", "Open sessions."), census.active_sessions)?;
+    gauge(options("sessions", "Open sessions."), session_counts.active_sessions)?;
     gauge(options("kept_results", "Results kept for read_result."), kept_results)?;
     gauge(options("kept_bytes", "The size of the kept results."), kept_bytes)?;
     gauge(options("build_info", "The version that is running.").const_label("version", env!("CARGO_PKG_VERSION")), 1)?;
-    counter(options("messages_dropped_total", "Messages that found a client's queue full."), census.pending_dropped)?;
-    for (reason, count) in [("expired", census.sessions_expired), ("evicted", census.sessions_evicted)] {
+    counter(
+        options("messages_dropped_total", "Messages that found a client's queue full."),
+        session_counts.pending_dropped,
+    )?;
+    for (reason, count) in [("expired", session_counts.sessions_expired), ("evicted", session_counts.sessions_evicted)]
+    {
         counter(
             options("sessions_ended_total", "Sessions that the server ended.").const_label("reason", reason),
             count,

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::tasks::{Tally, Tasks};
+use tokio_util::task::TaskTracker;
+
+use super::tasks::Tasks;
 use crate::call::{Context, Generation};
 use crate::mcp::{Connection, Dispatcher, Handling, Message, Outbox, Peer, Revision};
 
@@ -11,7 +13,7 @@ pub struct Channel {
     pub outbox: Arc<Outbox>,
     dispatcher: Dispatcher,
     tasks: Tasks,
-    unanswered: Tally,
+    unanswered: TaskTracker,
 }
 
 impl Channel {
@@ -21,7 +23,7 @@ impl Channel {
             outbox: dispatcher.outbox(generation),
             dispatcher: dispatcher.clone(),
             tasks: tasks.clone(),
-            unanswered: Tally::default(),
+            unanswered: TaskTracker::default(),
         }
     }
 
@@ -43,7 +45,7 @@ impl Channel {
             Ok(message) => {
                 context.trace = message.trace().unwrap_or(context.trace);
                 if message.asks_for_work() {
-                    self.outbox.room().await;
+                    self.outbox.has_capacity().await;
                 }
                 self.dispatch(message, context).await;
             }
@@ -52,7 +54,7 @@ impl Channel {
     }
 
     pub async fn dispatch(&self, message: Message<'_>, context: Context) {
-        let unanswered = self.unanswered.mark();
+        let unanswered = self.unanswered.token();
         match self.dispatcher.receive(message, context, self.connection()) {
             Handling::Taken => {}
             Handling::Ready(reply) => drop(self.outbox.send(reply.frame).await),
@@ -76,7 +78,8 @@ impl Channel {
     /// The client will not be heard again. It still gets the replies that it waits for.
     pub async fn finish(&self) {
         self.outbox.drain();
-        self.unanswered.cleared().await;
+        self.unanswered.close();
+        self.unanswered.wait().await;
         self.outbox.close();
     }
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use axum::Router;
 
-use super::entrance::route;
+use super::request::route;
 use super::sessions::Sessions;
 use super::tasks::Tasks;
-use super::{identity, sse, streamable, websocket};
+use super::{auth, sse, streamable, websocket};
 use crate::call::Generation;
 use crate::identity::WELL_KNOWN;
 use crate::mcp::Dispatcher;
@@ -60,8 +60,8 @@ impl Gateway {
         let mut places = vec![WELL_KNOWN.to_owned(), self.path(WELL_KNOWN)];
         places.dedup();
         for place in places {
-            router = router.route(&format!("{place}/{{*resource}}"), route(identity::metadata));
-            router = router.route(&place, route(identity::metadata));
+            router = router.route(&format!("{place}/{{*resource}}"), route(auth::metadata));
+            router = router.route(&place, route(auth::metadata));
         }
         router
     }

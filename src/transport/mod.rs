@@ -1,22 +1,19 @@
 //! stdio, Streamable HTTP, HTTP+SSE and WebSocket, and their sessions. Moves messages and knows no method.
 //!
 //! An HTTP request passes, in order: its connection's limits (`server`), the checks of `Host` and `Origin`
-//! (`entrance`), `identity`, and then its transport. Whatever stops it on the way is a [`Refusal`].
+//! (`origin`), `auth`, and then its transport. Whatever stops it on the way is a [`Rejection`].
 
-mod admin;
+mod auth;
+mod body;
 mod channel;
-mod entrance;
-mod events;
-mod exchange;
 mod gateway;
-mod identity;
-mod incoming;
-mod refusal;
+mod origin;
+mod rejection;
+mod request;
+mod response;
 mod server;
 mod session;
 mod sessions;
-mod signals;
-mod site;
 mod socket;
 mod sse;
 pub mod stdio;
@@ -24,10 +21,10 @@ mod streamable;
 mod tasks;
 mod websocket;
 
-pub use entrance::{Visit, enter};
 pub use gateway::{Exposure, Gateway};
-pub use refusal::Refusal;
+pub use rejection::Rejection;
+pub use request::{Incoming, handle_with};
 pub use server::serve;
-pub use session::Summary;
-pub use sessions::Census;
-pub use signals::signalled;
+pub use session::SessionSummary;
+pub use sessions::SessionCounts;
+pub use tasks::signalled;

@@ -10,22 +10,23 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::socket::Socket;
-use super::tasks::{Mark, Tally};
-use super::{Gateway, Refusal};
+use super::{Gateway, Rejection};
 
 /// Room for a long token, and little to hold for each of many connections.
-const LARGEST_HEAD: usize = 64 << 10;
+const MAX_HEAD_SIZE: usize = 64 << 10;
 /// So many connections over the limit are told why they are refused. Any more are just closed.
-const MOST_REFUSED: usize = 64;
-const PATIENCE_WITH_REFUSED: Duration = Duration::from_secs(1);
+const MAX_REFUSED: usize = 64;
+const REFUSED_TIMEOUT: Duration = Duration::from_secs(1);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
 /// Serves until `stop` ends. Calls in flight then get `shutdown_grace` to finish.
 pub async fn serve(listener: TcpListener, router: Router, gateway: &Gateway, stop: impl Future<Output = ()>) {
-    let lost = format!("Nothing is served here. The MCP endpoint is {}.", gateway.path("/mcp"));
-    let router = router.fallback(async move || Refusal::new(StatusCode::NOT_FOUND, lost)).with_state(());
+    let message = format!("Nothing is served here. The MCP endpoint is {}.", gateway.path("/mcp"));
+    let router = router.fallback(async move || Rejection::new(StatusCode::NOT_FOUND, message)).with_state(());
     tokio::select! {
         () = accept(listener, &router, gateway) => {}
         () = stop => {}
@@ -34,9 +35,9 @@ pub async fn serve(listener: TcpListener, router: Router, gateway: &Gateway, sto
 }
 
 async fn accept(listener: TcpListener, router: &Router, gateway: &Gateway) {
-    let (served, refused) = (Tally::default(), Tally::default());
+    let (served, refused) = (TaskTracker::default(), TaskTracker::default());
     let full = Router::new().fallback(async || {
-        Refusal::for_now(StatusCode::SERVICE_UNAVAILABLE, "Too many connections are open (http.max_connections).")
+        Rejection::temporary(StatusCode::SERVICE_UNAVAILABLE, "Too many connections are open (http.max_connections).")
             .with(CONNECTION, "close")
     });
     let mut failing = false;
@@ -53,23 +54,29 @@ async fn accept(listener: TcpListener, router: &Router, gateway: &Gateway) {
         let Ok((stream, _)) = accepted else { continue };
         let generation = gateway.generation();
         let http = &generation.config().http;
-        if served.count() < http.max_connections {
-            converse(stream, served.mark(), http.idle_timeout, router, gateway);
-        } else if refused.count() < MOST_REFUSED {
-            converse(stream, refused.mark(), PATIENCE_WITH_REFUSED, &full, gateway);
+        if served.len() < http.max_connections {
+            serve_connection(stream, served.token(), http.idle_timeout, router, gateway);
+        } else if refused.len() < MAX_REFUSED {
+            serve_connection(stream, refused.token(), REFUSED_TIMEOUT, &full, gateway);
         }
     }
 }
 
-fn converse(stream: TcpStream, counted: Mark, patience: Duration, router: &Router, gateway: &Gateway) {
+fn serve_connection(
+    stream: TcpStream,
+    counted: TaskTrackerToken,
+    max_idle: Duration,
+    router: &Router,
+    gateway: &Gateway,
+) {
     stream.set_nodelay(true).ok();
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         // It also runs between two requests.
-        .header_read_timeout(patience)
-        .max_header_size(LARGEST_HEAD)
+        .header_read_timeout(max_idle)
+        .max_header_size(MAX_HEAD_SIZE)
         .serve_connection(
-            TokioIo::new(Socket::new(stream, patience, counted)),
+            TokioIo::new(Socket::new(stream, max_idle, counted)),
             TowerToHyperService::new(router.clone()),
         )
         .with_upgrades();

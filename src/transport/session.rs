@@ -15,7 +15,7 @@ use crate::system::random;
 
 pub struct Session {
     pub id: SessionId,
-    pub kind: Kind,
+    pub kind: Transport,
     pub owner: Caller,
     pub channel: Channel,
     opened: Instant,
@@ -30,7 +30,7 @@ struct Activity {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum Transport {
     StreamableHttp,
     Sse,
     Websocket,
@@ -58,10 +58,10 @@ impl fmt::Display for SessionId {
 
 /// A session as the operator sees it.
 #[derive(Debug, Serialize)]
-pub struct Summary {
+pub struct SessionSummary {
     /// Enough to find it in a client's log, and too little to use it.
     id: String,
-    transport: Kind,
+    transport: Transport,
     caller: String,
     client: Option<String>,
     revision: Option<Revision>,
@@ -73,7 +73,7 @@ pub struct Summary {
 }
 
 impl Session {
-    pub fn new(id: SessionId, kind: Kind, owner: Caller, channel: Channel) -> Self {
+    pub fn new(id: SessionId, kind: Transport, owner: Caller, channel: Channel) -> Self {
         let opened = Instant::now();
         Self { id, kind, owner, channel, opened, activity: Mutex::new(Activity { last: opened, users: 0 }) }
     }
@@ -96,9 +96,9 @@ impl Session {
         if activity.users > 0 { Duration::ZERO } else { activity.last.elapsed() }
     }
 
-    pub fn summary(&self) -> Summary {
+    pub fn summary(&self) -> SessionSummary {
         let Channel { peer, outbox, .. } = &self.channel;
-        Summary {
+        SessionSummary {
             id: format!("{:08x}", self.id.0 >> 96),
             transport: self.kind,
             caller: self.owner.name().to_owned(),

@@ -9,13 +9,13 @@ use http::StatusCode;
 use serde::Serialize;
 
 use super::channel::Channel;
-use super::session::{InUse, Kind, Session, SessionId, Summary};
-use super::{Gateway, Refusal};
+use super::session::{InUse, Session, SessionId, SessionSummary, Transport};
+use super::{Gateway, Rejection};
 use crate::call::Context;
 use crate::gate::Caller;
 
 /// So that a reload which shortens `session_ttl` reaches the sessions that are open.
-const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+const MAX_SLEEP: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Sessions(Mutex<Table>);
@@ -28,7 +28,7 @@ struct Table {
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Census {
+pub struct SessionCounts {
     pub active_sessions: usize,
     pub sessions_expired: u64,
     pub sessions_evicted: u64,
@@ -38,25 +38,26 @@ pub struct Census {
 
 impl Sessions {
     /// Another caller's session is as unknown as one that never was.
-    pub fn find(&self, id: &str, kind: Kind, caller: &Caller) -> Result<InUse, Refusal> {
+    pub fn find(&self, id: &str, kind: Transport, caller: &Caller) -> Result<InUse, Rejection> {
         let session = SessionId::parse(id).and_then(|id| self.table().open.get(&id).cloned());
         let own = session.filter(|session| session.kind == kind && session.owner.owner() == caller.owner());
-        own.map(InUse::of)
-            .ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "The session is unknown or has ended. Start a new one."))
+        own.map(InUse::of).ok_or_else(|| {
+            Rejection::new(StatusCode::NOT_FOUND, "The session is unknown or has ended. Start a new one.")
+        })
     }
 
     pub fn forget(&self, id: SessionId) {
         self.table().open.remove(&id);
     }
 
-    fn insert(&self, session: Arc<Session>, most: usize) {
+    fn insert(&self, session: Arc<Session>, limit: usize) {
         let mut table = self.table();
-        while table.open.len() >= most
-            && let Some(stalest) = table.open.values().min_by_key(|session| session.last_used()).cloned()
+        while table.open.len() >= limit
+            && let Some(least_recent) = table.open.values().min_by_key(|session| session.last_used()).cloned()
         {
-            table.open.remove(&stalest.id);
+            table.open.remove(&least_recent.id);
             table.evicted += 1;
-            stalest.channel.outbox.drain();
+            least_recent.channel.outbox.drain();
         }
         table.open.insert(session.id, session);
     }
@@ -72,9 +73,9 @@ impl Sessions {
 }
 
 impl Gateway {
-    pub fn census(&self) -> Census {
+    pub fn session_counts(&self) -> SessionCounts {
         let table = self.sessions().table();
-        Census {
+        SessionCounts {
             active_sessions: table.open.len(),
             sessions_expired: table.expired,
             sessions_evicted: table.evicted,
@@ -83,7 +84,7 @@ impl Gateway {
     }
 
     /// A page of the sessions, the newest first.
-    pub fn summaries(&self, offset: usize, limit: usize) -> Vec<Summary> {
+    pub fn summaries(&self, offset: usize, limit: usize) -> Vec<SessionSummary> {
         let mut sessions: Vec<_> = self.sessions().table().open.values().cloned().collect();
         sessions.sort_unstable_by_key(|session| Reverse(session.opened()));
         sessions.iter().skip(offset).take(limit).map(|session| session.summary()).collect()
@@ -93,10 +94,11 @@ impl Gateway {
         Channel::new(self.dispatcher(), self.tasks(), &context.generation)
     }
 
-    pub(super) fn open(&self, kind: Kind, channel: Channel, context: Context) -> Result<InUse, Refusal> {
+    pub(super) fn open(&self, kind: Transport, channel: Channel, context: Context) -> Result<InUse, Rejection> {
         let id = SessionId::random().filter(|_| !self.is_stopping());
-        let id =
-            id.ok_or_else(|| Refusal::for_now(StatusCode::SERVICE_UNAVAILABLE, "No session can be opened just now."))?;
+        let id = id.ok_or_else(|| {
+            Rejection::temporary(StatusCode::SERVICE_UNAVAILABLE, "No session can be opened just now.")
+        })?;
         let session = Arc::new(Session::new(id, kind, context.caller.clone(), channel));
         self.sessions().insert(session.clone(), context.generation.config().http.max_sessions);
         self.tasks().spawn(self.clone().keep(session.clone(), context));
@@ -120,7 +122,7 @@ impl Gateway {
             if left.is_zero() {
                 return;
             }
-            tokio::time::sleep(left.min(LONGEST_SLEEP)).await;
+            tokio::time::sleep(left.min(MAX_SLEEP)).await;
         }
     }
 }

@@ -8,20 +8,19 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep};
-
-use super::tasks::Mark;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 /// Fails a write of which the client has taken nothing for too long.
 pub struct Socket {
     stream: TcpStream,
-    patience: Duration,
+    max_idle: Duration,
     stall: Option<Pin<Box<Sleep>>>,
-    _counted: Mark,
+    _counted: TaskTrackerToken,
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, patience: Duration, counted: Mark) -> Self {
-        Self { stream, patience, stall: None, _counted: counted }
+    pub fn new(stream: TcpStream, max_idle: Duration, counted: TaskTrackerToken) -> Self {
+        Self { stream, max_idle, stall: None, _counted: counted }
     }
 
     fn watched(&mut self, context: &mut Context<'_>, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
@@ -29,7 +28,7 @@ impl Socket {
             self.stall = None;
             return written;
         }
-        ready!(self.stall.get_or_insert_with(|| Box::pin(sleep(self.patience))).as_mut().poll(context));
+        ready!(self.stall.get_or_insert_with(|| Box::pin(sleep(self.max_idle))).as_mut().poll(context));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 }

@@ -4,51 +4,51 @@ use axum::response::{IntoResponse, Response};
 use futures_util::stream;
 use http::{HeaderMap, HeaderName, Method, StatusCode};
 
-use super::entrance::{Visit, name_trace};
-use super::exchange::Exchange;
-use super::incoming::{Accepts, not_acceptable};
-use super::session::{InUse, Kind};
-use super::{Gateway, Refusal, events};
+use super::body::{Accepts, not_acceptable};
+use super::request::{Incoming, set_trace_id};
+use super::response::{EVENT_STREAM, KEEPALIVE, Responder, event_stream};
+use super::session::{InUse, Transport};
+use super::{Gateway, Rejection};
 use crate::gate::Caller;
 use crate::mcp::{Connection, Message, Revision, Route, declared_revision};
 
 static SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 
-pub async fn handle(visit: Visit) -> Result<Response, Refusal> {
-    let caller = visit.identify().await?;
-    if visit.head.method == Method::POST {
-        return post(visit, caller).await;
+pub async fn handle(request: Incoming) -> Result<Response, Rejection> {
+    let caller = request.identify().await?;
+    if request.head.method == Method::POST {
+        return post(request, caller).await;
     }
-    let headers = &visit.head.headers;
+    let headers = &request.head.headers;
     let stateless = declared_revision(headers)?.is_some_and(Revision::is_stateless);
     // Clients probe with a bare GET, and take 405 to mean that there is no stream for them.
-    if stateless || !visit.generation.config().http.sessions || !headers.contains_key(&SESSION) {
-        return Err(Refusal::method("POST"));
+    if stateless || !request.generation.config().http.sessions || !headers.contains_key(&SESSION) {
+        return Err(Rejection::method("POST"));
     }
-    match visit.head.method {
-        Method::GET if !Accepts::of(headers).events => Err(not_acceptable(events::MEDIA_TYPE)),
-        Method::GET => Ok(listen(&visit, session(&visit.gateway, headers, &caller)?)),
-        Method::DELETE => Ok(end(&visit.gateway, &session(&visit.gateway, headers, &caller)?)),
-        _ => Err(Refusal::method("GET, POST, DELETE")),
+    match request.head.method {
+        Method::GET if !Accepts::of(headers).events => Err(not_acceptable(EVENT_STREAM)),
+        Method::GET => Ok(listen(&request, session(&request.gateway, headers, &caller)?)),
+        Method::DELETE => Ok(end(&request.gateway, &session(&request.gateway, headers, &caller)?)),
+        _ => Err(Rejection::method("GET, POST, DELETE")),
     }
 }
 
-async fn post(mut visit: Visit, caller: Caller) -> Result<Response, Refusal> {
-    let accepts = Accepts::of(&visit.head.headers);
+async fn post(mut request: Incoming, caller: Caller) -> Result<Response, Rejection> {
+    let accepts = Accepts::of(&request.head.headers);
     if !accepts.json && !accepts.events {
         return Err(not_acceptable("application/json and text/event-stream"));
     }
-    let bytes = visit.read_message().await?;
-    let message = Message::parse(&bytes, &visit.generation.config().limits)?;
-    let (id, headers) = (message.id(), &visit.head.headers);
+    let bytes = request.read_message().await?;
+    let message = Message::parse(&bytes, &request.generation.config().limits)?;
+    let (id, headers) = (message.id(), &request.head.headers);
     let route = Route::of(&message, headers).map_err(|error| error.answering(id))?;
     let declared = declared_revision(headers).ok().flatten().filter(|_| route != Route::Opens);
 
-    let http = &visit.generation.config().http;
+    let http = &request.generation.config().http;
     let (keepalive, has_sessions) = (http.keepalive, http.sessions);
-    let session = (has_sessions && route == Route::Continues).then(|| session(&visit.gateway, headers, &caller));
-    let session = session.transpose().map_err(|refusal| refusal.answering(id))?;
-    let (gateway, context) = visit.into_context(caller, Some(&message));
+    let session = (has_sessions && route == Route::Continues).then(|| session(&request.gateway, headers, &caller));
+    let session = session.transpose().map_err(|rejection| rejection.answering(id))?;
+    let (gateway, context) = request.into_context(caller, Some(&message));
     let opening = (has_sessions && route == Route::Opens).then(|| (gateway.channel(&context), context.clone()));
     let channel = session.as_ref().map(|session| &session.channel).or(opening.as_ref().map(|(channel, _)| channel));
 
@@ -60,32 +60,32 @@ async fn post(mut visit: Visit, caller: Caller) -> Result<Response, Refusal> {
     let trace = context.trace;
     let handling = gateway.dispatcher().receive(message, context, Connection { peer, assumed, outbox: outbox.clone() });
 
-    let greeted = opening.filter(|(channel, _)| channel.peer.revision().is_some());
-    let opened = greeted.map(|(channel, context)| gateway.open(Kind::StreamableHttp, channel, context));
-    let opened = opened.transpose().map_err(|refusal| refusal.answering(id))?;
+    let initialized = opening.filter(|(channel, _)| channel.peer.revision().is_some());
+    let opened = initialized.map(|(channel, context)| gateway.open(Transport::StreamableHttp, channel, context));
+    let opened = opened.transpose().map_err(|rejection| rejection.answering(id))?;
     // It may be large, and the call long.
     drop(bytes);
 
     let outlives_connection = route != Route::Stateless;
     let mut response =
-        Exchange { gateway, session, outbox, accepts, keepalive, outlives_connection }.respond(handling).await;
-    name_trace(&mut response, trace);
+        Responder { gateway, session, outbox, accepts, keepalive, outlives_connection }.respond(handling).await;
+    set_trace_id(&mut response, trace);
     Ok(match opened {
         Some(session) => ([(SESSION.clone(), session.id.to_string())], response).into_response(),
         None => response,
     })
 }
 
-fn session(gateway: &Gateway, headers: &HeaderMap, caller: &Caller) -> Result<InUse, Refusal> {
+fn session(gateway: &Gateway, headers: &HeaderMap, caller: &Caller) -> Result<InUse, Rejection> {
     let missing = "The Mcp-Session-Id header is missing. Send `initialize` first, or speak revision 2026-07-28.";
-    let id = headers.get(&SESSION).ok_or_else(|| Refusal::new(StatusCode::BAD_REQUEST, missing))?;
-    gateway.sessions().find(id.to_str().unwrap_or_default(), Kind::StreamableHttp, caller)
+    let id = headers.get(&SESSION).ok_or_else(|| Rejection::new(StatusCode::BAD_REQUEST, missing))?;
+    gateway.sessions().find(id.to_str().unwrap_or_default(), Transport::StreamableHttp, caller)
 }
 
 /// The stream of what belongs to no request.
-fn listen(visit: &Visit, session: InUse) -> Response {
+fn listen(request: &Incoming, session: InUse) -> Response {
     let messages = stream::unfold(session, |session| async { Some((session.channel.outbox.next().await?, session)) });
-    events::stream(events::COMMENT, messages, visit.generation.config().http.keepalive)
+    event_stream(KEEPALIVE, messages, request.generation.config().http.keepalive)
 }
 
 fn end(gateway: &Gateway, session: &InUse) -> Response {

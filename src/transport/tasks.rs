@@ -1,11 +1,11 @@
-//! The tasks of a server, and how they end together.
+//! The tasks of a server, how they end together, and the signal that asks for that.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 /// Clones share their tasks.
 #[derive(Clone, Default)]
@@ -13,7 +13,7 @@ pub struct Tasks(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
-    running: Tally,
+    running: TaskTracker,
     stopping: CancellationToken,
     overdue: CancellationToken,
 }
@@ -23,11 +23,7 @@ impl Tasks {
         // A runtime that is going down drops its tasks, and some of them hand work on when they are dropped.
         let Ok(runtime) = Handle::try_current() else { return };
         // A token of its own, so that busy tasks share no lock.
-        let (mark, overdue) = (self.0.running.mark(), self.0.overdue.child_token());
-        runtime.spawn(async move {
-            overdue.run_until_cancelled(task).await;
-            drop(mark);
-        });
+        self.0.running.spawn_on(self.0.overdue.child_token().run_until_cancelled_owned(task), &runtime);
     }
 
     /// Ends once the tasks have been asked to finish.
@@ -42,35 +38,55 @@ impl Tasks {
     /// Asks the tasks to finish, and drops those that take longer than `grace`.
     pub async fn close(&self, grace: Duration) {
         self.0.stopping.cancel();
-        if tokio::time::timeout(grace, self.0.running.cleared()).await.is_err() {
+        self.0.running.close();
+        if tokio::time::timeout(grace, self.0.running.wait()).await.is_err() {
             tracing::warn!(
                 "giving up what is still in flight after {} (shutdown_grace)",
                 humantime::format_duration(grace)
             );
             self.0.overdue.cancel();
-            self.0.running.cleared().await;
+            self.0.running.wait().await;
         }
     }
 }
 
-/// Counts things that are going on, each for as long as its [`Mark`] lives.
-#[derive(Default)]
-pub struct Tally(watch::Sender<()>);
-
-pub struct Mark {
-    _counted: watch::Receiver<()>,
+/// Ends at SIGTERM or Ctrl-C, which are caught from this call on. A second one ends the process at once.
+pub fn signalled() -> impl Future<Output = ()> + Send {
+    let signals = Signals::catch();
+    async {
+        // They then keep their usual effect.
+        let Ok(mut signals) = signals else { return std::future::pending().await };
+        signals.next().await;
+        tracing::info!("stopping");
+        tokio::spawn(async move {
+            signals.next().await;
+            std::process::exit(1)
+        });
+    }
 }
 
-impl Tally {
-    pub fn mark(&self) -> Mark {
-        Mark { _counted: self.0.subscribe() }
+#[cfg(unix)]
+struct Signals(tokio::signal::unix::Signal, tokio::signal::unix::Signal);
+
+#[cfg(windows)]
+struct Signals(tokio::signal::windows::CtrlC, tokio::signal::windows::CtrlClose);
+
+impl Signals {
+    #[cfg(unix)]
+    fn catch() -> std::io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
     }
 
-    pub fn count(&self) -> usize {
-        self.0.receiver_count()
+    #[cfg(windows)]
+    fn catch() -> std::io::Result<Self> {
+        Ok(Self(tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?))
     }
 
-    pub async fn cleared(&self) {
-        self.0.closed().await;
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.0.recv() => {}
+            _ = self.1.recv() => {}
+        }
     }
 }

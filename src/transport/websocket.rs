@@ -13,9 +13,9 @@ use http::{HeaderMap, StatusCode};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
-use super::entrance::Visit;
-use super::session::{Connected, Kind, Session};
-use super::{Gateway, Refusal};
+use super::request::Incoming;
+use super::session::{Connected, Session, Transport};
+use super::{Gateway, Rejection};
 use crate::call::Context;
 use crate::mcp::Outbox;
 use crate::text::utf8::prefix;
@@ -24,48 +24,51 @@ use crate::upstream::Trace;
 /// The library's default is made for few connections.
 const READ_BUFFER_SIZE: usize = 8 << 10;
 /// A close frame has no room for more.
-const LONGEST_REASON: usize = 123;
+const MAX_REASON_LENGTH: usize = 123;
 
-pub async fn open(mut visit: Visit) -> Result<Response, Refusal> {
-    let caller = visit.identify().await?;
-    visit.expect("GET")?;
-    let upgrade = WebSocketUpgrade::from_request_parts(&mut visit.head, &()).await.map_err(|rejection| {
-        Refusal::new(StatusCode::BAD_REQUEST, format!("This address takes a WebSocket: {}.", rejection.body_text()))
+pub async fn open(mut request: Incoming) -> Result<Response, Rejection> {
+    let caller = request.identify().await?;
+    request.expect("GET")?;
+    let upgrade = WebSocketUpgrade::from_request_parts(&mut request.head, &()).await.map_err(|rejection| {
+        Rejection::new(StatusCode::BAD_REQUEST, format!("This address takes a WebSocket: {}.", rejection.body_text()))
     })?;
     // Past this the connection has to end. Below it, a message over the limit gets an error like any other.
-    let largest = visit.generation.config().limits.message_size.saturating_mul(2);
-    let upgrade =
-        upgrade.protocols(["mcp"]).max_message_size(largest).max_frame_size(largest).read_buffer_size(READ_BUFFER_SIZE);
+    let max_size = request.generation.config().limits.message_size.saturating_mul(2);
+    let upgrade = upgrade
+        .protocols(["mcp"])
+        .max_message_size(max_size)
+        .max_frame_size(max_size)
+        .read_buffer_size(READ_BUFFER_SIZE);
 
-    let (gateway, context) = visit.into_context(caller, None);
+    let (gateway, context) = request.into_context(caller, None);
     let headers = context.headers.clone().unwrap_or_default();
-    let session = Connected(gateway.open(Kind::Websocket, gateway.channel(&context), context)?);
+    let session = Connected(gateway.open(Transport::Websocket, gateway.channel(&context), context)?);
     // axum starts a task of its own, which a shutdown would not wait for.
     let (hand_over, upgraded) = oneshot::channel();
     gateway.clone().tasks().spawn(async move {
         if let Ok(socket) = upgraded.await {
-            converse(socket, &gateway, &session.0, &headers).await;
+            serve_connection(socket, &gateway, &session.0, &headers).await;
         }
         drop(session);
     });
     Ok(upgrade.on_upgrade(async |socket| drop(hand_over.send(socket))))
 }
 
-async fn converse(socket: WebSocket, gateway: &Gateway, session: &Session, headers: &Arc<HeaderMap>) {
+async fn serve_connection(socket: WebSocket, gateway: &Gateway, session: &Session, headers: &Arc<HeaderMap>) {
     let (mut sink, mut stream) = socket.split();
     let (keepalive, idle_timeout) = {
         let generation = gateway.generation();
         let http = &generation.config().http;
         (http.keepalive, http.idle_timeout)
     };
-    let patience = idle_timeout.max(keepalive.saturating_mul(2));
+    let max_idle = idle_timeout.max(keepalive.saturating_mul(2));
     let (code, reason) = tokio::select! {
-        ending = read(&mut stream, gateway, session, headers, patience) => ending,
+        ending = read(&mut stream, gateway, session, headers, max_idle) => ending,
         _ = write(&mut sink, &session.channel.outbox, keepalive) => (close_code::AWAY, "The session has ended.".to_owned()),
     };
     session.channel.abandon();
 
-    sink.send(Message::Close(Some(CloseFrame { code, reason: prefix(&reason, LONGEST_REASON).into() }))).await.ok();
+    sink.send(Message::Close(Some(CloseFrame { code, reason: prefix(&reason, MAX_REASON_LENGTH).into() }))).await.ok();
     sink.close().await.ok();
 }
 
@@ -75,10 +78,10 @@ async fn read(
     gateway: &Gateway,
     session: &Session,
     headers: &Arc<HeaderMap>,
-    patience: Duration,
+    max_idle: Duration,
 ) -> (u16, String) {
     loop {
-        let bytes = match timeout(patience, stream.next()).await {
+        let bytes = match timeout(max_idle, stream.next()).await {
             Ok(Some(Ok(message @ (Message::Text(_) | Message::Binary(_))))) => message.into_data(),
             Ok(Some(Ok(Message::Ping(_) | Message::Pong(_)))) => continue,
             Ok(Some(Ok(Message::Close(_))) | None) => return (close_code::NORMAL, String::new()),

@@ -99,7 +99,8 @@ async fn the_debug_log_tells_a_calls_story_within_its_span() {
     let command = scratch.tollbridge(["api.json", "--base-url", &url, "--log-level", "debug"]);
     let mut client = command.stdio().open().await;
     client.call("add_note", json!({"text": "a", "pin": "pin-value"})).await.error();
-    let log = client.process().logged("outcome").await;
+    client.process().logged("outcome").await;
+    let log = client.process().stderr();
     let story: Vec<_> = log.lines().filter(|line| line.contains("trace_id=") && line.contains("add_note")).collect();
     story.join("\n").has("prepared").has("sending POST /notes").has("connect");
     log.lacks("pin-value");

@@ -18,7 +18,7 @@ use super::request::PreparedRequest;
 use super::{CallError, Client, Context};
 use crate::audit::AuditEntry;
 use crate::catalog::Workflow;
-use crate::config::ToolAttributes;
+use crate::config::{ApiId, ToolAttributes};
 use crate::mapping::{Output, Position, Scope};
 use crate::reply::{Body, Reply};
 
@@ -55,7 +55,7 @@ impl<'a> PreparedWorkflow<'a> {
     pub fn new(
         workflow: &'a Workflow,
         attributes: &'a ToolAttributes,
-        api: usize,
+        api: ApiId,
         arguments: Map<String, Value>,
         context: &Context,
     ) -> Result<Self, CallError> {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::Workflow;
 use crate::catalog::{Endpoint, Input, SELECT, Tool, names};
-use crate::config::{Api, Config, Effect, Selector, ToolAttributes};
+use crate::config::{Api, ApiId, Config, Effect, Selector, ToolAttributes};
 use crate::mapping::{OperationLookupError, Signature};
 use crate::openapi::Operation;
 use crate::text::nearest::UnknownName;
@@ -15,17 +15,17 @@ use crate::text::nearest::UnknownName;
 #[derive(Clone, Copy)]
 pub struct ApiContext<'a> {
     pub config: &'a Config,
-    pub api: usize,
+    pub api: ApiId,
     pub endpoints: &'a [Arc<Endpoint>],
 }
 
 impl ApiContext<'_> {
-    pub fn settings(&self) -> Option<&Api> {
-        self.config.apis.get_index(self.api).map(|(_, api)| api)
+    pub fn settings(&self) -> &Api {
+        self.config.api(self.api)
     }
 
     pub fn prefix(&self) -> Option<String> {
-        self.settings().filter(|_| self.config.apis.len() > 1).map(|api| format!("{}_", names::plain(&api.name)))
+        (self.config.apis.len() > 1).then(|| format!("{}_", names::plain(&self.settings().name)))
     }
 
     /// The listed name, then the others that a selector may use.
@@ -50,7 +50,7 @@ impl ApiContext<'_> {
             path: only.and_then(|attributes| attributes.path.clone()),
             effect: workflow.endpoints().map(|endpoint| endpoint.attributes.effect).max().unwrap_or(Effect::Read),
         };
-        if self.settings().is_some_and(|api| Selector::any_matches(&api.writes, &attributes)) {
+        if Selector::any_matches(&self.settings().writes, &attributes) {
             attributes.effect = Effect::Destructive;
         }
         attributes

@@ -11,7 +11,7 @@ use foldhash::HashSet;
 use self::context::ApiContext;
 pub use self::workflow::{BoundStep, StepValuesError, Workflow};
 use super::{Action, ArgumentErrors, Definition, Endpoint, Tool, is_served, names, output, schema};
-use crate::config::{Config, Effect, FileError, ToolAttributes};
+use crate::config::{ApiId, Config, Effect, FileError, ToolAttributes};
 use crate::mapping::Block;
 use crate::mapping::{self, LoadContext, Output, Prompt, ResourceContent, Uri};
 use crate::openapi::{Description, Finding, Meter, Severity};
@@ -33,7 +33,7 @@ pub struct Resource {
     pub uri: Uri,
     pub description: Option<String>,
     pub media_type: Option<String>,
-    pub api: usize,
+    pub api: ApiId,
     pub attributes: ToolAttributes,
     pub content: Readable,
 }
@@ -85,15 +85,13 @@ impl Mappings {
         endpoints: &[Arc<Endpoint>],
         findings: &mut Vec<Finding>,
     ) -> Result<Self, MappingError> {
-        let apis: Vec<_> = config.apis.keys().map(String::as_str).zip(descriptions.iter().map(Arc::as_ref)).collect();
+        let apis: Vec<_> = config.apis.values().zip(descriptions.iter().map(Arc::as_ref)).collect();
         let mut all = Self::default();
-        for (api, path) in
-            config.apis.values().enumerate().flat_map(|(at, api)| api.mappings.iter().map(move |path| (at, path)))
-        {
+        for (api, path) in config.apis.values().flat_map(|api| api.mappings.iter().map(|path| (api.id, path))) {
             let context = ApiContext { config, api, endpoints };
             let find = |name: &str| context::find_operation(context, name);
             let mut mapping = mapping::load(path, &LoadContext { api, apis: &apis, find: &find })?;
-            if context.settings().is_some_and(|api| api.spec.is_none()) {
+            if context.settings().spec.is_none() {
                 // The description is only the source of an Arazzo file, so only its workflows are served.
                 let own = endpoints.iter().filter(|endpoint| endpoint.api == api);
                 all.replaced.extend(own.map(|endpoint| endpoint.name().to_owned()));
@@ -216,7 +214,7 @@ impl Mappings {
     }
 
     /// The attributes of each tool, resource and step, with its API.
-    pub(super) fn attributes(&self) -> impl Iterator<Item = (usize, &ToolAttributes)> + Clone {
+    pub(super) fn attributes(&self) -> impl Iterator<Item = (ApiId, &ToolAttributes)> + Clone {
         let workflows =
             self.tools.iter().filter_map(Tool::workflow).chain(self.resources.iter().filter_map(Resource::workflow));
         let steps = workflows.flat_map(Workflow::endpoints).map(|endpoint| (endpoint.api, &endpoint.attributes));

@@ -146,8 +146,7 @@ impl BoundStep {
             context.endpoints.iter().find(|known| known.api == *api && Arc::ptr_eq(&known.operation, operation));
         let endpoint = described.cloned().unwrap_or_else(|| {
             let effect = effect.unwrap_or(Effect::implied_by(&operation.method));
-            let settings = context.settings().cloned().unwrap_or_default();
-            let attributes = attributes(&settings, operation, names.to_vec(), effect);
+            let attributes = attributes(context.settings(), operation, names.to_vec(), effect);
             Arc::new(Endpoint::new(
                 *api,
                 Arc::clone(operation),

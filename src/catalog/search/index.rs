@@ -7,6 +7,7 @@ use super::lexicon::{self, Concepts};
 use super::links::{self, INDIRECT, Links, Shapes};
 use super::profile::Profile;
 use super::words::{Term, Vocabulary};
+use crate::config::ApiId;
 
 /// The weights of a tool's title (name, path, summary), prose, arguments and reply fields.
 const FIELD_WEIGHTS: [f32; 4] = [2.0, 1.0, 0.25, 0.3];
@@ -19,7 +20,7 @@ type Field = HashMap<Term, f32>;
 
 /// What ranking asks of a tool besides its terms.
 pub struct IndexedTool {
-    pub api: usize,
+    pub api: ApiId,
     pub links: Links,
     pub path: Vec<Term>,
     /// The terms of its path and summary: a request for this tool tends to say most of them.
@@ -41,7 +42,7 @@ pub struct Index {
     /// By term: its inverse document frequency.
     pub(super) idf: Vec<f32>,
     /// By API and kind: each tool that supplies it, with the strength of the evidence.
-    pub(super) suppliers: HashMap<(usize, Term), Vec<(usize, f32)>>,
+    pub(super) suppliers: HashMap<(ApiId, Term), Vec<(usize, f32)>>,
     pub(super) by_name: HashMap<String, usize>,
 }
 
@@ -91,7 +92,7 @@ fn entry(profile: &Profile, vocabulary: &mut Vocabulary, concepts: &Concepts) ->
 }
 
 fn recognise_shapes(profiles: &[Profile], entries: &mut [IndexedTool]) {
-    let mut by_api: HashMap<usize, Shapes> = HashMap::default();
+    let mut by_api: HashMap<ApiId, Shapes> = HashMap::default();
     for (profile, entry) in profiles.iter().zip(&*entries) {
         by_api.entry(entry.api).or_default().learn(profile, &entry.links);
     }
@@ -161,7 +162,7 @@ fn invert(tools: &[[Field; 4]], terms: usize) -> (Vec<Vec<(usize, f32)>>, Vec<f3
     (postings, spread.into_iter().map(|spread| ((count - spread + 0.5) / (spread + 0.5)).ln_1p()).collect())
 }
 
-fn suppliers(entries: &[IndexedTool]) -> HashMap<(usize, Term), Vec<(usize, f32)>> {
+fn suppliers(entries: &[IndexedTool]) -> HashMap<(ApiId, Term), Vec<(usize, f32)>> {
     let mut suppliers: HashMap<_, Vec<_>> = HashMap::default();
     for entry in entries {
         for &kind in &entry.links.needs {

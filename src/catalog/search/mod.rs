@@ -40,7 +40,7 @@ impl Catalog {
     /// At most `limit` of the `visible` tools, best first. The first search builds the index, and so blocks a while.
     pub fn search(&self, query: &str, limit: usize, visible: impl Fn(&Tool) -> bool) -> Vec<&Tool> {
         let index = self.index.get_or_init(|| {
-            let expansion = super::expansion(&self.apis);
+            let expansion = crate::openapi::Expansion::of(self.source_size);
             Index::of(&self.tools.iter().map(|tool| Profile::of(tool, &expansion)).collect::<Vec<_>>())
         });
         let visible: Vec<bool> = self.tools.iter().map(visible).collect();

@@ -6,6 +6,7 @@ use http::Method;
 
 use super::lexicon;
 use crate::catalog::Tool;
+use crate::config::ApiId;
 use crate::openapi::{Expansion, Location, Meter, Operation, Schema, SchemaRef, Shape};
 
 /// Later text is about details, and matches too many queries.
@@ -18,7 +19,7 @@ const MAX_REPLY_DEPTH: u8 = 2;
 
 #[derive(Default)]
 pub struct Profile {
-    pub api: usize,
+    pub api: ApiId,
     pub name: String,
     pub method: Option<Method>,
     pub path: String,

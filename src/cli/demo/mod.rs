@@ -94,7 +94,7 @@ async fn bridge(origin: &str, options: &Options) -> Result<Current, Failure> {
         Config::load(&Flags { specs: vec![spec.clone()], http: options.http.clone(), ..Flags::default() })?;
     let description = openapi::load(&spec, &api, &config.limits, &Embedded).await?;
     config.apis = [(api.name.clone(), api)].into();
-    let generation = Generation::new(config, vec![description.into()], &Arc::default());
+    let generation = Generation::new(config, &[description.into()], &Arc::default());
     Ok(Current::new(generation.map_err(app::StartError::from)?))
 }
 

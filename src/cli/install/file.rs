@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::error::{ClientFileError, InstallError};
 use crate::config::{file, yaml};
-use crate::ops::entry::DesktopClient;
+use crate::ops::desktop::DesktopClient;
 use crate::system::replace::Replacement;
 
 /// JSON with comments and trailing commas, which is the most that any client reads.

@@ -11,7 +11,7 @@ use super::error::InstallError;
 use super::vault::Vault;
 use crate::cli::Loading;
 use crate::config::{Config, Flags, Grant, Secret, Source, variables};
-use crate::ops::entry::Launch;
+use crate::ops::desktop::Launch;
 use crate::secrets::suggests_secret;
 use crate::system::folders;
 

@@ -20,7 +20,7 @@ use crate::app;
 use crate::call::{Context, Generation};
 use crate::config::Config;
 use crate::openapi::Severity;
-use crate::ops::entry::DesktopClient;
+use crate::ops::desktop::DesktopClient;
 
 /// With the longest name of a tool, this stays within what every client takes.
 const MAX_DEFAULT_NAME_LENGTH: usize = 12;
@@ -103,7 +103,7 @@ fn entry_name(text: &str) -> Result<String, &'static str> {
 /// The name that the user chose in a file, or else the first specific word of the title.
 fn default_name(generation: &Generation, is_configured: bool) -> String {
     const VAGUE: [&str; 9] = ["", "a", "an", "the", "api", "rest", "http", "openapi", "swagger"];
-    let ([description], Some(api)) = (generation.catalog().apis.as_slice(), generation.config().apis.keys().next())
+    let [crate::call::Api { description, settings: crate::config::Api { name: api, .. }, .. }] = generation.apis()
     else {
         return "tollbridge".to_owned();
     };

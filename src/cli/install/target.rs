@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::error::InstallError;
-use crate::ops::entry::DesktopClient;
+use crate::ops::desktop::DesktopClient;
 use crate::system::folders;
 
 #[derive(clap::Args)]

@@ -9,13 +9,14 @@ use super::format::{self, SourceKind};
 use super::workflow::StepParameter;
 use super::{Compiled, Compiler, expression};
 use crate::config;
+use crate::config::ApiId;
 use crate::mapping::source::At;
 use crate::mapping::{Request, Values};
 use crate::openapi::{Description, Location, Operation, Parameter};
 use crate::text::nearest::unknown;
 
 /// An API's index, and one of its operations.
-type Found<'a> = (usize, &'a Arc<Operation>);
+type Found<'a> = (ApiId, &'a Arc<Operation>);
 
 impl<'a> Compiler<'a> {
     pub(super) fn by_id(&self, text: &At<String>) -> Compiled<Found<'a>> {
@@ -41,7 +42,7 @@ impl<'a> Compiler<'a> {
 
     /// The API that `$sourceDescriptions.NAME.REST` stands for, and the rest. No URL is fetched for it: requests go
     /// only where the operator sends them.
-    fn api<'t>(&'t self, at: &At<String>, text: &'t str) -> Compiled<(usize, &'a Description, &'t str)> {
+    fn api<'t>(&'t self, at: &At<String>, text: &'t str) -> Compiled<(ApiId, &'a Description, &'t str)> {
         let (file, own) = (self.current.file, self.context.api);
         let error = |message: &str| self.source.error(at, message);
         let (source, rest) = self.source.parse(at, |_| file.qualified(text, &SourceKind::Openapi))?;
@@ -56,13 +57,15 @@ impl<'a> Compiler<'a> {
             (Some(config::Source::File(one)), config::Source::File(other)) => is_same_file(one, other),
             (one, other) => one.as_ref() == Some(other),
         };
-        let apis = || self.context.apis.iter().enumerate();
+        let apis = || self.context.apis.iter().map(|&(api, description)| (api.id, (api.name.as_str(), description)));
         // Two APIs may share a description, and then the file's own is meant.
         let found = (apis().find(|(_, (name, _))| sources.len() > 1 && *name == source.name))
-            .or_else(|| apis().filter(|(_, (_, api))| is_there(api)).min_by_key(|(index, _)| *index != own))
+            .or_else(|| apis().filter(|(_, (_, api))| is_there(api)).min_by_key(|(id, _)| *id != own))
             .or_else(|| apis().find(|(_, (name, _))| *name == source.name))
-            .or_else(|| apis().nth(own).filter(|(_, (_, api))| sources.len() == 1 && api.source.is_some()));
-        found.map(|(index, (_, description))| (index, *description, rest)).ok_or_else(|| {
+            .or_else(|| {
+                apis().find(|(id, _)| *id == own).filter(|(_, (_, api))| sources.len() == 1 && api.source.is_some())
+            });
+        found.map(|(id, (_, description))| (id, description, rest)).ok_or_else(|| {
             let name = &source.name;
             error(&format!("the source `{name}` is none of the APIs; serve {location} too, or name an API after it"))
         })

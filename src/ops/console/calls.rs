@@ -15,7 +15,7 @@ use crate::call::{Answer, Approval, Call, CallError, Client, Context};
 use crate::json::Screen;
 use crate::ops::json;
 use crate::reply::Block;
-use crate::transport::{Gateway, Refusal, Visit};
+use crate::transport::{Gateway, Incoming, Rejection};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -60,9 +60,9 @@ pub async fn recent(State(gateway): State<Gateway>) -> Response {
     json(&gateway.generation().audit().recent())
 }
 
-pub async fn make(mut visit: Visit) -> Result<Response, Refusal> {
-    let (body, generation) = (visit.read_message().await?, visit.generation);
-    let refuse = |reason| Refusal::new(StatusCode::BAD_REQUEST, format!("This is not a call: {reason}."));
+pub async fn make(mut request: Incoming) -> Result<Response, Rejection> {
+    let (body, generation) = (request.read_message().await?, request.generation);
+    let refuse = |reason| Rejection::new(StatusCode::BAD_REQUEST, format!("This is not a call: {reason}."));
     Screen::new(generation.config().limits.nesting).check(&body).map_err(|excess| refuse(format!("it {excess}")))?;
     let TestCall { tool, arguments, approval } =
         serde_json::from_slice(&body).map_err(|error| refuse(error.to_string()))?;
@@ -73,8 +73,8 @@ pub async fn make(mut visit: Visit) -> Result<Response, Refusal> {
         Ok(result) => result,
         Err(failure) => match failure.error {
             CallError::NeedsApproval { question, state } => return Ok(json(&Report::Question { question, state })),
-            CallError::UnknownTool { .. } => return Err(Refusal::new(StatusCode::NOT_FOUND, failure.text)),
-            CallError::BadApproval(_) => return Err(Refusal::new(StatusCode::BAD_REQUEST, failure.text)),
+            CallError::UnknownTool { .. } => return Err(Rejection::new(StatusCode::NOT_FOUND, failure.text)),
+            CallError::BadApproval(_) => return Err(Rejection::new(StatusCode::BAD_REQUEST, failure.text)),
             _ => failure.into(),
         },
     };

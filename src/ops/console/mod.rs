@@ -9,7 +9,7 @@ use axum::Router;
 use axum::extract::State;
 use axum::routing::get;
 
-use crate::transport::{Gateway, enter};
+use crate::transport::{Gateway, handle_with};
 
 /// They have to be put behind the admin's guard.
 pub fn routes(gateway: &Gateway) -> Router<Gateway> {
@@ -22,7 +22,7 @@ pub fn routes(gateway: &Gateway) -> Router<Gateway> {
         .route(&at("/admin/tools/{name}"), get(tools::show))
         .route(
             &at("/admin/calls"),
-            get(calls::recent).post(|State(gateway), request| enter(gateway, request, calls::make)),
+            get(calls::recent).post(|State(gateway), request| handle_with(gateway, request, calls::make)),
         );
     if at("").is_empty() { router } else { router.route(&at(""), get(files::page)) }
 }

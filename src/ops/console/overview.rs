@@ -8,7 +8,7 @@ use http::Uri;
 use serde::Serialize;
 
 use crate::call::{Context, Generation};
-use crate::ops::entry::DesktopClient;
+use crate::ops::desktop::DesktopClient;
 use crate::ops::{json, parameter};
 use crate::transport::Gateway;
 

@@ -12,11 +12,11 @@ use serde_json::value::RawValue;
 use crate::call::{Context, Generation};
 use crate::catalog::{Definition, Tool};
 use crate::ops::{json, last_segment, number, parameter};
-use crate::transport::{Gateway, Refusal};
+use crate::transport::{Gateway, Rejection};
 
-const USUAL_PAGE: usize = 200;
+const DEFAULT_PAGE_SIZE: usize = 200;
 /// Past these, the index's hits share little with the query.
-const MOST_HITS: usize = 25;
+const MAX_HITS: usize = 25;
 
 #[derive(Serialize)]
 struct Page<'a> {
@@ -56,8 +56,8 @@ impl<'a> Row<'a> {
     }
 }
 
-pub async fn list(State(gateway): State<Gateway>, uri: Uri) -> Result<Response, Refusal> {
-    let (generation, limit) = (gateway.generation(), number(&uri, "limit")?.unwrap_or(USUAL_PAGE));
+pub async fn list(State(gateway): State<Gateway>, uri: Uri) -> Result<Response, Rejection> {
+    let (generation, limit) = (gateway.generation(), number(&uri, "limit")?.unwrap_or(DEFAULT_PAGE_SIZE));
     // The first search builds the index.
     let page = tokio::task::spawn_blocking(move || {
         let mut found = find(&generation, parameter(&uri, "query").unwrap_or_default().trim());
@@ -70,14 +70,14 @@ pub async fn list(State(gateway): State<Gateway>, uri: Uri) -> Result<Response, 
             .map(|definition| Row::new(definition, generation.catalog().find(&definition.name)));
         json(&Page { total: found.len(), tools: rows.collect() })
     });
-    page.await.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+    page.await.map_err(|error| Rejection::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
 }
 
-pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Result<Response, Refusal> {
+pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Result<Response, Rejection> {
     let (generation, name) = (gateway.generation(), last_segment(uri.path()));
     let definition = all(&generation).find(|definition| definition.name == name);
     let definition =
-        definition.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, format!("No tool is named {name}.")))?;
+        definition.ok_or_else(|| Rejection::new(StatusCode::NOT_FOUND, format!("No tool is named {name}.")))?;
     let row = Row::new(&definition, generation.catalog().find(name));
     Ok(json(&Detail { row, description: &definition.description, input_schema: &definition.input_schema }))
 }
@@ -96,7 +96,7 @@ fn find(generation: &Arc<Generation>, query: &str) -> Vec<Arc<Definition>> {
     let mut found: Vec<_> = all(generation).filter(|definition| is_named(definition)).collect();
     if !query.is_empty() {
         found.sort_by_key(|definition| definition.name.len());
-        let hits = generation.catalog().search(query, MOST_HITS, |tool| !is_named(&tool.definition));
+        let hits = generation.catalog().search(query, MAX_HITS, |tool| !is_named(&tool.definition));
         found.extend(hits.into_iter().map(|tool| Arc::clone(&tool.definition)));
     }
     found

@@ -17,9 +17,9 @@ impl<R: AsyncRead + Unpin> Lines<R> {
         Self { reader: BufReader::with_capacity(BUFFER_SIZE, reader), skipping: false }
     }
 
-    /// The next line without its line feed, which the last one may lack. A longer one than `longest` is cut there and
+    /// The next line without its line feed, which the last one may lack. A longer one than `max_length` is cut there and
     /// given at once, since it may never end.
-    pub async fn next(&mut self, longest: usize) -> io::Result<Option<Vec<u8>>> {
+    pub async fn next(&mut self, max_length: usize) -> io::Result<Option<Vec<u8>>> {
         let mut line = Vec::new();
         loop {
             let buffer = self.reader.fill_buf().await?;
@@ -27,7 +27,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
                 return Ok((!line.is_empty()).then_some(line));
             }
             let end = memchr::memchr(b'\n', buffer);
-            let (part, room) = (&buffer[..end.unwrap_or(buffer.len())], longest - line.len());
+            let (part, room) = (&buffer[..end.unwrap_or(buffer.len())], max_length - line.len());
             let (skipped, is_cut) = (self.skipping, part.len() > room);
             if !skipped {
                 line.extend_from_slice(&part[..part.len().min(room)]);

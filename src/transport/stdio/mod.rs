@@ -50,10 +50,10 @@ async fn read(reader: impl AsyncRead + Unpin, channel: &Channel, dispatcher: &Di
     let mut lines = Lines::new(reader);
     loop {
         // A message somewhat over the limit is read to its end, where some clients put the id to refuse it by.
-        let longest = dispatcher.current().get().config().limits.message_size.saturating_mul(2);
-        match lines.next(longest).await? {
+        let max_length = dispatcher.current().get().config().limits.message_size.saturating_mul(2);
+        match lines.next(max_length).await? {
             // A line that was cut may have gone on with a message.
-            Some(line) if line.len() < longest && line.trim_ascii().is_empty() => {}
+            Some(line) if line.len() < max_length && line.trim_ascii().is_empty() => {}
             Some(line) => channel.take(&line, Context::local(dispatcher.current().get())).await,
             None => return Ok(()),
         }

@@ -7,8 +7,9 @@ use http::{HeaderMap, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::time::timeout;
 
-use super::entrance::Visit;
-use super::{Refusal, events};
+use super::Rejection;
+use super::request::Incoming;
+use super::response::EVENT_STREAM;
 use crate::mcp::Error;
 use crate::net::media_type::{JSON, essence};
 
@@ -27,45 +28,45 @@ impl Accepts {
         for range in lists.flat_map(|list| list.split(',')).map(essence) {
             let is_any_of = |ranges: [&str; 3]| ranges.iter().any(|known| range.eq_ignore_ascii_case(known));
             accepts.json |= is_any_of([JSON, "application/*", "*/*"]);
-            accepts.events |= is_any_of([events::MEDIA_TYPE, "text/*", "*/*"]);
+            accepts.events |= is_any_of([EVENT_STREAM, "text/*", "*/*"]);
         }
         accepts
     }
 }
 
-pub fn not_acceptable(needed: &str) -> Refusal {
-    Refusal::new(StatusCode::NOT_ACCEPTABLE, format!("The Accept header has to list {needed}."))
+pub fn not_acceptable(needed: &str) -> Rejection {
+    Rejection::new(StatusCode::NOT_ACCEPTABLE, format!("The Accept header has to list {needed}."))
 }
 
-impl Visit {
-    pub async fn read_message(&mut self) -> Result<Bytes, Refusal> {
+impl Incoming {
+    pub async fn read_message(&mut self) -> Result<Bytes, Rejection> {
         let declared = self.head.headers.get(CONTENT_TYPE).map(|value| essence(value.to_str().unwrap_or_default()));
         if declared.is_some_and(|declared| !declared.eq_ignore_ascii_case(JSON)) {
-            return Err(Refusal::new(
+            return Err(Rejection::new(
                 StatusCode::UNSUPPORTED_MEDIA_TYPE,
                 "A message has the Content-Type application/json.",
             ));
         }
         let config = &self.generation.config();
-        let (limit, patience) = (config.limits.message_size, config.http.idle_timeout);
+        let (limit, max_idle) = (config.limits.message_size, config.http.idle_timeout);
         if self.body.size_hint().lower() <= limit as u64 {
-            match timeout(patience, Limited::new(&mut self.body, limit).collect()).await {
+            match timeout(max_idle, Limited::new(&mut self.body, limit).collect()).await {
                 Ok(Ok(body)) => return Ok(body.to_bytes()),
                 Ok(Err(error)) if error.is::<LengthLimitError>() => {}
-                Ok(Err(_)) => return Err(Refusal::new(StatusCode::BAD_REQUEST, "The request's body broke off.")),
+                Ok(Err(_)) => return Err(Rejection::new(StatusCode::BAD_REQUEST, "The request's body broke off.")),
                 Err(_) => {
-                    let patience = humantime::format_duration(patience);
-                    let message = format!("The request's body did not arrive within {patience} (http.idle_timeout).");
-                    return Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, message));
+                    let max_idle = humantime::format_duration(max_idle);
+                    let message = format!("The request's body did not arrive within {max_idle} (http.idle_timeout).");
+                    return Err(Rejection::new(StatusCode::REQUEST_TIMEOUT, message));
                 }
             }
         }
-        // Closing on a client that is still sending resets the connection, and it would never see the refusal.
+        // Closing on a client that is still sending resets the connection, and it would never see the rejection.
         if !self.head.headers.contains_key(EXPECT) {
             let rest = discard(std::mem::take(&mut self.body));
-            self.gateway.tasks().spawn(async move { timeout(patience, rest).await.unwrap_or_default() });
+            self.gateway.tasks().spawn(async move { timeout(max_idle, rest).await.unwrap_or_default() });
         }
-        Err(Refusal::of(StatusCode::PAYLOAD_TOO_LARGE, Error::too_large(limit)))
+        Err(Rejection::of(StatusCode::PAYLOAD_TOO_LARGE, Error::too_large(limit)))
     }
 }
 

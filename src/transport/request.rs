@@ -1,4 +1,4 @@
-//! What happens around each request: the checks of its site, CORS, and the trace id.
+//! What happens around each request: the checks of `Host` and `Origin`, CORS, and the trace id.
 //!
 //! These are calls around a handler and not layers, each of which would cost every request some allocations.
 
@@ -15,7 +15,7 @@ use http::header::{
 use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
-use super::{Gateway, Refusal, site};
+use super::{Gateway, Rejection};
 use crate::call::{Context, Generation};
 use crate::gate::Caller;
 use crate::mcp::{Message, Revision, declared_revision};
@@ -24,8 +24,8 @@ use crate::upstream::Trace;
 static TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 static TRACE_ID: HeaderName = HeaderName::from_static("x-trace-id");
 
-/// A request whose site has been checked.
-pub struct Visit {
+/// A request whose `Host` and `Origin` have been checked.
+pub struct Incoming {
     pub gateway: Gateway,
     pub generation: Arc<Generation>,
     pub head: Parts,
@@ -33,10 +33,10 @@ pub struct Visit {
     /// The trace that its headers name.
     pub trace: Option<Trace>,
     /// Whether it comes from a page of another origin.
-    pub is_foreign: bool,
+    pub is_cross_origin: bool,
 }
 
-impl Visit {
+impl Incoming {
     /// The path at which the client reaches a route, wherever the routes are mounted.
     pub fn public_path(&self, route: &str) -> String {
         let mount = self.head.extensions.get::<NestedPath>().map_or("", NestedPath::as_str);
@@ -49,46 +49,46 @@ impl Visit {
         (self.gateway, Context { generation: self.generation, caller, headers: Some(self.head.headers.into()), trace })
     }
 
-    pub fn expect(&self, method: &'static str) -> Result<(), Refusal> {
-        if self.head.method == method { Ok(()) } else { Err(Refusal::method(method)) }
+    pub fn expect(&self, method: &'static str) -> Result<(), Rejection> {
+        if self.head.method == method { Ok(()) } else { Err(Rejection::method(method)) }
     }
 }
 
 /// A route for every method. The handler refuses those that it lacks, after it has asked who is there.
-pub fn route<F>(handler: impl Fn(Visit) -> F + Copy + Send + Sync + 'static) -> MethodRouter<Gateway>
+pub fn route<F>(handler: impl Fn(Incoming) -> F + Copy + Send + Sync + 'static) -> MethodRouter<Gateway>
 where
-    F: Future<Output = Result<Response, Refusal>> + Send + 'static,
+    F: Future<Output = Result<Response, Rejection>> + Send + 'static,
 {
-    any(move |State(gateway), request| enter(gateway, request, handler))
+    any(move |State(gateway), request| handle_with(gateway, request, handler))
 }
 
-pub async fn enter<F>(gateway: Gateway, request: Request, handler: impl FnOnce(Visit) -> F) -> Response
+pub async fn handle_with<F>(gateway: Gateway, request: Request, handler: impl FnOnce(Incoming) -> F) -> Response
 where
-    F: Future<Output = Result<Response, Refusal>>,
+    F: Future<Output = Result<Response, Rejection>>,
 {
     let ((head, body), generation) = (request.into_parts(), gateway.generation());
     let trace = head.headers.get(&TRACEPARENT).and_then(|value| Trace::following(value.to_str().ok()?));
     let revision = declared_revision(&head.headers).ok().flatten().unwrap_or(Revision::WITHOUT_HEADER);
 
-    let mut response = match site::check(&head, generation.config(), gateway.exposure()) {
-        Err(refusal) => refusal.response(revision),
-        Ok(Some(origin)) if head.method == Method::OPTIONS => shared_with(origin, preflight(&head.headers)),
+    let mut response = match super::origin::check(&head, generation.config(), gateway.exposure()) {
+        Err(rejection) => rejection.response(revision),
+        Ok(Some(origin)) if head.method == Method::OPTIONS => with_cors(origin, preflight(&head.headers)),
         Ok(origin) => {
-            let visit = Visit { gateway, generation, head, body, trace, is_foreign: origin.is_some() };
-            let response = handler(visit).await.unwrap_or_else(|refusal| refusal.response(revision));
+            let incoming = Incoming { gateway, generation, head, body, trace, is_cross_origin: origin.is_some() };
+            let response = handler(incoming).await.unwrap_or_else(|rejection| rejection.response(revision));
             match origin {
-                Some(origin) => shared_with(origin, response),
+                Some(origin) => with_cors(origin, response),
                 None => response,
             }
         }
     };
     if !response.headers().contains_key(&TRACE_ID) {
-        name_trace(&mut response, trace.unwrap_or_else(Trace::new));
+        set_trace_id(&mut response, trace.unwrap_or_else(Trace::new));
     }
     response
 }
 
-pub fn name_trace(response: &mut Response, trace: Trace) {
+pub fn set_trace_id(response: &mut Response, trace: Trace) {
     if let Ok(id) = HeaderValue::try_from(trace.id().to_string()) {
         response.headers_mut().insert(&TRACE_ID, id);
     }
@@ -102,7 +102,7 @@ fn preflight(asked: &HeaderMap) -> Response {
     (StatusCode::NO_CONTENT, allowed, headers, ()).into_response()
 }
 
-fn shared_with(origin: HeaderValue, response: Response) -> Response {
+fn with_cors(origin: HeaderValue, response: Response) -> Response {
     let exposed = "mcp-session-id, x-trace-id, www-authenticate, retry-after";
     ([(ACCESS_CONTROL_ALLOW_ORIGIN, origin)], [(ACCESS_CONTROL_EXPOSE_HEADERS, exposed), (VARY, "origin")], response)
         .into_response()

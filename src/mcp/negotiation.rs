@@ -1,4 +1,4 @@
-//! The terms on which a request is served: its revision, and what its client can do and wants to hear.
+//! The negotiated on which a request is served: its revision, and what its client can do and wants to hear.
 //!
 //! A stateless request brings them along. Any other finds them where `initialize` left them.
 
@@ -11,17 +11,17 @@ use super::params::object;
 use super::{Error, Revision};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Terms {
+pub struct Negotiated {
     pub revision: Revision,
     pub can_confirm: bool,
     pub can_sample: bool,
     /// The least severe log message that the client wants. Until it names one, it gets none.
-    pub log_level: Option<Severity>,
+    pub log_level: Option<LoggingLevel>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Severity {
+pub enum LoggingLevel {
     Debug,
     Info,
     Notice,
@@ -44,7 +44,7 @@ struct ElicitationModes {
     url: Option<IgnoredAny>,
 }
 
-impl Terms {
+impl Negotiated {
     pub fn new(revision: Revision, capabilities: &Capabilities) -> Self {
         // A client that names no mode has forms.
         let has_forms =
@@ -78,12 +78,12 @@ impl Terms {
             return Ok(agreed);
         }
         let capabilities = object(meta.capabilities, "clientCapabilities").map_err(Error::rejecting)?;
-        let terms = Self::new(revision, &capabilities.ok_or_else(|| missing("clientCapabilities"))?);
-        Ok(Self { log_level: meta.log_level.map(|level| Severity::parse(Some(level))).transpose()?, ..terms })
+        let negotiated = Self::new(revision, &capabilities.ok_or_else(|| missing("clientCapabilities"))?);
+        Ok(Self { log_level: meta.log_level.map(|level| LoggingLevel::parse(Some(level))).transpose()?, ..negotiated })
     }
 }
 
-impl Severity {
+impl LoggingLevel {
     pub fn parse(level: Option<&RawValue>) -> Result<Self, Error> {
         level.and_then(|level| serde_json::from_str(level.get()).ok()).ok_or_else(|| {
             Error::invalid_params("A log level is debug, info, notice, warning, error, critical, alert or emergency.")

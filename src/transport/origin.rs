@@ -9,12 +9,12 @@ use http::header::{HOST, ORIGIN};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 
-use super::{Exposure, Refusal};
+use super::{Exposure, Rejection};
 use crate::config::Config;
 use crate::mcp::quoted;
 
 /// The request's `Origin` where that is an allowed one other than our own.
-pub fn check(request: &Parts, config: &Config, exposure: Exposure) -> Result<Option<HeaderValue>, Refusal> {
+pub fn check(request: &Parts, config: &Config, exposure: Exposure) -> Result<Option<HeaderValue>, Rejection> {
     let (authority, http) = (authority(request), &config.http);
     let name = host_name(authority);
     let address = name.trim_matches(['[', ']']).parse::<IpAddr>().ok();
@@ -22,7 +22,7 @@ pub fn check(request: &Parts, config: &Config, exposure: Exposure) -> Result<Opt
         || http.allowed_hosts.iter().any(|allowed| matches(allowed, name) || matches(allowed, authority));
     if !known && (exposure == Exposure::Loopback || !http.allowed_hosts.is_empty()) {
         let message = format!("The host {} is not in http.allowed_hosts.", quoted(authority));
-        return Err(Refusal::new(StatusCode::FORBIDDEN, message));
+        return Err(Rejection::new(StatusCode::FORBIDDEN, message));
     }
 
     let Some(value) = request.headers.get(ORIGIN) else { return Ok(None) };
@@ -35,7 +35,7 @@ pub fn check(request: &Parts, config: &Config, exposure: Exposure) -> Result<Opt
         Ok(Some(value.clone()))
     } else {
         let message = format!("The origin {} is not in http.allowed_origins.", quoted(origin));
-        Err(Refusal::new(StatusCode::FORBIDDEN, message))
+        Err(Rejection::new(StatusCode::FORBIDDEN, message))
     }
 }
 

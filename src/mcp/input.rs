@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::content::Turn;
+use super::content::PromptMessage;
 use super::params::{Params, object, optional_text};
 use super::{Error, Revision};
 use crate::call::Approval;
@@ -95,13 +95,13 @@ pub fn approval(params: &Params<'_>, revision: Revision) -> Result<Option<Approv
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Sampling<'a> {
-    messages: [Turn<'a>; 1],
+    messages: [PromptMessage<'a>; 1],
     max_tokens: u32,
 }
 
 impl<'a> Sampling<'a> {
     pub fn new(prompt: &'a str, max_tokens: u32) -> Self {
-        Self { messages: [Turn::of_user(prompt)], max_tokens }
+        Self { messages: [PromptMessage::of_user(prompt)], max_tokens }
     }
 }
 

@@ -3,30 +3,30 @@
 use serde::Serialize;
 
 use super::Revision;
-use super::greeting::{SERVER, Server};
+use super::lifecycle::{SERVER, ServerInfo};
 
 /// A result with the fields that the stateless revision adds to each.
 #[derive(Serialize)]
-pub(super) struct Stamped<T> {
+pub(super) struct WithMeta<T> {
     #[serde(flatten)]
     result: T,
     #[serde(flatten)]
-    stamp: Option<Stamp>,
+    fields: Option<StatelessFields>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Stamp {
+struct StatelessFields {
     result_type: &'static str,
     #[serde(flatten)]
-    freshness: Option<Freshness>,
+    cache_hints: Option<CacheHints>,
     #[serde(rename = "_meta")]
     meta: ResultMeta,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Freshness {
+struct CacheHints {
     ttl_ms: u32,
     cache_scope: &'static str,
 }
@@ -34,15 +34,15 @@ struct Freshness {
 #[derive(Serialize)]
 struct ResultMeta {
     #[serde(rename = "io.modelcontextprotocol/serverInfo")]
-    server: Server,
+    server: ServerInfo,
 }
 
-impl<T> Stamped<T> {
+impl<T> WithMeta<T> {
     fn new(result: T, revision: Revision, result_type: &'static str, ttl_ms: Option<u32>) -> Self {
         // What a caller may list or read depends on who it is, so no cache may be shared.
-        let freshness = ttl_ms.map(|ttl_ms| Freshness { ttl_ms, cache_scope: "private" });
-        let stamp = Stamp { result_type, freshness, meta: ResultMeta { server: SERVER } };
-        Self { result, stamp: revision.is_stateless().then_some(stamp) }
+        let cache_hints = ttl_ms.map(|ttl_ms| CacheHints { ttl_ms, cache_scope: "private" });
+        let fields = StatelessFields { result_type, cache_hints, meta: ResultMeta { server: SERVER } };
+        Self { result, fields: revision.is_stateless().then_some(fields) }
     }
 
     pub fn complete(result: T, revision: Revision) -> Self {
@@ -50,12 +50,12 @@ impl<T> Stamped<T> {
     }
 
     /// What only a reload changes. A client without a subscription sees that at most this much later.
-    pub fn lasting(result: T, revision: Revision) -> Self {
+    pub fn cacheable(result: T, revision: Revision) -> Self {
         Self::new(result, revision, "complete", Some(10_000))
     }
 
     /// What the service may change at any moment.
-    pub fn fleeting(result: T, revision: Revision) -> Self {
+    pub fn uncacheable(result: T, revision: Revision) -> Self {
         Self::new(result, revision, "complete", Some(0))
     }
 

@@ -4,19 +4,19 @@ use serde::{Deserialize, Serialize};
 
 use super::error::Empty;
 use super::message::Request;
+use super::negotiation::Negotiated;
 use super::params::{object, optional_object, text};
-use super::stamp::Stamped;
-use super::terms::Terms;
-use super::{Connection, Error, Reply, Revision};
+use super::stateless::WithMeta;
+use super::{Connection, Error, Revision, RpcResponse};
 use crate::call::{self, Context};
 
 /// The snapshot shows it, and a session holds it for long.
 const MAX_CLIENT_NAME_LENGTH: usize = 80;
 
-pub const SERVER: Server = Server { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
+pub const SERVER: ServerInfo = ServerInfo { name: env!("CARGO_PKG_NAME"), version: env!("CARGO_PKG_VERSION") };
 
 #[derive(Serialize)]
-pub struct Server {
+pub struct ServerInfo {
     pub name: &'static str,
     version: &'static str,
 }
@@ -55,7 +55,7 @@ impl Capabilities {
     }
 }
 
-pub fn initialize(request: &Request<'_>, context: &Context, connection: &Connection) -> Result<Reply, Error> {
+pub fn initialize(request: &Request<'_>, context: &Context, connection: &Connection) -> Result<RpcResponse, Error> {
     #[derive(Deserialize)]
     struct Client {
         name: String,
@@ -65,17 +65,17 @@ pub fn initialize(request: &Request<'_>, context: &Context, connection: &Connect
     struct Initialized {
         protocol_version: Revision,
         capabilities: Capabilities,
-        server_info: Server,
+        server_info: ServerInfo,
         instructions: String,
     }
 
     let params = &request.params;
     let asked = params.protocol_version.and_then(text).and_then(|name| Revision::parse(name.as_bytes()));
     let revision = asked.filter(|revision| !revision.is_stateless()).unwrap_or(Revision::LAST_WITH_HANDSHAKE);
-    let terms = Terms::new(revision, &optional_object(params.capabilities, "capabilities")?);
+    let negotiated = Negotiated::new(revision, &optional_object(params.capabilities, "capabilities")?);
     if let Some(peer) = &connection.peer {
         let client = object::<Client>(params.client_info, "clientInfo").ok().flatten();
-        peer.agree(terms, client.map(|client| client.name.chars().take(MAX_CLIENT_NAME_LENGTH).collect()));
+        peer.agree(negotiated, client.map(|client| client.name.chars().take(MAX_CLIENT_NAME_LENGTH).collect()));
     }
     let result = Initialized {
         protocol_version: revision,
@@ -83,10 +83,10 @@ pub fn initialize(request: &Request<'_>, context: &Context, connection: &Connect
         server_info: SERVER,
         instructions: call::instructions(context),
     };
-    Ok(Reply::result(request.id, &result))
+    Ok(RpcResponse::result(request.id, &result))
 }
 
-pub fn discover(request: &Request<'_>, revision: Revision, context: &Context) -> Reply {
+pub fn discover(request: &Request<'_>, revision: Revision, context: &Context) -> RpcResponse {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct Discovered {
@@ -100,5 +100,5 @@ pub fn discover(request: &Request<'_>, revision: Revision, context: &Context) ->
         capabilities: Capabilities::new(true),
         instructions: call::instructions(context),
     };
-    Reply::result(request.id, &Stamped::lasting(result, revision))
+    RpcResponse::result(request.id, &WithMeta::cacheable(result, revision))
 }

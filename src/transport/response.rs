@@ -1,4 +1,4 @@
-//! The response to one POST of Streamable HTTP: plain JSON, unless something has to be streamed before the reply.
+//! The response to one POST of Streamable HTTP: plain JSON, or server-sent events where something goes before the reply.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -7,16 +7,16 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use futures_util::{FutureExt, stream};
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
-use http::{HeaderValue, StatusCode};
+use futures_util::{FutureExt, Stream, StreamExt, stream};
+use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
+use http::{HeaderName, HeaderValue, StatusCode};
 
-use super::incoming::Accepts;
+use super::Gateway;
+use super::body::Accepts;
 use super::session::InUse;
-use super::{Gateway, events};
-use crate::mcp::{Frame, Handling, Outbox, Reply, Verdict, Work};
+use crate::mcp::{Disposition, Frame, Handling, Outbox, RpcResponse, Work};
 
-pub struct Exchange {
+pub struct Responder {
     pub gateway: Gateway,
     pub session: Option<InUse>,
     /// What goes to the client before the reply.
@@ -29,29 +29,31 @@ pub struct Exchange {
 
 /// The work is polled by the connection's own task, and gets a task only if it outlives that.
 struct Running {
-    exchange: Exchange,
+    responder: Responder,
     work: Option<Work>,
-    reply: Option<Reply>,
+    reply: Option<RpcResponse>,
 }
 
-impl Exchange {
+impl Responder {
     pub async fn respond(self, handling: Handling) -> Response {
         let (work, reply) = match handling {
             Handling::Taken => return StatusCode::ACCEPTED.into_response(),
             Handling::Ready(reply) => (None, Some(reply)),
             Handling::Pending(work) => (Some(work), None),
         };
-        let mut running = Running { exchange: self, work, reply };
+        let mut running = Running { responder: self, work, reply };
         running.advance().await;
 
-        let Exchange { accepts, outbox, keepalive, .. } = &running.exchange;
-        let plain = |reply: &mut Reply| (accepts.json || reply.verdict != Verdict::Answered) && outbox.pending() == 0;
+        let Responder { accepts, outbox, keepalive, .. } = &running.responder;
+        let plain = |reply: &mut RpcResponse| {
+            (accepts.json || reply.disposition != Disposition::Answered) && outbox.pending() == 0
+        };
         if let Some(reply) = running.reply.take_if(plain) {
-            return json(status(reply.verdict), reply.frame);
+            return json(status(reply.disposition), reply.frame);
         }
         let keepalive = *keepalive;
         let messages = stream::unfold(running, |mut running| async { Some((running.next().await?, running)) });
-        events::stream(Bytes::new(), messages, keepalive)
+        event_stream(Bytes::new(), messages, keepalive)
     }
 
     /// Ends when the client can no longer answer a question or be told of a change.
@@ -70,13 +72,13 @@ impl Running {
             tokio::select! {
                 biased;
                 reply = work => (self.work, self.reply) = (None, reply),
-                () = self.exchange.outbox.filled() => {}
+                () = self.responder.outbox.filled() => {}
             }
         }
     }
 
     async fn next(&mut self) -> Option<Frame> {
-        let outbox = self.exchange.outbox.clone();
+        let outbox = self.responder.outbox.clone();
         loop {
             if let Some(frame) = outbox.take() {
                 return Some(frame);
@@ -86,7 +88,7 @@ impl Running {
                 biased;
                 reply = work => (self.work, self.reply) = (None, reply),
                 () = outbox.filled() => {}
-                () = self.exchange.ending(), if outbox.is_open() => outbox.drain(),
+                () = self.responder.ending(), if outbox.is_open() => outbox.drain(),
             }
         }
     }
@@ -94,18 +96,18 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        if let Some(work) = self.work.take().filter(|_| self.exchange.outlives_connection) {
-            self.exchange.outbox.close();
-            self.exchange.gateway.tasks().spawn(work.map(drop));
+        if let Some(work) = self.work.take().filter(|_| self.responder.outlives_connection) {
+            self.responder.outbox.close();
+            self.responder.gateway.tasks().spawn(work.map(drop));
         }
     }
 }
 
-fn status(verdict: Verdict) -> StatusCode {
-    match verdict {
-        Verdict::Answered => StatusCode::OK,
-        Verdict::Rejected => StatusCode::BAD_REQUEST,
-        Verdict::NoSuchMethod => StatusCode::NOT_FOUND,
+fn status(disposition: Disposition) -> StatusCode {
+    match disposition {
+        Disposition::Answered => StatusCode::OK,
+        Disposition::Rejected => StatusCode::BAD_REQUEST,
+        Disposition::NoSuchMethod => StatusCode::NOT_FOUND,
     }
 }
 
@@ -121,4 +123,36 @@ pub fn json(status: StatusCode, message: Frame) -> Response {
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
     response
+}
+
+pub const EVENT_STREAM: &str = "text/event-stream";
+/// Clients ignore it, and proxies see that the stream is alive.
+pub const KEEPALIVE: Bytes = Bytes::from_static(b": keepalive\n\n");
+
+/// Sends `opening` at once, then each message, and a comment whenever it has been quiet for `keepalive`.
+pub fn event_stream(
+    opening: Bytes,
+    messages: impl Stream<Item = Frame> + Send + 'static,
+    keepalive: Duration,
+) -> Response {
+    let events = stream::unfold(Box::pin(messages), move |mut messages| async move {
+        let pieces = match tokio::time::timeout(keepalive, messages.next()).await {
+            Ok(message) => event(message?),
+            Err(_quiet) => vec![KEEPALIVE],
+        };
+        Some((stream::iter(pieces), messages))
+    });
+    let body = Body::from_stream(stream::iter([opening]).chain(events.flatten()).map(Ok::<_, Infallible>));
+    // nginx would hold the events back without the last one.
+    let headers = [
+        (CONTENT_TYPE, EVENT_STREAM),
+        (CACHE_CONTROL, "no-store"),
+        (HeaderName::from_static("x-accel-buffering"), "no"),
+    ];
+    (headers, body).into_response()
+}
+
+fn event(message: Frame) -> Vec<Bytes> {
+    let start = Bytes::from_static(b"event: message\ndata: ");
+    [start].into_iter().chain(message.into_pieces()).chain([Bytes::from_static(b"\n\n")]).collect()
 }

@@ -3,16 +3,16 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::greeting::{SERVER, Server};
+use super::lifecycle::{SERVER, ServerInfo};
 use super::message::Request;
 use super::params::object;
-use super::{Connection, Dispatcher, Error, Frame, Handling, Reply, Revision, offers};
+use super::{Connection, Dispatcher, Error, Frame, Handling, Revision, RpcResponse, prompts, resources};
 use crate::call::{self, Context};
 
 /// What a client wants to be told.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Interests {
+struct SubscriptionFilter {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     tools_list_changed: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -24,13 +24,13 @@ struct Interests {
 }
 
 #[derive(Default, Serialize)]
-struct Notice<'a> {
+struct NotificationParams<'a> {
     #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
     meta: Option<Tag<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     uri: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    notifications: Option<&'a Interests>,
+    notifications: Option<&'a SubscriptionFilter>,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -67,25 +67,26 @@ impl Watch {
         before
     }
 
-    fn tell(&self, before: &Before, interests: &Interests, revision: Revision, meta: Option<Tag<'_>>) {
+    fn tell(&self, before: &Before, filter: &SubscriptionFilter, revision: Revision, meta: Option<Tag<'_>>) {
         let (outbox, now, unsure, before) =
             (&self.connection.outbox, &self.context, !before.comparable, &before.context);
-        let notify =
-            |method, uri| outbox.offer(Frame::notification(method, &Notice { meta, uri, notifications: None }));
+        let notify = |method, uri| {
+            outbox
+                .push_notification(Frame::notification(method, &NotificationParams { meta, uri, notifications: None }))
+        };
         let tools = |context| self.dispatcher.pages().digest(context, revision);
 
-        if interests.tools_list_changed && (unsure || tools(before) != tools(now)) {
+        if filter.tools_list_changed && (unsure || tools(before) != tools(now)) {
             notify("notifications/tools/list_changed", None);
         }
-        if interests.prompts_list_changed && offers::prompt_list(before) != offers::prompt_list(now) {
+        if filter.prompts_list_changed && prompts::snapshot(before) != prompts::snapshot(now) {
             notify("notifications/prompts/list_changed", None);
         }
-        if interests.resources_list_changed && (unsure || offers::resource_lists(before) != offers::resource_lists(now))
-        {
+        if filter.resources_list_changed && (unsure || resources::snapshot(before) != resources::snapshot(now)) {
             notify("notifications/resources/list_changed", None);
         }
         // Only reading a resource would show whether the reload has touched it, and that is the client's to decide.
-        for uri in &interests.resource_subscriptions {
+        for uri in &filter.resource_subscriptions {
             notify("notifications/resources/updated", Some(uri));
         }
     }
@@ -102,7 +103,7 @@ impl Dispatcher {
                 before = watch.reload() => before,
             };
             if let Some(revision) = peer.revision() {
-                let everything = Interests {
+                let everything = SubscriptionFilter {
                     tools_list_changed: true,
                     prompts_list_changed: true,
                     resources_list_changed: true,
@@ -121,19 +122,19 @@ pub fn listen(
     connection: Connection,
     context: Context,
 ) -> Result<Handling, Error> {
-    let asked: Option<Interests> = object(request.params.notifications, "notifications")?;
-    let mut interests = asked.ok_or_else(|| Error::invalid_params("`notifications` must say what to listen for."))?;
+    let asked: Option<SubscriptionFilter> = object(request.params.notifications, "notifications")?;
+    let mut filter = asked.ok_or_else(|| Error::invalid_params("`notifications` must say what to listen for."))?;
     if !connection.outbox.is_open() {
         return Err(Error::invalid_request("A subscription needs a stream: accept text/event-stream."));
     }
     let listed = call::resources(&context).into_iter().map(|resource| resource.uri);
-    interests.resource_subscriptions = listed.filter(|uri| interests.resource_subscriptions.contains(uri)).collect();
+    filter.resource_subscriptions = listed.filter(|uri| filter.resource_subscriptions.contains(uri)).collect();
 
     let (id, peer, outbox) = (request.id.to_owned(), connection.peer.clone(), connection.outbox.clone());
     let mut watch = Watch { dispatcher: dispatcher.clone(), connection, context };
     Ok(Handling::start(request.id, peer, async move {
         let meta = Some(Tag { subscription: &id });
-        let agreed = Notice { meta, uri: None, notifications: Some(&interests) };
+        let agreed = NotificationParams { meta, uri: None, notifications: Some(&filter) };
         outbox.send(Frame::notification("notifications/subscriptions/acknowledged", &agreed)).await;
         loop {
             tokio::select! {
@@ -143,7 +144,7 @@ pub fn listen(
                     if !before.comparable {
                         break;
                     }
-                    watch.tell(&before, &interests, revision, meta);
+                    watch.tell(&before, &filter, revision, meta);
                 }
             }
         }
@@ -155,7 +156,7 @@ pub fn listen(
 /// The revision asks for a result and, where no stream of its own closes with it, for a cancellation too.
 async fn end(tag: Tag<'_>, connection: &Connection) {
     let ended = Ended { result_type: "complete", meta: EndedMeta { tag, server: SERVER } };
-    connection.outbox.send(Reply::result(tag.subscription, &ended).frame).await;
+    connection.outbox.send(RpcResponse::result(tag.subscription, &ended).frame).await;
     if connection.peer.is_some() {
         let cancelled = Cancelled { meta: tag, request_id: tag.subscription };
         connection.outbox.send(Frame::notification("notifications/cancelled", &cancelled)).await;
@@ -184,5 +185,5 @@ struct EndedMeta<'a> {
     #[serde(flatten)]
     tag: Tag<'a>,
     #[serde(rename = "io.modelcontextprotocol/serverInfo")]
-    server: Server,
+    server: ServerInfo,
 }

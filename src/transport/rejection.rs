@@ -5,11 +5,11 @@ use http::header::{ALLOW, RETRY_AFTER};
 use http::{HeaderName, HeaderValue, StatusCode};
 use serde_json::value::RawValue;
 
-use super::exchange::json;
+use super::response::json;
 use crate::mcp::{Error, Revision};
 
 #[derive(Debug)]
-pub struct Refusal(Box<Parts>);
+pub struct Rejection(Box<Parts>);
 
 #[derive(Debug)]
 struct Parts {
@@ -18,7 +18,7 @@ struct Parts {
     headers: Vec<(HeaderName, HeaderValue)>,
 }
 
-impl Refusal {
+impl Rejection {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         Self::of(status, Error::invalid_request(message))
     }
@@ -32,7 +32,7 @@ impl Refusal {
     }
 
     /// For what passes by itself.
-    pub(super) fn for_now(status: StatusCode, message: impl Into<String>) -> Self {
+    pub(super) fn temporary(status: StatusCode, message: impl Into<String>) -> Self {
         Self::of(status, Error::internal(message)).with(RETRY_AFTER, "1")
     }
 
@@ -55,13 +55,13 @@ impl Refusal {
     }
 }
 
-impl From<Error> for Refusal {
+impl From<Error> for Rejection {
     fn from(error: Error) -> Self {
         Self::of(StatusCode::BAD_REQUEST, error)
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for Rejection {
     fn into_response(self) -> Response {
         self.response(Revision::LAST_WITH_HANDSHAKE)
     }
