@@ -11,7 +11,7 @@ use percent_encoding::percent_decode_str;
 use wildmatch::WildMatchPattern;
 
 use super::Endpoint;
-use crate::openapi::{PathTemplate, Piece};
+use crate::openapi::{Location, Operation, Piece};
 
 /// Stands for a variable in a template's text, and for one that spans segments.
 const VARIABLE: char = '\0';
@@ -39,7 +39,7 @@ impl Routes {
     pub fn new(endpoints: &[Arc<Endpoint>]) -> Self {
         let mut root = Self::default();
         for endpoint in endpoints {
-            segments(&text_of(&endpoint.operation.template)).fold(&mut root, Self::child).ends.push(endpoint.clone());
+            segments(&text_of(&endpoint.operation)).fold(&mut root, Self::child).ends.push(endpoint.clone());
         }
         root
     }
@@ -104,18 +104,23 @@ fn deduplicate<T>(items: &mut Vec<&T>) {
 /// How much of each segment is literal. Routers prefer the template that is more literal sooner.
 fn precedence(endpoint: &Endpoint) -> Vec<usize> {
     let literal = |segment: &str| segment.chars().filter(|c| ![VARIABLE, SPANNING].contains(c)).count();
-    segments(&text_of(&endpoint.operation.template)).map(literal).collect()
+    segments(&text_of(&endpoint.operation)).map(literal).collect()
 }
 
-fn text_of(template: &PathTemplate) -> String {
+fn text_of(operation: &Operation) -> String {
+    let spans = |name: &str| {
+        operation.parameters.iter().any(|one| one.location == Location::Path && one.name == name && one.allow_reserved)
+    };
     let text = |piece: &Piece| match piece {
         Piece::Literal(text) => percent_decode_str(text).decode_utf8_lossy().to_lowercase(),
-        Piece::Variable { spans_segments, .. } => if *spans_segments { SPANNING } else { VARIABLE }.to_string(),
+        Piece::Variable { name, spans_segments } => {
+            if *spans_segments || spans(name) { SPANNING } else { VARIABLE }.to_string()
+        }
     };
-    template.pieces.iter().map(text).collect()
+    operation.template.pieces.iter().map(text).collect()
 }
 
-/// No real path comes near the limit, which keeps the walks from going deep.
+/// No real path comes near the limit, which bounds the depth of the tree.
 fn segments(path: &str) -> impl Iterator<Item = &str> {
     path.split('/').filter(|segment| !segment.is_empty()).take(64)
 }

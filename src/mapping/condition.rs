@@ -95,6 +95,14 @@ impl Condition {
         Self { written: format!("{context} has {query}"), test: Test::JsonPath(context, path) }
     }
 
+    /// Whether it reads a root of the scope that passes the test.
+    pub fn reads(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        match &self.test {
+            Test::Simple(term, _) => term.reads(test),
+            Test::Regex(context, _) | Test::JsonPath(context, _) => test(context.root()),
+        }
+    }
+
     pub fn holds(&self, scope: &Scope) -> bool {
         match &self.test {
             Test::Simple(term, case) => is_true(term.value(scope, *case)),
@@ -115,6 +123,16 @@ impl fmt::Display for Condition {
 }
 
 impl Term {
+    fn reads(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        match self {
+            Self::Literal(_) => false,
+            Self::Value(reference) => test(reference.root()),
+            Self::Not(term) => term.reads(test),
+            Self::All(terms) | Self::Any(terms) => terms.iter().any(|term| term.reads(test)),
+            Self::Compare(sides, _) => sides.iter().any(|term| term.reads(test)),
+        }
+    }
+
     fn value<'a>(&'a self, scope: &'a Scope, case: Case) -> &'a Value {
         let holds = |term: &Self| is_true(term.value(scope, case));
         let truth = match self {

@@ -137,7 +137,7 @@ impl Reference {
         Self { keys: keys.iter().map(|key| (*key).to_owned()).collect(), written: keys.join(".") }
     }
 
-    pub(super) fn root(&self) -> &str {
+    pub fn root(&self) -> &str {
         self.keys.first().map_or("", String::as_str)
     }
 }

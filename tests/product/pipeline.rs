@@ -12,6 +12,18 @@ tools:
     steps:
       - {id: first, operation: get_commit, arguments: {ref: main}}
       - {id: second, operation: get_commit, arguments: {ref: "{{args.ref}}"}}
+  look_if:
+    description: Looks at a commit, where one is named
+    input: {properties: {ref: {type: string}}}
+    steps:
+      - {id: first, operation: get_commit, arguments: {ref: main}}
+      - {id: second, when: args.ref, operation: get_commit, arguments: {ref: "{{args.ref}}"}}
+  look_at_each:
+    description: Looks at several commits
+    input: {properties: {refs: {type: array, items: {type: string}}}}
+    steps:
+      - {id: first, operation: get_commit, arguments: {ref: main}}
+      - {id: second, each: args.refs, operation: get_commit, arguments: {ref: "{{item}}"}}
 "#;
 
 /// `get_commit` takes a `ref` of many segments, and so does `hidden` where `spans` says so.
@@ -54,11 +66,12 @@ async fn what_would_be_denied_is_not_asked_about_previewed_or_begun() {
     let command = command.args(["--exclude", "hidden", "--confirm", "get_commit", "-m", "m.yaml"]);
     let client = command.stdio().capabilities(json!({"elicitation": {}}));
     let mut client = client.answering(|question| panic!("asked {question}")).open().await;
-    for tool in ["get_commit", "look"] {
+    for tool in ["get_commit", "look", "look_if"] {
         client.call(tool, json!({"ref": "main/status"})).await.error().has("belongs to another operation");
         let dry_run = command.clone().args([tool, "ref=main/status", "--dry-run"]).run("call").await;
         dry_run.failed(1).has("belongs to another operation");
     }
+    client.call("look_at_each", json!({"refs": ["a", "a/status"]})).await.error().has("at item 2");
     assert_eq!(api.count(), 0);
 }
 

@@ -76,10 +76,17 @@ pub enum Cause {
     Unmet(String),
 }
 
-impl StepFailure {
-    pub fn before_any(step: &str, cause: CallError) -> CallError {
-        let heading = format!("Step `{step}` cannot be made, so nothing was sent: ");
-        CallError::Step(Box::new(Self { heading, cause, writes: String::new() }))
+impl StepName {
+    /// For a request that is refused before the first step has run.
+    pub fn refused(self, cause: CallError) -> CallError {
+        let heading = match (&self.name, self.item) {
+            (None, _) => return cause,
+            (Some(name), None) => format!("Step `{name}` cannot be made, so nothing was sent: "),
+            (Some(name), Some(index)) => {
+                format!("Step `{name}` cannot be made at item {}, so nothing was sent: ", index + 1)
+            }
+        };
+        CallError::Step(Box::new(StepFailure { heading, cause, writes: String::new() }))
     }
 }
 

@@ -13,13 +13,14 @@ use tokio::time::{Instant, sleep};
 
 use self::failure::{Cause, Halt, StepName};
 pub use self::failure::{StepFailure, WorkflowError};
+use self::repeat::enter_item;
 use self::step::RequestStep;
 use super::request::PreparedRequest;
 use super::{CallError, Client, Context};
 use crate::audit::AuditEntry;
 use crate::catalog::Workflow;
 use crate::config::{ApiId, ToolAttributes};
-use crate::mapping::{Output, Position, Scope};
+use crate::mapping::{Output, Position, Repeat, Scope};
 use crate::reply::{Body, Reply};
 
 /// A call of a workflow, checked as far as that can be done before its first step.
@@ -62,33 +63,49 @@ impl<'a> PreparedWorkflow<'a> {
         workflow.endpoints().try_for_each(|endpoint| PreparedRequest::admit(endpoint, context))?;
         let scope = workflow.plan.scope(workflow.plan.entry, workflow.check(arguments)?);
         let timeout = workflow.plan.timeout.unwrap_or(context.generation.api(api).settings.timeout);
-        let prepared = Self { workflow, attributes, timeout, scope };
+        let mut prepared = Self { workflow, attributes, timeout, scope };
         prepared.check_known_requests(context)?;
         Ok(prepared)
     }
 
     /// Prepares each request that is sure to be sent and needs only the arguments. A bad one is then refused before
     /// anyone is asked, and before an earlier step has changed anything.
-    fn check_known_requests(&self, context: &Context) -> Result<(), CallError> {
+    fn check_known_requests(&mut self, context: &Context) -> Result<(), CallError> {
         let plan = &self.workflow.plan;
         let steps = plan.flows.get(plan.entry).map_or(&[][..], |flow| &flow.steps);
         let first_branch = steps.iter().position(|step| step.actions().next().is_some());
         let is_reached = |at: &Position| at.flow == plan.entry && first_branch.is_none_or(|last| at.step <= last);
+        let is_unknown = |root: &str| !matches!(root, "args" | "uuid" | "now" | "item" | "index");
         for (_, sending) in self.steps().filter(|(at, _)| is_reached(at)) {
-            let is_known = !sending.request.values.reads(&|root| !matches!(root, "args" | "uuid" | "now"));
-            if is_known && sending.step.when.is_none() && sending.step.repeat.is_none() {
-                sending.prepare(&self.scope, context).map_err(|cause| match &sending.step.id {
-                    Some(id) => StepFailure::before_any(id, cause),
-                    None => cause,
-                })?;
+            let RequestStep { step, request, .. } = sending;
+            if request.values.reads(&is_unknown) || step.when.as_ref().is_some_and(|when| when.reads(&is_unknown)) {
+                continue;
+            }
+            let check = |scope: &Scope, item| {
+                let checked = if step.is_due(scope) { sending.prepare(scope, context).map(drop) } else { Ok(()) };
+                checked.map_err(|cause| StepName { name: step.id.clone(), item }.refused(cause))
+            };
+            match &step.repeat {
+                Some(Repeat::Each { items, max }) if items.root() == "args" => {
+                    let items =
+                        self.scope.list(items).unwrap_or_default().iter().take(*max).cloned().collect::<Vec<_>>();
+                    for (index, item) in items.into_iter().enumerate() {
+                        enter_item(&mut self.scope, index, item);
+                        check(&self.scope, Some(index))?;
+                    }
+                    self.scope.clear(&["item", "index"]);
+                }
+                Some(Repeat::Each { .. }) => {}
+                _ => check(&self.scope, None)?,
             }
         }
         Ok(())
     }
 
-    fn steps(&self) -> impl Iterator<Item = (Position, RequestStep<'a>)> {
-        let steps = self.workflow.plan.steps().into_iter();
-        steps.filter_map(|(at, step)| Some((at, RequestStep::of(self.workflow, self.attributes, at, step)?)))
+    fn steps(&self) -> impl Iterator<Item = (Position, RequestStep<'a>)> + use<'a> {
+        let Self { workflow, attributes, .. } = *self;
+        let steps = workflow.plan.steps().into_iter();
+        steps.filter_map(move |(at, step)| Some((at, RequestStep::of(workflow, attributes, at, step)?)))
     }
 
     /// A failure that a reply caused is that reply, marked as an error.

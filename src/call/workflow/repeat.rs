@@ -51,13 +51,9 @@ impl<'a> Run<'a, '_> {
                 halt
             }
         };
-        let enter = |scope: &mut Scope, index: usize, item: &Value| {
-            scope.set(&["item"], item.clone());
-            scope.set(&["index"], index.into());
-        };
         let mut requests = Vec::new();
         for (index, item) in list.iter().enumerate() {
-            enter(scope, index, item);
+            enter_item(scope, index, item.clone());
             if sending.step.is_due(scope) {
                 if requests.len() == max {
                     return Err(self.halt(WorkflowError::TooManyItems { list: items.to_string(), limit: max }));
@@ -69,7 +65,7 @@ impl<'a> Run<'a, '_> {
         scope.clear(&Scope::REPLY);
         let mut bodies = Vec::new();
         for (index, item, prepared) in requests {
-            enter(scope, index, item);
+            enter_item(scope, index, item.clone());
             self.send(sending.step, prepared, scope).await.map_err(at_item(index))?;
             bodies.push(scope.take("body").unwrap_or_default());
         }
@@ -138,6 +134,11 @@ impl<'a> Run<'a, '_> {
         self.last = Some(Reply::made(Body::of_value(&list), self.context.generation.secrets()));
         scope.set(&["body"], list);
     }
+}
+
+pub fn enter_item(scope: &mut Scope, index: usize, item: Value) {
+    scope.set(&["item"], item);
+    scope.set(&["index"], index.into());
 }
 
 /// Whether the cursor leads on. One that is empty, or the same as before, marks the end.
