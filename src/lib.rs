@@ -11,6 +11,7 @@ mod catalog;
 mod cli;
 mod config;
 mod credentials;
+mod files;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;

@@ -43,7 +43,7 @@ pub fn show(request: &Request) -> String {
         _ = write!(shown, "\n{name}: {}", visible(&String::from_utf8_lossy(value.as_bytes())));
     }
     let media_type = request.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    shown.extend(request.body.as_deref().filter(|bytes| !bytes.is_empty()).map(|bytes| body(bytes, media_type)));
+    shown.extend(request.body.iter().filter(|sent| sent.size() > 0).map(|sent| body(&sent.outline(), media_type)));
     shown
 }
 

@@ -52,7 +52,7 @@ impl Context {
         let listed = self.tools().filter(|tool| !is_searched || tool.workflow().is_some());
         definitions.extend(listed.map(|tool| Arc::clone(&tool.definition)));
         if !definitions.is_empty() {
-            definitions.push(Arc::clone(&read_result::DEFINITION));
+            definitions.push(read_result::definition(self));
         }
         Listing { id: self.caller.policy_id(), definitions }
     }

@@ -3,10 +3,12 @@
 use http::StatusCode;
 
 use super::Context;
+use super::files::FileError;
 use super::workflow::{StepFailure, WorkflowError};
 use crate::audit::{AuditEntry, Outcome, Unrecorded};
 use crate::catalog::ArgumentErrors;
 use crate::credentials::CredentialError;
+use crate::files::SaveError;
 use crate::gate::{BadApproval, Limited};
 use crate::reply::{SelectionError, ToolResult};
 use crate::upstream::{BuildError, Request, SendError};
@@ -25,6 +27,10 @@ pub enum CallError {
     Writes { tool: String, tool_for_writes: &'static str },
     #[error(transparent)]
     Arguments(#[from] ArgumentErrors),
+    #[error("{0}\nA file can be given by `path` or `handle` only once the operator opens a folder with --files DIR.")]
+    NoFolder(ArgumentErrors),
+    #[error("Nothing was done: {0}.")]
+    File(#[from] FileError),
     #[error("`{argument}` {cause}.")]
     Selection { argument: &'static str, cause: SelectionError },
     #[error("`{0}` must be a string that holds a JMESPath expression.")]
@@ -58,6 +64,8 @@ pub enum CallError {
     InDoubt(SendError),
     #[error("The call succeeded, but `_select` {0}.")]
     SelectionFailed(SelectionError),
+    #[error("The call succeeded, but its reply was not saved: {0}.")]
+    Unsaved(SaveError),
     /// A resource's reply is an error. A tool gives such a reply as its result.
     #[error("HTTP {status}.{}{text}", if text.is_empty() { "" } else { " " })]
     Status { status: StatusCode, text: String },
@@ -93,6 +101,8 @@ impl CallError {
             | Self::UnknownResource { .. }
             | Self::Writes { .. }
             | Self::Arguments(_)
+            | Self::NoFolder(_)
+            | Self::File(_)
             | Self::Selection { .. }
             | Self::SelectionType(_)
             | Self::Build(_)
@@ -106,6 +116,7 @@ impl CallError {
             | Self::Send(_)
             | Self::InDoubt(_)
             | Self::SelectionFailed(_)
+            | Self::Unsaved(_)
             | Self::Status { .. }
             | Self::Stopped
             | Self::Workflow(_) => Outcome::Failed,

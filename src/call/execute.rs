@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use super::error::IN_DOUBT;
 use super::request::PreparedRequest;
-use super::{Api, CallError, Client, Context, LogLevel};
+use super::{Api, CallError, Client, Context, LogLevel, files};
 use crate::audit::AuditEntry;
 use crate::reply::Reply;
 use crate::system::random;
@@ -20,12 +20,12 @@ const BACKOFF: [Duration; 2] = [Duration::from_millis(200), Duration::from_milli
 const MAX_PAUSE: Duration = Duration::from_secs(10);
 
 pub async fn send(
-    prepared: PreparedRequest<'_>,
+    mut prepared: PreparedRequest<'_>,
     context: &Context,
     client: &dyn Client,
     entry: &mut AuditEntry<'_>,
 ) -> Result<Reply, CallError> {
-    let (tool, endpoint) = (prepared.tool, prepared.endpoint);
+    let (tool, endpoint, download) = (prepared.tool, prepared.endpoint, prepared.download.take());
     let mut request = prepared.into_request();
     let Api { settings, upstream, credentials, takes_etags, .. } = context.generation.api(endpoint.api);
     let (operation, who, is_write) = (&*endpoint.operation, context.who(), !endpoint.attributes.effect.is_read());
@@ -47,7 +47,7 @@ pub async fn send(
     let outcome = loop {
         let (method, path) = (&operation.method, &operation.path);
         tracing::debug!(api = settings.name, "sending {method} {path}");
-        let outcome = upstream.send(&request, &authorization, context.trace, deadline).await;
+        let outcome = upstream.send(&request, &authorization, context.trace, deadline, download.as_ref()).await;
         let status = outcome.as_ref().ok().map(|response| response.status);
         match &outcome {
             Ok(Response { status, body, .. }) => {
@@ -78,9 +78,13 @@ pub async fn send(
     };
 
     let is_in_doubt = is_write && may_have_arrived;
-    let response = outcome.map_err(if is_in_doubt { CallError::InDoubt } else { CallError::Send })?;
+    let mut response = outcome.map_err(if is_in_doubt { CallError::InDoubt } else { CallError::Send })?;
     entry.answered(response.status);
+    let saved = response.saved.take();
     let mut reply = Reply::read(response, &request.method, &request.url, &authorization.secrets).await;
+    if let Some(saved) = saved {
+        reply = files::streamed(reply, &saved, &authorization.secrets);
+    }
     if *takes_etags {
         reply.note_etag(&authorization.secrets);
     }

@@ -10,6 +10,7 @@ use crate::audit::{Audit, AuditFileError};
 use crate::catalog::{Catalog, CatalogError};
 use crate::config::{self, ApiId, Config};
 use crate::credentials::{Credentials, SetupError};
+use crate::files::FolderError;
 use crate::gate::{Gate, GateError};
 use crate::identity::{Identity, IdentityError};
 use crate::openapi::{Description, Finding, Operation, Parameter};
@@ -52,6 +53,8 @@ pub enum GenerationError {
     #[error(transparent)]
     Gate(#[from] GateError),
     #[error(transparent)]
+    Folder(#[from] FolderError),
+    #[error(transparent)]
     Audit(#[from] AuditFileError),
     #[error("API `{0}`: {1}")]
     InApi(String, Box<Self>),
@@ -60,6 +63,7 @@ pub enum GenerationError {
 impl Generation {
     /// `descriptions` are in the order of the configuration's `apis`.
     pub fn new(config: Config, descriptions: &[Arc<Description>], state: &Arc<State>) -> Result<Self, GenerationError> {
+        super::files::check_folder(&config)?;
         let apis = config.apis.values().zip(descriptions).map(|(api, description)| {
             Api::new(&config, api, description, state).map_err(|error| {
                 if config.apis.len() > 1 { GenerationError::InApi(api.name.clone(), error.into()) } else { error }

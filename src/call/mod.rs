@@ -14,6 +14,7 @@ mod context;
 mod error;
 mod excerpt;
 mod execute;
+mod files;
 mod generation;
 mod overview;
 mod prepare;
@@ -61,6 +62,13 @@ pub enum Access {
     },
 }
 
+/// Who gets a call's reply. A file that is too large for a model is saved, and a program is given it.
+#[derive(Clone, Copy, PartialEq)]
+enum Audience {
+    Model,
+    Program,
+}
+
 impl<'a> Call<'a> {
     pub fn new(tool: &'a str, arguments: Map<String, Value>, context: &'a Context, client: &'a dyn Client) -> Self {
         Self { tool, arguments, approval: None, access: Access::Full, context, client }
@@ -78,13 +86,14 @@ impl<'a> Call<'a> {
         if self.tool == read_result::NAME {
             return Box::pin(read_result::run(self)).await;
         }
-        Ok(self.execute().await?.present().await)
+        let target = Target::tool(self.tool, self.context);
+        Ok(self.pipeline(target, Audience::Model).await?.present().await)
     }
 
     /// Takes one of the catalog's tools as far as its whole reply.
     pub async fn execute(self) -> Result<Executed<'a>, Failure> {
         let target = Target::tool(self.tool, self.context);
-        self.pipeline(target).await
+        self.pipeline(target, Audience::Program).await
     }
 
     /// What would be sent, as curl commands. It is refused as the call would be, but leaves no record.
@@ -95,20 +104,20 @@ impl<'a> Call<'a> {
     }
 
     /// However the call ends, and also where it is dropped half way, it leaves its record.
-    async fn pipeline(self, target: Target<'a>) -> Result<Executed<'a>, Failure> {
+    async fn pipeline(self, target: Target<'a>, audience: Audience) -> Result<Executed<'a>, Failure> {
         let Self { tool, arguments, approval, access, context, client } = self;
         let span = tracing::debug_span!("call", tool = target.name(), caller = context.caller.name(), trace_id = %context.trace.id());
         let mut entry = context.audit_entry(tool, &arguments, target.sensitive());
         let stages = async {
-            let mut prepared = prepare(target, arguments, access, context)?;
+            let prepared = prepare(target, arguments, access, context)?;
             prepared.record(&mut entry);
             if let Some(subject) = &prepared.needs_approval {
                 Box::pin(approve::approve(&prepared.question(context), subject, approval, context, client)).await?;
                 entry.approved();
             }
             let slot = context.generation.gate().slot()?;
-            let selection = prepared.selection.take();
-            Ok::<_, CallError>((prepared.execute(context, client, &mut entry).await?, selection, slot))
+            let (reply, selection) = prepared.execute(audience, context, client, &mut entry).await?;
+            Ok::<_, CallError>((reply, selection, slot))
         };
         match stages.instrument(span.clone()).await {
             Ok((reply, selection, slot)) => Ok(Executed { reply, selection, slot, entry, span, context, client }),

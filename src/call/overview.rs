@@ -26,6 +26,10 @@ pub fn instructions(context: &Context) -> String {
         let about = shorten(first_paragraph, INSTRUCTIONS_LENGTH / apis.len());
         _ = writeln!(text, "{}", format!("Tools for {}{prefix}. {about}", title(api)).trim_end());
     }
+    if context.generation.config().files.is_some() {
+        text +=
+            "There is a folder of files: give {\"path\": …} to upload one, and `_save` with a path to save a reply.\n";
+    }
     if context.generation.is_searched() {
         return search::instructions(&text);
     }

@@ -4,11 +4,13 @@ use serde_json::{Map, Value};
 
 use super::request::PreparedRequest;
 use super::workflow::PreparedWorkflow;
-use super::{Access, CallError, Client, Context, approve, execute};
+use super::{Access, Audience, CallError, Client, Context, approve, execute, files};
 use crate::audit::AuditEntry;
-use crate::catalog::{Action, Endpoint, Resource, SELECT, Tool, Workflow};
+use crate::catalog::{Action, Endpoint, Resource, SAVE, SELECT, Tool, Workflow, has_reference};
+use crate::files::Destination;
 use crate::gate::Subject;
-use crate::reply::{Reply, Selection};
+use crate::reply::{Body, Reply, Selection};
+use crate::upstream::Download;
 
 /// What a call's name or URI stands for.
 #[derive(Clone, Copy)]
@@ -26,7 +28,9 @@ pub enum Target<'a> {
 pub struct Prepared<'a> {
     name: &'a str,
     work: Work<'a>,
-    pub selection: Option<Selection>,
+    selection: Option<Selection>,
+    /// Where `_save` puts the reply.
+    destination: Option<Destination>,
     pub needs_approval: Option<Subject>,
 }
 
@@ -100,18 +104,27 @@ pub fn prepare<'a>(
         [attributes].into_iter().chain(steps).any(|one| context.generation.gate().needs_confirmation(one));
     let needs_approval = is_confirmed.then(|| Subject::of(&context.caller, subject, &arguments));
     let selection = take_selection(&mut arguments, SELECT)?;
+    let has_own_save = endpoint.is_some_and(|endpoint| endpoint.arguments.iter().any(|argument| argument.name == SAVE))
+        || workflow.is_some_and(|workflow| workflow.has_argument(SAVE));
+    let destination = if has_own_save { None } else { files::take_destination(&mut arguments, SAVE, context)? };
+    let lacks_folder = context.generation.config().files.is_none() && arguments.values().any(has_reference);
+    let explained = |error| match error {
+        CallError::Arguments(errors) if lacks_folder => CallError::NoFolder(errors),
+        other => other,
+    };
     let work = match (endpoint, workflow) {
         (Some(endpoint), _) => {
             PreparedRequest::admit(endpoint, context)?;
-            Work::Request(PreparedRequest::new(attributes, endpoint, &endpoint.bind(arguments)?, context)?)
+            let mut values = endpoint.bind(arguments).map_err(|errors| explained(errors.into()))?;
+            Work::Request(PreparedRequest::new(attributes, endpoint, &mut values, context)?)
         }
-        (_, Some(workflow)) => {
-            Work::Workflow(PreparedWorkflow::new(workflow, attributes, api, arguments, context)?.into())
-        }
+        (_, Some(workflow)) => Work::Workflow(
+            PreparedWorkflow::new(workflow, attributes, api, arguments, context).map_err(explained)?.into(),
+        ),
         (None, None) => Work::None,
     };
     tracing::debug!("prepared");
-    Ok(Prepared { name: target.name(), work, selection, needs_approval })
+    Ok(Prepared { name: target.name(), work, selection, destination, needs_approval })
 }
 
 /// An expression that does not parse is refused before anything is sent.
@@ -144,33 +157,63 @@ impl Prepared<'_> {
             Work::Workflow(workflow) => workflow.show(context),
             Work::None => return format!("Allow {} to be read?", self.name),
         };
-        format!("Allow this call of {}?\n\n{requests}", self.name)
+        format!("Allow this call of {}?\n\n{requests}{}", self.name, self.saving("\n\n"))
     }
 
     pub fn curl(&self, context: &Context) -> String {
-        match &self.work {
+        let commands = match &self.work {
             Work::Request(prepared) => prepared.curl(context),
             Work::Workflow(workflow) => workflow.curl(context),
             Work::None => String::new(),
-        }
+        };
+        commands + &self.saving("\n# ")
     }
 
+    fn saving(&self, lead: &str) -> String {
+        self.destination
+            .iter()
+            .map(|to| format!("{lead}The reply is saved as {}", to.path()))
+            .next()
+            .unwrap_or_default()
+    }
+
+    /// The reply, and the selection that is still to be made from it.
     pub async fn execute(
         self,
+        audience: Audience,
         context: &Context,
         client: &dyn Client,
         entry: &mut AuditEntry<'_>,
-    ) -> Result<Reply, CallError> {
-        match self.work {
-            Work::Request(prepared) => {
+    ) -> Result<(Reply, Option<Selection>), CallError> {
+        let Self { work, selection, mut destination, .. } = self;
+        let (is_saved, is_unselected) = (destination.is_some(), selection.is_none());
+        let saves_unasked = audience == Audience::Model && !is_saved && is_unselected;
+        let mut reply = match work {
+            Work::Request(mut prepared) => {
+                prepared.download = if saves_unasked {
+                    files::large_binaries(context)
+                } else {
+                    destination.take_if(|_| is_unselected).map(Download::All)
+                };
                 let reply = execute::send(prepared, context, client, entry).await?;
                 if reply.is_error() {
                     entry.reason(format_args!("the service answered {}", reply.status));
                 }
-                Ok(reply)
+                reply
             }
-            Work::Workflow(workflow) => Box::pin(workflow.execute(context, client, entry)).await,
-            Work::None => Ok(Reply::default()),
+            Work::Workflow(workflow) => Box::pin(workflow.execute(context, client, entry)).await?,
+            Work::None => Reply::default(),
+        };
+        match destination {
+            Some(destination) if !reply.is_error() => {
+                return Ok((Box::pin(files::save_selected(reply, selection, destination, context)).await?, None));
+            }
+            _ if is_saved && !reply.status.is_success() => reply.note("Nothing was saved."),
+            _ if saves_unasked && matches!(reply.body, Body::File(_)) => {
+                reply = Box::pin(files::save_if_oversize(reply, context)).await;
+            }
+            _ => {}
         }
+        Ok((reply, selection))
     }
 }

@@ -5,28 +5,34 @@ use std::sync::{Arc, LazyLock};
 use serde_json::value::to_raw_value;
 use serde_json::{Map, Value, json};
 
+use super::files::{self, FileError};
 use super::prepare::take_selection;
 use super::{Call, CallError, Context, Failure};
 use crate::audit::Outcome;
 use crate::catalog::{Definition, Input};
 use crate::config::Effect;
-use crate::reply::ToolResult;
+use crate::reply::{Reply, ToolResult};
 
 pub const NAME: &str = "read_result";
+const SAVE: &str = "save";
 
 static INPUT: LazyLock<Input> = LazyLock::new(|| Input::new(schema()));
 
-pub static DEFINITION: LazyLock<Arc<Definition>> = LazyLock::new(|| {
+pub fn definition(context: &Context) -> Arc<Definition> {
+    let mut schema = schema();
+    if context.generation.config().files.is_some() {
+        schema["properties"][SAVE] = json!({"type": "string", "description": "New file to save all of it in"});
+    }
     Arc::new(Definition {
         name: NAME.into(),
         title: None,
         description: "Reads more of a result that was trimmed, without calling the service again.".into(),
-        input_schema: to_raw_value(&schema()).unwrap_or_default(),
+        input_schema: to_raw_value(&schema).unwrap_or_default(),
         output_schema: None,
         effect: Effect::Read,
         idempotent: true,
     })
-});
+}
 
 fn schema() -> Value {
     json!({
@@ -60,7 +66,8 @@ pub async fn run(Call { arguments, context, .. }: Call<'_>) -> Result<ToolResult
     }
 }
 
-async fn read(arguments: Map<String, Value>, context: &Context) -> Result<ToolResult, CallError> {
+async fn read(mut arguments: Map<String, Value>, context: &Context) -> Result<ToolResult, CallError> {
+    let destination = files::take_destination(&mut arguments, SAVE, context)?;
     let mut arguments = INPUT.check(arguments)?;
     let selection = take_selection(&mut arguments, "select")?;
     let handle = arguments.get("handle").and_then(Value::as_str).unwrap_or_default().trim();
@@ -68,5 +75,16 @@ async fn read(arguments: Map<String, Value>, context: &Context) -> Result<ToolRe
     let offset = arguments.get("offset").filter(|offset| !offset.is_null());
     let offset = offset.map(|offset| offset.as_u64().and_then(|offset| offset.try_into().ok()).unwrap_or(usize::MAX));
     let _slot = context.generation.gate().slot()?;
+    if let Some(destination) = destination {
+        let is_unused = |value: &Value| value.is_null() || *value == 0 || *value == "";
+        if let Some((other, _)) = arguments.iter().find(|(name, value)| *name != "handle" && !is_unused(value)) {
+            return Err(FileError::Partial(other.clone()).into());
+        }
+        let (shaper, owner) = (context.generation.shaper(), context.caller.owner());
+        let mut reply = Reply::default();
+        reply.body = Arc::unwrap_or_clone(shaper.whole(owner.as_str(), handle).ok_or(FileError::UnknownHandle)?);
+        let saved = files::save_selected(reply, selection, destination, context).await?;
+        return Ok(shaper.shape(saved, None, owner.as_str()).await.result);
+    }
     Ok(context.generation.shaper().read(context.caller.owner().as_str(), handle, selection, offset).await)
 }

@@ -1,14 +1,17 @@
 //! A request that has passed its checks. Nothing else can be sent, by a tool or by a step.
 
+use super::files::Uploads;
 use super::{CallError, Context};
 use crate::catalog::{Endpoint, Values, is_barred};
 use crate::config::ToolAttributes;
-use crate::upstream::Request;
+use crate::upstream::{Download, Request};
 
 pub struct PreparedRequest<'a> {
     /// The tool that was called, which for a step is not the endpoint's own.
     pub tool: &'a ToolAttributes,
     pub endpoint: &'a Endpoint,
+    /// Which replies are streamed into a file.
+    pub download: Option<Download>,
     request: Request,
 }
 
@@ -23,18 +26,20 @@ impl<'a> PreparedRequest<'a> {
     pub fn new(
         tool: &'a ToolAttributes,
         endpoint: &'a Endpoint,
-        values: &Values<'_>,
+        values: &mut Values<'_>,
         context: &Context,
     ) -> Result<Self, CallError> {
         let upstream = &context.generation.api(endpoint.api).upstream;
-        let request = upstream.build(&endpoint.operation, values)?;
+        let uploads = Uploads::take(values, context)?;
+        let mut request = upstream.build(&endpoint.operation, values)?;
+        uploads.put_into(&mut request)?;
         let path = upstream.path_within(&endpoint.operation, &request);
         let mut others = context.generation.catalog().rivals(endpoint, path).into_iter();
         if let Some(other) = others.find(|other| is_guarded_more(other, tool, endpoint, context)) {
             let (path, operation) = (path.to_owned(), other.name().to_owned());
             return Err(CallError::OtherOperation { path, operation, request: request.into() });
         }
-        Ok(Self { tool, endpoint, request })
+        Ok(Self { tool, endpoint, download: None, request })
     }
 
     pub fn request(&self) -> &Request {

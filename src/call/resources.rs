@@ -65,7 +65,7 @@ pub async fn read_resource(
     let (resource, arguments) = matching.min_by_key(|(resource, _)| resource.uri.looseness()).ok_or_else(unknown)?;
 
     let call = Call { approval, ..Call::new(&resource.name, arguments, context, client) };
-    let reply = call.pipeline(Target::Resource(resource)).await?.into_reply().await?;
+    let reply = call.pipeline(Target::Resource(resource), super::Audience::Program).await?.into_reply().await?;
     let (status, is_error) = (reply.status, reply.is_error());
     let block = match &resource.content {
         Readable::File(file) => file.clone(),

@@ -20,6 +20,8 @@ pub struct Endpoint {
     pub attributes: ToolAttributes,
     pub arguments: Vec<Argument>,
     pub(super) variants: Vec<BodyVariant>,
+    /// Whether `--files` is on.
+    pub(super) takes_files: bool,
     schema_budget: usize,
     /// Most tools of a large API are never called, so these wait for the first call.
     input: OnceLock<Box<Input>>,
@@ -44,10 +46,15 @@ impl Endpoint {
             operation,
             attributes,
             variants,
+            takes_files: false,
             schema_budget: settings.schema_budget,
             input: OnceLock::new(),
             sensitive: OnceLock::new(),
         }
+    }
+
+    pub(super) fn taking_files(self, takes_files: bool) -> Self {
+        Self { takes_files, ..self }
     }
 
     pub fn name(&self) -> &str {
@@ -118,7 +125,11 @@ impl Endpoint {
                 None,
             );
         }
-        builder.render(self.schema_budget)
+        let mut rendered = builder.render(self.schema_budget);
+        if self.takes_files && !self.variants.is_empty() {
+            rendered.edit(|schema| self.offer_references(schema));
+        }
+        rendered
     }
 
     fn field<'a>(&self, name: &'a str, bodies: &[(&'a BodyVariant, Shape<'a>)], builder: &mut SchemaBuilder<'a>) {

@@ -7,6 +7,7 @@ mod arguments;
 mod body;
 mod detail;
 mod endpoint;
+mod files;
 mod input;
 mod mapped;
 mod names;
@@ -27,6 +28,7 @@ use foldhash::HashMap;
 pub use self::arguments::{Argument, Destination};
 pub use self::body::{FILE_FIELDS, Format};
 pub use self::endpoint::Endpoint;
+pub use self::files::{FileReference, FileTarget, SAVE, has_reference};
 pub use self::input::{ArgumentErrors, Input};
 pub use self::mapped::{BoundStep, MappingError, Mappings, Readable, Resource, StepValuesError, Workflow};
 pub use self::tool::{Action, Definition, SELECT, Tool};
@@ -141,7 +143,10 @@ fn endpoints(
         let attributes = attributes(api, operation, names.clone(), Effect::implied_by(&operation.method));
         expansion
             .make(
-                |meter| Endpoint::new(api.id, Arc::clone(operation), attributes, offered, &config.tools, meter),
+                |meter| {
+                    Endpoint::new(api.id, Arc::clone(operation), attributes, offered, &config.tools, meter)
+                        .taking_files(config.files.is_some())
+                },
                 Endpoint::size,
             )
             .map(Arc::new)

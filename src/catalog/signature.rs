@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::{SELECT, Tool, prose, search};
+use super::{SAVE, SELECT, Tool, prose, search};
 
 const MAX_SUMMARY_LENGTH: usize = 160;
 /// Past this many bytes, optional arguments are only counted.
@@ -28,7 +28,11 @@ impl Tool {
     pub fn signature(&self) -> String {
         let schema = self.definition.input();
         let is_required = |name: &str| list(&schema["required"]).iter().any(|required| required == name);
-        let arguments = schema["properties"].as_object().into_iter().flatten().filter(|(name, _)| *name != SELECT);
+        let arguments = schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| ![SELECT, SAVE].contains(&name.as_str()));
         let (required, optional): (Vec<_>, Vec<_>) = arguments.partition(|(name, _)| is_required(name));
 
         let mut parts: Vec<_> = required.iter().map(|(name, schema)| format!("{name}: {}", kind(schema))).collect();

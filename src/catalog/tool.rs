@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Endpoint, Workflow, output, prose};
+use super::{Endpoint, Workflow, files, output, prose};
 use crate::config::{ApiId, Config, Effect, ToolAttributes};
 use crate::openapi::{Finding, Meter, Operation};
 
@@ -44,7 +44,10 @@ impl Tool {
     /// The tool, and what is wrong with its schemas.
     pub(super) fn of(endpoint: &Arc<Endpoint>, config: &Config, meter: &Meter) -> (Self, Vec<Finding>) {
         let operation = &endpoint.operation;
-        let rendered = endpoint.render(meter);
+        let mut rendered = endpoint.render(meter);
+        if config.files.is_some() {
+            rendered.edit(files::offer_save);
+        }
         let findings = rendered.warnings.iter().map(|it| Finding::warning(operation.place(), it)).collect();
         let summary = operation.summary.trim();
         let definition = Definition {

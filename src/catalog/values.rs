@@ -86,13 +86,16 @@ impl Endpoint {
         let named = self.variants.iter().filter(|variant| chosen.is_none_or(|chosen| chosen == variant.media_type));
         let fitting = named.filter(|variant| {
             (variant.types.is_empty() || !variant.types.and(Types::of(value)).is_empty())
-                && (variant.format != Format::File || is_file(value))
+                && (variant.format != Format::File || self.is_file(value))
                 && (variant.format == Format::Multipart || !self.has_upload(value))
         });
-        let file_type = value.get("content_type").and_then(Value::as_str).map(essence);
+        let file_type = value.get("content_type").and_then(Value::as_str);
+        let file_type =
+            file_type.or_else(|| mime_guess::from_path(value.get("path")?.as_str()?).first_raw()).map(essence);
         let best = fitting.min_by_key(|variant| match variant.format {
             Format::File if file_type == Some(variant.essence()) => 0,
             Format::File if value.get("base64").is_some() || value.get("filename").is_some() => 1,
+            Format::File if self.names_file(value) => 1,
             _ => 2,
         });
         best.ok_or_else(|| ArgumentError::MediaType(chosen.unwrap_or("any of its media types").to_owned()))
@@ -100,7 +103,11 @@ impl Endpoint {
 
     fn has_upload(&self, body: &Value) -> bool {
         let mut given = self.variants.iter().flat_map(|variant| &variant.files).filter_map(|field| body.get(field));
-        given.any(|value| is_file(value) || value.as_array().is_some_and(|items| items.iter().any(is_file)))
+        given.any(|value| self.is_file(value) || value.as_array().into_iter().flatten().any(|item| self.is_file(item)))
+    }
+
+    fn is_file(&self, value: &Value) -> bool {
+        is_file(value) || self.names_file(value)
     }
 }
 

@@ -78,6 +78,10 @@ pub struct Flags {
     #[cfg_attr(feature = "cli", arg(long, help_heading = "Tools", env = "TOLLBRIDGE_STRUCTURED"))]
     #[cfg_attr(feature = "cli", arg(value_parser = BoolishValueParser::new()))]
     pub structured: bool,
+    /// Let the model upload files from this folder, and save replies in it
+    #[cfg_attr(feature = "cli", arg(long, value_name = "DIR", help_heading = "Tools"))]
+    #[cfg_attr(feature = "cli", arg(env = "TOLLBRIDGE_FILES"))]
+    pub files: Option<PathBuf>,
 
     /// Serve only reads
     #[cfg_attr(feature = "cli", arg(long, help_heading = "Gate", env = "TOLLBRIDGE_READ_ONLY"))]

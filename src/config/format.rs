@@ -48,6 +48,9 @@ pub struct ConfigFile {
     pub result_budget: Option<usize>,
     /// Asks the client's model to summarise a result that is over the budget.
     pub summarize: Option<Summarize>,
+    /// A folder that the model may upload from and save replies in. Over HTTP each caller has its own within it.
+    #[serde(deserialize_with = "value::optional")]
+    pub files: Option<PathBuf>,
     pub http: Http,
     /// How long calls in flight may go on after a request to stop.
     #[serde(deserialize_with = "value::optional")]
@@ -73,6 +76,7 @@ impl ConfigFile {
     fn paths(&mut self) -> Vec<&mut PathBuf> {
         let mut paths: Vec<_> = self.audit.iter_mut().map(|audit| &mut audit.file).collect();
         paths.extend(self.jwt.iter_mut().flat_map(|jwt| &mut jwt.ca));
+        paths.extend(&mut self.files);
         let mut credentials: Vec<_> = self.callers.values_mut().flat_map(|caller| caller.auth.values_mut()).collect();
         for api in self.apis.values_mut() {
             if let Some(Source::File(path)) = &mut api.spec {

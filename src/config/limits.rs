@@ -37,6 +37,10 @@ pub struct Limits {
     #[serde(deserialize_with = "value::one")]
     #[schemars(with = "Size")]
     pub reply_size: usize,
+    /// The most bytes of a file that is uploaded from `files` or saved there.
+    #[serde(deserialize_with = "value::one")]
+    #[schemars(with = "Size")]
+    pub file_size: usize,
     /// The deepest nesting of arrays and objects, up to 128.
     #[serde(deserialize_with = "value::one")]
     pub nesting: usize,
@@ -65,6 +69,7 @@ impl Default for Limits {
             description_size: 256 << 20,
             message_size: 16 << 20,
             reply_size: 64 << 20,
+            file_size: 2 << 30,
             nesting: Self::MAX_NESTING,
             kept_size: 64 << 20,
             kept_ttl: Duration::from_secs(900),

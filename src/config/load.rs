@@ -91,6 +91,7 @@ impl Config {
             tools: Tools { dialect: flags.dialect.unwrap_or(written.tools.dialect), ..written.tools },
             result_budget: written.result_budget.unwrap_or(DEFAULT_RESULT_BUDGET),
             summarize: written.summarize,
+            files: flags.files.clone().or(written.files),
             http: Http {
                 listen: flags.http.http.flatten().unwrap_or(written.http.listen),
                 prefix: if prefix.is_empty() { String::new() } else { format!("/{prefix}") },

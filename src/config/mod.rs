@@ -48,6 +48,7 @@ pub struct Config {
     pub tools: Tools,
     pub result_budget: usize,
     pub summarize: Option<Summarize>,
+    pub files: Option<PathBuf>,
     pub http: Http,
     pub shutdown_grace: Duration,
     /// `TOLLBRIDGE_TOKEN`: the one token of a server without named callers.

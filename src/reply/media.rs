@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use http::HeaderValue;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderValue};
 
 use crate::net::media_type;
 
@@ -63,6 +64,17 @@ impl<'a> MediaType<'a> {
             "audio" | "video" | "font" => Class::Binary,
             _ if among(BINARY) => Class::Binary,
             _ => Class::Other,
+        }
+    }
+}
+
+/// Whether a body is plainly not text, going by its label and by as much of it as has arrived.
+pub fn is_binary(headers: &HeaderMap, start: &[u8]) -> bool {
+    match MediaType::parse(headers.get(CONTENT_TYPE)).class() {
+        Class::Json | Class::Text => false,
+        Class::Binary | Class::Image => true,
+        Class::Unlabelled | Class::Other => {
+            by_signature(start).is_some() || (start.contains(&0) && encoding_rs::Encoding::for_bom(start).is_none())
         }
     }
 }

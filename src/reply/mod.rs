@@ -20,6 +20,7 @@ use url::Url;
 
 pub use self::body::Body;
 pub use self::kept::KeptResults;
+pub use self::media::is_binary;
 pub use self::result::ToolResult;
 pub use self::shape::{Oversize, Shaped, Shaper};
 pub use crate::json::{Selection, SelectionError};

@@ -104,6 +104,26 @@ impl Shaper {
         run_blocking(move || job.run().result).await.unwrap_or_else(interrupted)
     }
 
+    /// All that a handle stands for.
+    pub fn whole(&self, owner: &str, handle: &str) -> Option<Arc<Body>> {
+        let found = self.kept.find(owner, handle, Instant::now())?;
+        let Some(source) = found.select else { return Some(found.body) };
+        Some(Body::Json(found.body.pick(&Selection::parse(&source).ok()?).ok()?).into())
+    }
+
+    pub fn takes_whole(&self, reply: &Reply) -> bool {
+        self.fits(&reply.body, &reply.notes)
+    }
+
+    /// Keeps a picture that a model can look at, and says how to.
+    pub fn offer_picture(&self, body: Body, owner: &str) -> Option<String> {
+        let picture = Stored::Whole(Some(body).filter(is_displayable)?.into());
+        Some(format!(
+            r#"read_result {{"handle":"{}"}} shows the picture."#,
+            self.kept.keep(owner, picture, Instant::now())?
+        ))
+    }
+
     /// The number of kept results and their bytes.
     pub fn kept(&self) -> (usize, usize) {
         self.kept.usage(Instant::now())

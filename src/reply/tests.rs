@@ -14,7 +14,7 @@ const PNG: &[u8] = b"\x89PNG\r\n\x1a\n";
 fn response(status: u16, headers: &[(&'static str, &str)], body: impl AsRef<[u8]>) -> Response {
     let headers =
         headers.iter().map(|(name, value)| (http::HeaderName::from_static(name), value.parse().unwrap())).collect();
-    Response { status: status.try_into().unwrap(), headers, body: body.as_ref().to_vec().into(), unfinished: false }
+    Response { status: status.try_into().unwrap(), headers, body: body.as_ref().to_vec().into(), ..Response::default() }
 }
 
 fn labelled(label: &str, body: impl AsRef<[u8]>) -> Response {

@@ -6,7 +6,11 @@ use std::fmt::Write;
 use http::header::{AUTHORIZATION, COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
-use super::{Authorization, CredentialField, CredentialLocation, Request, Upstream};
+use super::upload::Segment;
+use super::{
+    Authorization, CredentialField, CredentialLocation, Request, RequestBody, Upload, UploadEncoding, UploadSource,
+    Upstream,
+};
 use crate::net::header::capitalised;
 use crate::secrets::suggests_secret;
 
@@ -42,18 +46,49 @@ impl Upstream {
             let separator = if value.is_empty() { ";" } else { ": " };
             lines.push(format!("-H {}", quoted(&format!("{}{separator}{value}", capitalised(name.as_str())))));
         }
-        if let Some(body) = &request.body {
-            let body = authorization.secrets.scrub_bytes(body);
-            match str::from_utf8(&body) {
-                Ok(text) if text.chars().all(is_printable) => lines.push(format!("--data-raw {}", quoted(text))),
-                _ => {
-                    lines[0].insert_str(0, &format!("printf %b {} |\n", quoted(&escaped(&body))));
-                    lines.push("--data-binary @-".to_owned());
+        let printf =
+            |bytes: &[u8]| format!("printf %b {}", quoted(&escaped(&authorization.secrets.scrub_bytes(bytes))));
+        let input = match &request.body {
+            None => None,
+            Some(RequestBody::Whole(body)) => match str::from_utf8(&authorization.secrets.scrub_bytes(body)) {
+                Ok(text) if text.chars().all(is_printable) => {
+                    lines.push(format!("--data-raw {}", quoted(text)));
+                    None
                 }
+                _ => Some(printf(body)),
+            },
+            Some(RequestBody::Streamed(segments)) => {
+                let commands = segments.iter().map(|segment| match segment {
+                    Segment::Bytes(bytes) => printf(bytes) + "; ",
+                    Segment::Upload(upload) => printed(upload) + "; ",
+                });
+                Some(format!("{{ {}}}", commands.collect::<String>()))
             }
+        };
+        if let Some(input) = input {
+            lines[0].insert_str(0, &format!("{input} |\n"));
+            lines.push("--data-binary @-".to_owned());
         }
         authorization.secrets.scrub(&lines.join(" \\\n  ")).into_owned()
     }
+}
+
+/// The command that prints a file as it is sent. A kept result is in no file, and stands under its handle.
+fn printed(Upload { source, encoding }: &Upload) -> String {
+    let path = match source {
+        UploadSource::File(file) => file.location.to_string_lossy(),
+        UploadSource::Kept { handle, .. } => handle.into(),
+    };
+    let command = match encoding {
+        UploadEncoding::Raw => "cat",
+        UploadEncoding::Base64 | UploadEncoding::FormBase64 => "base64",
+    };
+    let filter = match encoding {
+        UploadEncoding::Raw => "",
+        UploadEncoding::Base64 => r" | tr -d '\n'",
+        UploadEncoding::FormBase64 => r" | sed 's/+/%2B/g' | tr -d '\n'",
+    };
+    format!("{command} < {}{filter}", quoted(&path))
 }
 
 fn masked(authorization: &Authorization) -> Authorization {

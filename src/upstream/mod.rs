@@ -4,11 +4,13 @@ mod authorization;
 mod build;
 mod client;
 mod curl;
+mod download;
 mod error;
 mod send;
 pub mod servers;
 mod service;
 mod trace;
+mod upload;
 
 use bytes::Bytes;
 use http::header::CONTENT_LENGTH;
@@ -18,19 +20,22 @@ use url::Url;
 pub use self::authorization::{Authorization, CredentialField, CredentialLocation};
 pub use self::build::BuildError;
 pub use self::client::{BodyError, ClientError, ClientSettings, HttpClient, basic_login};
+pub use self::download::Download;
 pub use self::error::{SendError, root_cause};
 pub use self::send::{MAX_REDIRECTS, redirect_target};
 pub use self::servers::{ServerError, strip_user};
 pub use self::service::{Destinations, Upstream, UpstreamError};
 pub use self::trace::{Trace, TraceId};
+pub use self::upload::{RequestBody, Upload, UploadEncoding, UploadSource};
+use crate::files::Saved;
 
 /// A request before credentials and fixed headers are added, so it can be shown and recorded.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Request {
     pub method: Method,
     pub url: Url,
     pub headers: HeaderMap,
-    pub body: Option<Bytes>,
+    pub body: Option<RequestBody>,
 }
 
 impl Request {
@@ -41,7 +46,7 @@ impl Request {
     /// Some servers answer 411 to a write that does not say that it is empty.
     fn declare_empty_body(&mut self) {
         let expects_body = matches!(self.method, Method::POST | Method::PUT | Method::PATCH);
-        if self.body.as_ref().map_or(expects_body, Bytes::is_empty) {
+        if self.body.as_ref().map_or(expects_body, |body| body.size() == 0) {
             self.headers.insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
         }
     }
@@ -55,4 +60,6 @@ pub struct Response {
     pub body: Bytes,
     /// The reply was still open at the timeout, and `body` is what had arrived.
     pub unfinished: bool,
+    /// Where the body went, if that was a file.
+    pub saved: Option<Box<Saved>>,
 }

@@ -9,7 +9,8 @@ use tokio::time::{Instant, Sleep, sleep_until};
 use url::{Origin, Url};
 
 use super::client::read_body;
-use super::{Authorization, Request, Response, SendError, Trace, Upstream, strip_user};
+use super::download::Receiving;
+use super::{Authorization, Download, Request, Response, SendError, Trace, Upstream, strip_user};
 
 pub const MAX_REDIRECTS: usize = 10;
 /// How often a request is sent again that an HTTP/2 server turned away unread, as it does when it retires a connection.
@@ -22,9 +23,16 @@ impl Upstream {
         authorization: &Authorization,
         trace: Trace,
         deadline: Instant,
+        download: Option<&Download>,
     ) -> Result<Response, SendError> {
-        let mut attempt =
-            Attempt { upstream: self, authorization, trace, deadline: pin!(sleep_until(deadline)), left_origin: false };
+        let mut attempt = Attempt {
+            upstream: self,
+            authorization,
+            trace,
+            download,
+            deadline: pin!(sleep_until(deadline)),
+            left_origin: false,
+        };
         let response = attempt.exchange(request).await?;
         if !response.status.is_redirection() {
             return Ok(response);
@@ -38,6 +46,7 @@ struct Attempt<'a> {
     upstream: &'a Upstream,
     authorization: &'a Authorization,
     trace: Trace,
+    download: Option<&'a Download>,
     deadline: Pin<&'a mut Sleep>,
     /// A redirect has left the service's origin. No credential is sent from then on, even if another leads back.
     left_origin: bool,
@@ -59,7 +68,13 @@ impl Attempt<'_> {
         if redirect_target(&request.url, status, reply.headers()).is_some() {
             return Ok(Response { status, headers: reply.into_parts().0.headers, ..Response::default() });
         }
-        let response = read_body(reply, *reply_size, &mut self.deadline).await;
+        let response = if let Some(download) = self.download.filter(|_| status.is_success()) {
+            let (url, secrets, deadline) = (&request.url, &self.authorization.secrets, self.deadline.as_mut());
+            let receiving = Receiving { url, secrets, reply_size: *reply_size, deadline, idle_timeout: api.timeout };
+            Box::pin(receiving.receive(reply, download)).await
+        } else {
+            read_body(reply, *reply_size, &mut self.deadline).await
+        };
         response.map_err(|cause| SendError::body(&request.url, status, cause))
     }
 

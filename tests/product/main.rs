@@ -15,6 +15,7 @@ mod connections;
 mod credentials;
 mod demo;
 mod descriptions;
+mod files;
 mod finding;
 mod gate;
 mod health;

@@ -72,8 +72,8 @@ impl PreparedWorkflow<'_> {
 
 fn preview(sending: RequestStep<'_>, context: &Context, preview: impl Fn(&Fill) -> Option<Value>) -> String {
     let RequestStep { request, bound, tool, .. } = sending;
-    if let Ok(values) = bound.values(request, |fill| Ok(preview(fill)))
-        && let Ok(prepared) = PreparedRequest::new(tool, &bound.endpoint, &values, context)
+    if let Ok(mut values) = bound.values(request, |fill| Ok(preview(fill)))
+        && let Ok(prepared) = PreparedRequest::new(tool, &bound.endpoint, &mut values, context)
     {
         return approve::show(prepared.request()).replace("%7B%7B", "{{").replace("%7D%7D", "}}");
     }

@@ -31,8 +31,8 @@ impl<'a> RequestStep<'a> {
 
     /// The request, and the values that it is made of.
     pub fn prepare(self, scope: &Scope, context: &Context) -> Result<(PreparedRequest<'a>, Values<'a>), CallError> {
-        let values = self.bound.values(self.request, |fill| fill.fill(scope)).map_err(WorkflowError::Values)?;
-        Ok((PreparedRequest::new(self.tool, &self.bound.endpoint, &values, context)?, values))
+        let mut values = self.bound.values(self.request, |fill| fill.fill(scope)).map_err(WorkflowError::Values)?;
+        Ok((PreparedRequest::new(self.tool, &self.bound.endpoint, &mut values, context)?, values))
     }
 }
 

@@ -146,7 +146,10 @@ impl Mappings {
             name,
             title: tool.title,
             description,
-            input_schema: schema::listed(&workflow.listed_input(gives_reply), config.tools.dialect),
+            input_schema: schema::listed(
+                &workflow.listed_input(gives_reply, config.files.is_some()),
+                config.tools.dialect,
+            ),
             output_schema: config
                 .structured
                 .then(|| output::schema(reply, config.tools.schema_budget, &Meter::per_operation())),

@@ -108,6 +108,10 @@ impl Workflow {
         self.written.check(self.input.check(arguments)?)
     }
 
+    pub fn has_argument(&self, name: &str) -> bool {
+        self.input.schema()["properties"].get(name).is_some()
+    }
+
     pub fn bound_step(&self, position: Position) -> Option<&BoundStep> {
         self.bound_steps.get(&position)
     }
@@ -130,10 +134,13 @@ impl Workflow {
         self.plan.steps().iter().any(|(_, step)| step.repeat.is_some())
     }
 
-    pub(super) fn listed_input(&self, offers_select: bool) -> Value {
+    pub(super) fn listed_input(&self, offers_select: bool, offers_save: bool) -> Value {
         let mut schema = self.input.schema().clone();
         if offers_select && let Some(Value::Object(properties)) = schema.get_mut("properties") {
             properties.insert(SELECT.to_owned(), json!({"type": "string", "description": endpoint::SELECT_HELP}));
+        }
+        if offers_save {
+            crate::catalog::files::offer_save(&mut schema);
         }
         schema
     }

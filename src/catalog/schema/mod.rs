@@ -269,6 +269,12 @@ impl Rendered {
         serde_json::from_str(self.json.get()).unwrap_or_default()
     }
 
+    pub fn edit(&mut self, edit: impl FnOnce(&mut Value)) {
+        let mut schema = self.to_value();
+        edit(&mut schema);
+        self.json = to_raw_value(&schema).unwrap_or_default();
+    }
+
     pub fn listed(self, dialect: Dialect) -> Box<RawValue> {
         if dialect == Dialect::Standard { self.json } else { listed(&self.to_value(), dialect) }
     }

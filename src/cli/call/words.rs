@@ -26,7 +26,7 @@ pub enum WordError {
     Json(String, serde_json::Error),
     #[error("{name}: cannot read {path}: {error}")]
     Unreadable { name: String, path: String, error: io::Error },
-    #[error("{name}: {path} is over the limit of {} MiB", MAX_FILE_SIZE >> 20)]
+    #[error("{name}: {path} is over the limit of {} MiB; a larger file goes by --files DIR and {name}:='{{\"path\": …}}'", MAX_FILE_SIZE >> 20)]
     TooLarge { name: String, path: String },
     #[error(transparent)]
     Spec(#[from] SettingError),

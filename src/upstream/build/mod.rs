@@ -97,7 +97,7 @@ pub fn request(base: &Base, operation: &Operation, values: &Values) -> Result<Re
         if payload.format == Format::Multipart || !headers.contains_key(CONTENT_TYPE) {
             headers.insert(CONTENT_TYPE, media_type);
         }
-        body = Some(bytes);
+        body = Some(bytes.into());
     }
     Ok(Request { method: operation.method.clone(), url: Url::parse(&url)?, headers, body })
 }

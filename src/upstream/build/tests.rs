@@ -48,7 +48,7 @@ fn sent(media_type: &str, format: Format, encoding: Option<Encoding>, value: Val
 }
 
 fn body(request: &Request) -> &str {
-    str::from_utf8(request.body.as_ref().unwrap()).unwrap()
+    str::from_utf8(request.body.as_ref().unwrap().as_bytes().unwrap()).unwrap()
 }
 
 fn decoded(text: &str) -> String {
@@ -62,7 +62,7 @@ fn form(text: &str) -> Vec<(String, String)> {
 /// Each part's head and bytes.
 fn parts(request: &Request) -> Vec<(String, Vec<u8>)> {
     let boundary = request.headers[CONTENT_TYPE].to_str().unwrap().split_once("boundary=").unwrap().1;
-    let all = [b"\r\n", &request.body.as_ref().unwrap()[..]].concat();
+    let all = [b"\r\n", &request.body.as_ref().unwrap().as_bytes().unwrap()[..]].concat();
     let delimiter = format!("\r\n--{boundary}");
     let starts: Vec<_> = memchr::memmem::find_iter(&all, &delimiter).collect();
     assert_eq!(&all[starts.last().unwrap() + delimiter.len()..], b"--\r\n");
@@ -214,7 +214,7 @@ fn accept_prefers_json_among_what_is_produced() {
 #[test]
 fn text_goes_in_the_charset_that_its_type_names() {
     let text = |media_type, text| sent(media_type, Format::Text, None, json!(text));
-    assert_eq!(text("text/plain; charset=GBK", "你").unwrap().body.unwrap(), &b"\xc4\xe3"[..]);
+    assert_eq!(text("text/plain; charset=GBK", "你").unwrap().body.unwrap().outline(), &b"\xc4\xe3"[..]);
     assert_eq!(text("text/plain", "é").unwrap().headers[CONTENT_TYPE], "text/plain; charset=utf-8");
     assert_eq!(error(text("text/plain; charset=latin1", "你")), ValueError::Charset("latin1".to_owned()));
 }
@@ -228,7 +228,10 @@ fn a_file_takes_the_likeliest_type_and_any_spelling_of_base64() {
     assert_eq!(kind(media_type::BYTES, json!({"filename": "a.png", "text": ""})), media_type::BYTES);
     assert_eq!(kind("*/*", json!({"content_type": "a/b", "text": ""})), "a/b");
     for text in ["+/8=", "-_8", "+/\r\n8=", "data:image/png;base64,+/8="] {
-        assert_eq!(file(media_type::BYTES, json!({"base64": text})).unwrap().body.unwrap(), &[0xfb, 0xff][..]);
+        assert_eq!(
+            file(media_type::BYTES, json!({"base64": text})).unwrap().body.unwrap().outline(),
+            &[0xfb, 0xff][..]
+        );
     }
     assert_eq!(error(file(media_type::BYTES, json!({"base64": "not base64!"}))), ValueError::NotBase64);
     assert_eq!(error(file(media_type::BYTES, json!({"base64": "AA", "text": "a"}))), ValueError::NotAFile);

@@ -15,23 +15,26 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
-use http::header::{ACCEPT_ENCODING, AUTHORIZATION, PROXY_AUTHORIZATION, USER_AGENT};
+use futures_util::TryStreamExt;
+use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, PROXY_AUTHORIZATION, USER_AGENT};
 use http::uri::Scheme;
 use http::{HeaderValue, Uri};
-use http_body_util::Full;
-use hyper::body::Incoming;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Either, Full, StreamBody};
+use hyper::body::{Frame, Incoming};
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::capture_connection;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use percent_encoding::percent_decode_str;
-use tokio::time::{Sleep, sleep};
+use tokio::sync::watch;
+use tokio::time::{Instant, Sleep, sleep};
 use url::Url;
 
-pub use self::body::{BodyError, read_body};
+pub use self::body::{BodyError, Compression, is_compressed, read_body};
 use self::connect::Connector;
 pub use self::tls::{ClientError, is_ca_as_server_certificate};
-use super::{Request, Response, SendError, strip_user};
+use super::{Request, RequestBody, Response, SendError, strip_user};
 use crate::config::{Api, Tls};
 
 /// Routers and balancers may have forgotten a connection that has been idle for longer.
@@ -64,7 +67,7 @@ impl ClientSettings {
     }
 }
 
-type Pool = Client<HttpsConnector<Connector>, Full<Bytes>>;
+type Pool = Client<HttpsConnector<Connector>, Either<Full<Bytes>, UnsyncBoxBody<Bytes, std::io::Error>>>;
 
 /// Clones share their connections.
 #[derive(Clone, Debug)]
@@ -135,7 +138,17 @@ impl HttpClient {
         }
 
         let pool = if method.is_safe() { &self.reads } else { &self.writes };
-        let mut outgoing = http::Request::new(Full::new(body.unwrap_or_default()));
+        let (body, progress) = match body {
+            None => (Either::Left(Full::default()), None),
+            Some(RequestBody::Whole(bytes)) => (Either::Left(Full::new(bytes)), None),
+            Some(streamed) => {
+                headers.insert(CONTENT_LENGTH, streamed.size().into());
+                let (sent, progress) = watch::channel(());
+                let frames = streamed.pieces().inspect_ok(move |_| sent.send_replace(())).map_ok(Frame::data);
+                (Either::Right(StreamBody::new(frames).boxed_unsync()), Some(progress))
+            }
+        };
+        let mut outgoing = http::Request::new(body);
         (*outgoing.method_mut(), *outgoing.uri_mut(), *outgoing.headers_mut()) = (method, uri, headers);
         let connection = capture_connection(&mut outgoing);
         tokio::select! {
@@ -143,7 +156,7 @@ impl HttpClient {
             reply = pool.request(outgoing) => {
                 reply.map_err(|error| SendError::from_client(self.connector.peer(&url), &error))
             }
-            () = deadline => {
+            () = expiry(deadline, progress, timeout) => {
                 let peer = self.connector.peer(&url);
                 let Some(connection) = &*connection.connection_metadata() else {
                     return Err(SendError::ConnectTimeout { peer, timeout });
@@ -152,6 +165,18 @@ impl HttpClient {
                 connection.poison();
                 Err(SendError::Timeout { peer, timeout })
             }
+        }
+    }
+}
+
+/// Waits for the deadline. Each piece of an upload puts it off, so a file may take any time while it keeps moving.
+async fn expiry(mut deadline: Pin<&mut Sleep>, progress: Option<watch::Receiver<()>>, timeout: Duration) {
+    let Some(mut progress) = progress else { return deadline.await };
+    loop {
+        tokio::select! {
+            biased;
+            Ok(()) = progress.changed() => deadline.as_mut().reset(Instant::now() + timeout),
+            () = &mut deadline => return,
         }
     }
 }
