@@ -137,7 +137,7 @@ fn without_sampling(
         }
         WithoutSampling::Error => {
             summaries.count(|counts| &mut counts.refused);
-            Some(ToolResult::error(format!("{problem} The call itself succeeded.{}", oversize.way_to_the_whole())))
+            Some(ToolResult::error(format!("{problem} The call itself succeeded.{}", oversize.handle_hint())))
         }
     }
 }

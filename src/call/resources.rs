@@ -2,7 +2,7 @@
 
 use super::prepare::Target;
 use super::{Approval, Call, CallError, Client, Context, Failure, overview};
-use crate::catalog::{self, Readable, prose};
+use crate::catalog::{self, ResourceSource, prose};
 use crate::reply::Block;
 
 /// How much of a service's reply a protocol error holds, in characters.
@@ -68,8 +68,8 @@ pub async fn read_resource(
     let reply = call.pipeline(Target::Resource(resource), super::Audience::Program).await?.into_reply().await?;
     let (status, is_error) = (reply.status, reply.is_error());
     let block = match &resource.content {
-        Readable::File(file) => file.clone(),
-        Readable::Workflow(_) => reply.body.into_block(),
+        ResourceSource::File(file) => file.clone(),
+        ResourceSource::Workflow(_) => reply.body.into_block(),
     };
     let text = match block {
         block if !is_error => return Ok(Contents { block, media_type: resource.media_type.clone() }),

@@ -30,7 +30,7 @@ pub use self::body::{FILE_FIELDS, Format};
 pub use self::endpoint::Endpoint;
 pub use self::files::{FileReference, FileTarget, SAVE, has_reference};
 pub use self::input::{ArgumentErrors, Input};
-pub use self::mapped::{BoundStep, MappingError, Mappings, Readable, Resource, StepValuesError, Workflow};
+pub use self::mapped::{BoundStep, MappingError, Mappings, Resource, ResourceSource, StepValuesError, Workflow};
 pub use self::tool::{Action, Definition, SELECT, Tool};
 pub use self::values::{Payload, Values};
 use crate::config::{self, ApiId, Config, Effect, Selector, ToolAttributes, UnmatchedSelector};

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::body::{BodyVariant, FILE_FIELDS, Format, essence};
 use super::input::ArgumentError;
 use super::{ArgumentErrors, Destination, Endpoint};
-use crate::json::Screen;
+use crate::json::JsonLimits;
 use crate::openapi::{Content, Parameter, Types};
 
 /// What a request is built from. Each value fits its schema.
@@ -70,7 +70,7 @@ impl Endpoint {
         }
         // With no schema nothing else tells that a client has made a string of the JSON.
         if variant.format == Format::Json && variant.takes_anything {
-            value = Screen::default()
+            value = JsonLimits::default()
                 .structure(value.as_str().unwrap_or_default())
                 .map_err(ArgumentError::from)?
                 .unwrap_or(value);

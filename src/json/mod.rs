@@ -6,15 +6,15 @@
 #[cfg(test)]
 pub mod arbitrary;
 mod compact;
+mod limits;
 mod node;
 mod outline;
-mod screen;
 mod select;
 mod string;
 
+pub use self::limits::{JsonLimitError, JsonLimits, RESERVED_KEY};
 pub use self::node::{Kind, Node, Writer};
 pub use self::outline::{field_name, is_all_null, outline};
-pub use self::screen::{Excess, RESERVED_KEY, Screen};
 pub use self::select::{Selection, SelectionError};
 pub use self::string::{quote, read_escape, string_length, unquote};
 

@@ -5,7 +5,6 @@
 mod arazzo;
 mod condition;
 mod file;
-mod fill;
 mod input;
 mod model;
 mod prompt;
@@ -15,6 +14,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod uri;
+mod value_template;
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -27,7 +27,6 @@ use serde_json::Value;
 pub use self::arazzo::described_at;
 pub use self::condition::Condition;
 pub use self::file::File;
-pub use self::fill::{Fill, FillError};
 pub use self::model::{
     Action, Block, Body, Cursor, Flow, Jump, Next, Output, Pages, Plan, Position, Repeat, Request, Resource,
     ResourceContent, Step, Success, Target, Tool, Values,
@@ -35,6 +34,7 @@ pub use self::model::{
 pub use self::prompt::{Message, MessageContent, Prompt, PromptError};
 pub use self::scope::{ListError, Reference, Scope};
 pub use self::uri::Uri;
+pub use self::value_template::{FillError, ValueTemplate};
 use crate::config::{ApiId, FileError, yaml};
 use crate::openapi::{Description, Finding, Operation};
 use crate::text::nearest::UnknownName;

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::condition::Condition;
 use super::template::Template;
-use super::{Fill, Reference, Scope, Uri};
+use super::{Reference, Scope, Uri, ValueTemplate};
 use crate::config::{ApiId, Effect};
 use crate::json::Selection;
 use crate::net::media_type;
@@ -116,7 +116,7 @@ pub enum Output {
     /// The last reply, or what is selected from it.
     Reply(Option<Selection>),
     Text(Template),
-    Json(Fill),
+    Json(ValueTemplate),
     /// The outputs of the flow.
     Outputs,
 }
@@ -128,7 +128,7 @@ pub struct Flow {
     /// Values for arguments that the caller leaves out.
     pub defaults: Vec<(String, Value)>,
     pub steps: Vec<Step>,
-    pub outputs: Option<Fill>,
+    pub outputs: Option<ValueTemplate>,
 }
 
 #[derive(Debug)]
@@ -140,7 +140,7 @@ pub struct Step {
     pub repeat: Option<Repeat>,
     pub success: Success,
     /// What later steps see as `steps.ID.outputs`. Without it they see the reply.
-    pub outputs: Option<Fill>,
+    pub outputs: Option<ValueTemplate>,
     pub on_success: Vec<Action>,
     pub on_failure: Vec<Action>,
 }
@@ -166,7 +166,7 @@ impl Step {
         }
     }
 
-    pub fn is_due(&self, scope: &Scope) -> bool {
+    pub fn should_run(&self, scope: &Scope) -> bool {
         self.when.as_ref().is_none_or(|condition| condition.holds(scope))
     }
 
@@ -188,7 +188,7 @@ impl Step {
 #[derive(Debug)]
 pub enum Target {
     Request(Request),
-    Flow { flow: usize, inputs: Fill },
+    Flow { flow: usize, inputs: ValueTemplate },
 }
 
 #[derive(Debug)]
@@ -204,9 +204,9 @@ pub struct Request {
 #[derive(Debug)]
 pub enum Values {
     /// An object of the operation's flat arguments, which is checked as a model's would be.
-    Arguments(Fill),
+    Arguments(ValueTemplate),
     /// Each value with its place in the request.
-    Placed { parameters: Vec<(Arc<Parameter>, Fill)>, body: Option<Body> },
+    Placed { parameters: Vec<(Arc<Parameter>, ValueTemplate)>, body: Option<Body> },
 }
 
 impl Values {
@@ -232,7 +232,7 @@ impl Values {
 #[derive(Debug)]
 pub struct Body {
     pub content: Content,
-    pub value: Fill,
+    pub value: ValueTemplate,
 }
 
 /// What a media type means for the way in which values enter a body.

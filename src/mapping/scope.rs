@@ -86,7 +86,7 @@ impl Scope {
     }
 
     /// Moves roots into another scope, in place of its own.
-    pub fn hand_over(&mut self, roots: &[&str], other: &mut Self) {
+    pub fn move_roots(&mut self, roots: &[&str], other: &mut Self) {
         other.clear(roots);
         for root in roots {
             if let Some(value) = self.take(root) {

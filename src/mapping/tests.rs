@@ -17,7 +17,7 @@ fn condition(text: &str) -> Result<Condition, ConditionError<ReferenceError>> {
     Condition::parse(text, Case::Sensitive, &Reference::parse)
 }
 
-fn leaf(text: &str) -> Result<Fill, TemplateError> {
+fn leaf(text: &str) -> Result<ValueTemplate, TemplateError> {
     Template::leaf(text, &Names::of_arguments(["v".to_owned()]), Usage::Sent)
 }
 

@@ -10,7 +10,7 @@ use super::Error;
 use super::id::{self, is_string_or_integer};
 use super::params::{Params, text};
 use crate::config::Limits;
-use crate::json::Screen;
+use crate::json::JsonLimits;
 use crate::upstream::Trace;
 
 /// Each message of a batch may start a call, and all their replies are held until the last is there.
@@ -63,7 +63,7 @@ impl<'a> Message<'a> {
         if bytes.len() > limits.message_size {
             return Err(refused(Error::too_large(limits.message_size)));
         }
-        let screened = Screen::new(limits.nesting).check(bytes);
+        let screened = JsonLimits::new(limits.nesting).check(bytes);
         screened.map_err(|excess| refused(Error::invalid_request(format!("The message {excess}."))))?;
 
         // Windows shells put a byte order mark before what they pipe.

@@ -11,7 +11,7 @@ use super::document::{Node, NodeId};
 use super::pattern;
 use super::references::{Files, MAX_PARTS, ReferenceError};
 use super::schema::{Additional, SchemaRef, Shape, Types};
-use crate::json::{RESERVED_KEY, Screen};
+use crate::json::{JsonLimits, RESERVED_KEY};
 
 const MAX_EXAMPLE_LENGTH: usize = 60;
 /// The most values in a default that is worth showing.
@@ -308,7 +308,7 @@ fn fit(value: Value, types: Types) -> Option<Value> {
     match value {
         value if fits(&value) => Some(value),
         Value::Number(_) | Value::Bool(_) if types.has(Types::STRING) => Some(value.to_string().into()),
-        Value::String(text) => Screen::default().value(&text).ok()?.filter(fits),
+        Value::String(text) => JsonLimits::default().value(&text).ok()?.filter(fits),
         _ => None,
     }
 }

@@ -74,8 +74,8 @@ impl Reply {
         Self { status: response.status, headers: response.headers, body, notes, verdict: None }
     }
 
-    /// A success that no one response stands behind.
-    pub fn made(body: Body, secrets: &Secrets) -> Self {
+    /// A success that comes from no single response.
+    pub fn of_body(body: Body, secrets: &Secrets) -> Self {
         Self::default().with_body(body, secrets)
     }
 
@@ -101,7 +101,7 @@ impl Reply {
     }
 
     /// The same reply, as a success or an error whatever its status.
-    pub fn judged(self, is_error: bool) -> Self {
+    pub fn with_is_error(self, is_error: bool) -> Self {
         Self { verdict: Some(is_error), ..self }
     }
 

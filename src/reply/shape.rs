@@ -246,15 +246,14 @@ impl Oversize {
     /// The result with `summary` in the place of its body.
     pub fn summarized(self, summary: &str, shaper: &Shaper) -> ToolResult {
         let summary = prefix(summary, shaper.body_budget(&self.notes));
-        let note =
-            format!("This is a model's summary of a result of {} bytes.{}", self.size(), self.way_to_the_whole());
+        let note = format!("This is a model's summary of a result of {} bytes.{}", self.size(), self.handle_hint());
         let mut notes = self.notes;
         notes.lines.push(note);
         shaper.assemble(Body::Text(summary.into()), notes, false)
     }
 
     /// A sentence to follow another, where the result is kept.
-    pub fn way_to_the_whole(&self) -> String {
+    pub fn handle_hint(&self) -> String {
         let way = |handle| format!(r#" Read the result itself with read_result {{"handle":"{handle}"}}."#);
         self.handle.as_ref().map(way).unwrap_or_default()
     }

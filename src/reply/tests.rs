@@ -201,7 +201,7 @@ fn a_selection_whose_future_is_dropped_is_not_evaluated() {
     let handle = &kept[kept.find("res_").unwrap()..][..28];
     // Each of these would pick more than fits, and so keep another result.
     let ids = Selection::parse("items[].id").unwrap();
-    let reply = Reply::made(Body::of_value(&rows(900)), &Secrets::default());
+    let reply = Reply::of_body(Body::of_value(&rows(900)), &Secrets::default());
     let (release, blocked) = std::sync::mpsc::channel::<()>();
     bench.1.block_on(async {
         tokio::task::spawn_blocking(move || blocked.recv());

@@ -71,7 +71,7 @@ pub async fn search(query: &str, limit: Option<&Value>, context: &Context) -> Re
         (as_body(&hits.collect::<Vec<_>>()), found.is_empty())
     });
     let (body, is_empty) = searching.await.map_err(|_| CallError::Stopped)?;
-    let mut reply = Reply::made(body, context.generation.secrets());
+    let mut reply = Reply::of_body(body, context.generation.secrets());
     if is_empty {
         reply.note("No tool matches. Try other words, such as the areas that search_tools' description names.");
     }
@@ -90,7 +90,7 @@ pub fn describe(name: &str, pointer: &str, context: &Context) -> Result<Reply, C
     } else {
         as_body(&tool.part(pointer, context.generation.config().tools.schema_budget).ok_or(CallError::Pointer)?)
     };
-    Ok(Reply::made(body, context.generation.secrets()))
+    Ok(Reply::of_body(body, context.generation.secrets()))
 }
 
 fn as_body(value: &impl Serialize) -> Body {

@@ -136,7 +136,7 @@ impl Run<'_, '_> {
                 return Err(CallError::Step(Box::new(StepFailure { heading: step.to_string(), cause, writes })));
             }
             Cause::Status | Cause::Rule(None) if step.name.is_none() && writes.is_empty() => {
-                return Ok(reply.judged(true));
+                return Ok(reply.with_is_error(true));
             }
             Cause::Status => (format!("{status}."), true),
             Cause::Rule(Some(message)) => (message, false),
@@ -150,7 +150,7 @@ impl Run<'_, '_> {
         {
             _ = write!(text, "\n\n{body}");
         }
-        Ok(reply.with_body(Body::Text(text), self.context.generation.secrets()).judged(true))
+        Ok(reply.with_body(Body::Text(text), self.context.generation.secrets()).with_is_error(true))
     }
 
     fn writes_made(&self, step: &StepName) -> String {

@@ -114,7 +114,7 @@ impl<'a> Run<'a, '_> {
                 Some(sending) => self.repeat(sending, scope).await,
                 None => Ok(false),
             },
-            Target::Flow { .. } if !step.is_due(scope) => Ok(false),
+            Target::Flow { .. } if !step.should_run(scope) => Ok(false),
             Target::Flow { flow, inputs } => {
                 let inputs = inputs.members(scope).map_err(|error| self.halt(WorkflowError::Inputs(error)))?;
                 self.call(*flow, inputs, scope).await?;
@@ -153,10 +153,10 @@ impl<'a> Run<'a, '_> {
             }
             self.allow_time(Duration::ZERO)?;
             let mut inner = self.workflow.plan.scope(flow, arguments);
-            outer.hand_over(&["workflows"], &mut inner);
+            outer.move_roots(&["workflows"], &mut inner);
             let ended = self.flow(flow, &mut inner).await;
-            inner.hand_over(&["workflows", "outputs", "request"], outer);
-            inner.hand_over(&Scope::REPLY, outer);
+            inner.move_roots(&["workflows", "outputs", "request"], outer);
+            inner.move_roots(&Scope::REPLY, outer);
             ended
         })
     }

@@ -82,7 +82,7 @@ impl<'a> PreparedWorkflow<'a> {
                 continue;
             }
             let check = |scope: &Scope, item| {
-                let checked = if step.is_due(scope) { sending.prepare(scope, context).map(drop) } else { Ok(()) };
+                let checked = if step.should_run(scope) { sending.prepare(scope, context).map(drop) } else { Ok(()) };
                 checked.map_err(|cause| StepName { name: step.id.clone(), item }.refused(cause))
             };
             match &step.repeat {
@@ -161,10 +161,10 @@ impl Run<'_, '_> {
         if let Some(body) = body {
             // The last reply's status and headers say little about a result that several have gone into.
             let is_from_one = self.steps_taken == 1 || matches!(output, Output::Reply(_));
-            reply = if is_from_one { reply.with_body(body, secrets) } else { Reply::made(body, secrets) };
+            reply = if is_from_one { reply.with_body(body, secrets) } else { Reply::of_body(body, secrets) };
         }
         self.notes.drain(..).for_each(|note| reply.note(secrets.scrub(&note)));
-        Ok(reply.judged(false))
+        Ok(reply.with_is_error(false))
     }
 
     /// Counts a step, unless the call has had its share of steps or of time.

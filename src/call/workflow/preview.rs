@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{PreparedWorkflow, RequestStep};
 use crate::call::request::PreparedRequest;
 use crate::call::{Context, approve};
-use crate::mapping::{Fill, Position, Repeat, Values};
+use crate::mapping::{Position, Repeat, ValueTemplate, Values};
 
 impl PreparedWorkflow<'_> {
     /// For approval: every write that the call could make, and every read that needs approval.
@@ -70,7 +70,7 @@ impl PreparedWorkflow<'_> {
     }
 }
 
-fn preview(sending: RequestStep<'_>, context: &Context, preview: impl Fn(&Fill) -> Option<Value>) -> String {
+fn preview(sending: RequestStep<'_>, context: &Context, preview: impl Fn(&ValueTemplate) -> Option<Value>) -> String {
     let RequestStep { request, bound, tool, .. } = sending;
     if let Ok(mut values) = bound.values(request, |fill| Ok(preview(fill)))
         && let Ok(prepared) = PreparedRequest::new(tool, &bound.endpoint, &mut values, context)

@@ -13,7 +13,7 @@ impl<'a> Run<'a, '_> {
     pub(super) async fn repeat(&mut self, sending: RequestStep<'a>, scope: &mut Scope) -> Result<bool, Halt> {
         match &sending.step.repeat {
             Some(Repeat::Each { items, max }) => self.each(sending, items, *max, scope).await?,
-            _ if !sending.step.is_due(scope) => return Ok(false),
+            _ if !sending.step.should_run(scope) => return Ok(false),
             None => self.once(sending, scope).await?,
             Some(Repeat::Pages(pages)) => self.pages(sending, pages, scope).await?,
             Some(Repeat::Until { condition, pause, max }) => {
@@ -54,7 +54,7 @@ impl<'a> Run<'a, '_> {
         let mut requests = Vec::new();
         for (index, item) in list.iter().enumerate() {
             enter_item(scope, index, item.clone());
-            if sending.step.is_due(scope) {
+            if sending.step.should_run(scope) {
                 if requests.len() == max {
                     return Err(self.halt(WorkflowError::TooManyItems { list: items.to_string(), limit: max }));
                 }
@@ -131,7 +131,7 @@ impl<'a> Run<'a, '_> {
     /// Makes a list the body of the step.
     fn gather(&mut self, items: Vec<Value>, scope: &mut Scope) {
         let list = Value::Array(items);
-        self.last = Some(Reply::made(Body::of_value(&list), self.context.generation.secrets()));
+        self.last = Some(Reply::of_body(Body::of_value(&list), self.context.generation.secrets()));
         scope.set(&["body"], list);
     }
 }

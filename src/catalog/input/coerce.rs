@@ -5,12 +5,12 @@
 
 use serde_json::{Number, Value};
 
-use crate::json::{Excess, Screen};
+use crate::json::{JsonLimitError, JsonLimits};
 
 /// Exact arithmetic on anything beyond this would let one argument hold up the server.
 const MAX_DIGITS: usize = 1000;
 
-pub fn towards(schema: &Value, value: &mut Value, screen: &mut Screen) -> Result<(), Excess> {
+pub fn towards(schema: &Value, value: &mut Value, screen: &mut JsonLimits) -> Result<(), JsonLimitError> {
     if !admits(schema, value)
         && let Some(meant) = readings(value, screen)?
             .into_iter()
@@ -91,7 +91,7 @@ pub fn type_name(value: &Value) -> &'static str {
 }
 
 /// What else the value may have been meant as, the likeliest first.
-fn readings(value: &Value, screen: &mut Screen) -> Result<[Option<Value>; 2], Excess> {
+fn readings(value: &Value, screen: &mut JsonLimits) -> Result<[Option<Value>; 2], JsonLimitError> {
     let other = match value {
         Value::String(text) if text.trim().eq_ignore_ascii_case("true") => Some(true.into()),
         Value::String(text) if text.trim().eq_ignore_ascii_case("false") => Some(false.into()),

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::coerce;
 use crate::catalog::prose::shorten;
-use crate::json::Excess;
+use crate::json::JsonLimitError;
 use crate::text::nearest::nearest;
 
 pub const MAX_ERRORS: usize = 20;
@@ -44,13 +44,13 @@ pub enum ArgumentError {
     #[error("A number is too large or too long to be checked.")]
     NumberTooLarge,
     #[error("The JSON that is given as a string {0}.")]
-    EmbeddedJson(Excess),
+    EmbeddedJson(JsonLimitError),
     #[error("The tool's schema is unusable: {0}")]
     UnusableSchema(String),
 }
 
-impl From<Excess> for ArgumentError {
-    fn from(excess: Excess) -> Self {
+impl From<JsonLimitError> for ArgumentError {
+    fn from(excess: JsonLimitError) -> Self {
         Self::EmbeddedJson(excess)
     }
 }

@@ -7,7 +7,7 @@ use jsonschema::{Draft, Keyword, ValidationError, Validator};
 use serde_json::{Map, Value};
 
 pub use self::error::{ArgumentError, ArgumentErrors};
-use crate::json::Screen;
+use crate::json::JsonLimits;
 
 /// The schema of an object of arguments, compiled.
 pub struct Input {
@@ -51,7 +51,7 @@ impl Input {
         if coerce::has_oversized_number(&arguments) {
             return Err(ArgumentError::NumberTooLarge.into());
         }
-        coerce::towards(&self.schema, &mut arguments, &mut Screen::default()).map_err(ArgumentError::from)?;
+        coerce::towards(&self.schema, &mut arguments, &mut JsonLimits::default()).map_err(ArgumentError::from)?;
         if !validator.is_valid(&arguments) {
             errors.extend(error::explain(validator, &self.schema, &arguments));
         }

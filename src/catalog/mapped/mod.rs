@@ -35,10 +35,10 @@ pub struct Resource {
     pub media_type: Option<String>,
     pub api: ApiId,
     pub attributes: ToolAttributes,
-    pub content: Readable,
+    pub content: ResourceSource,
 }
 
-pub enum Readable {
+pub enum ResourceSource {
     Workflow(Box<Workflow>),
     File(Block),
 }
@@ -180,11 +180,11 @@ impl Mappings {
         let (attributes, content) = match content {
             ResourceContent::File(file) => (
                 ToolAttributes { names, tags: Vec::new(), method: None, path: None, effect: Effect::Read },
-                Readable::File(file),
+                ResourceSource::File(file),
             ),
             ResourceContent::Plan(plan) => {
                 let workflow = Workflow::new(context, plan, &uri.schema(), &names, place.clone())?;
-                (context.attributes(&workflow, names, Vec::new()), Readable::Workflow(Box::new(workflow)))
+                (context.attributes(&workflow, names, Vec::new()), ResourceSource::Workflow(Box::new(workflow)))
             }
         };
         if !attributes.effect.is_read() {
@@ -206,7 +206,7 @@ impl Mappings {
     /// The tools that are served, with a finding for each that is withheld because of one of its steps.
     pub(super) fn served_tools(&self, config: &Config, findings: &mut Vec<Finding>) -> Vec<Tool> {
         let served = self.tools.iter().filter(|tool| is_served(config, tool.api, &tool.attributes)).filter(|tool| {
-            let Some(barred) = tool.workflow().and_then(|workflow| workflow.barred_endpoint(config)) else {
+            let Some(barred) = tool.workflow().and_then(|workflow| workflow.excluded_endpoint(config)) else {
                 return true;
             };
             let message = format!("is not served, since it needs {}, which is left out", barred.operation.place());
@@ -229,13 +229,13 @@ impl Mappings {
 impl Resource {
     pub fn workflow(&self) -> Option<&Workflow> {
         match &self.content {
-            Readable::Workflow(workflow) => Some(workflow),
-            Readable::File(_) => None,
+            ResourceSource::Workflow(workflow) => Some(workflow),
+            ResourceSource::File(_) => None,
         }
     }
 
     pub fn is_served(&self, config: &Config) -> bool {
         is_served(config, self.api, &self.attributes)
-            && self.workflow().is_none_or(|workflow| workflow.barred_endpoint(config).is_none())
+            && self.workflow().is_none_or(|workflow| workflow.excluded_endpoint(config).is_none())
     }
 }

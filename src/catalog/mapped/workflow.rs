@@ -13,7 +13,7 @@ use crate::catalog::{
     is_barred,
 };
 use crate::config::{Config, Effect};
-use crate::mapping::{self, Fill, FillError, Plan, Position, Request};
+use crate::mapping::{self, FillError, Plan, Position, Request, ValueTemplate};
 use crate::openapi::{self, Location, Meter, Schema};
 
 pub struct Workflow {
@@ -126,7 +126,7 @@ impl Workflow {
     }
 
     /// One that its API excludes, or a write to an API that is read-only.
-    pub(super) fn barred_endpoint(&self, config: &Config) -> Option<&Endpoint> {
+    pub(super) fn excluded_endpoint(&self, config: &Config) -> Option<&Endpoint> {
         self.endpoints().find(|endpoint| is_barred(config, endpoint.api, &endpoint.attributes))
     }
 
@@ -178,7 +178,7 @@ impl BoundStep {
     pub fn values<'a>(
         &'a self,
         request: &'a Request,
-        fill: impl Fn(&Fill) -> Result<Option<Value>, FillError>,
+        fill: impl Fn(&ValueTemplate) -> Result<Option<Value>, FillError>,
     ) -> Result<Values<'a>, StepValuesError> {
         let (placed, body) = match &request.values {
             mapping::Values::Arguments(arguments) => {

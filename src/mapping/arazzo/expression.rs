@@ -8,7 +8,7 @@ use crate::config::FileError;
 use crate::mapping::input::InputSchema;
 use crate::mapping::source::{At, Named, YamlNode};
 use crate::mapping::template::Usage;
-use crate::mapping::{Fill, Reference, scope};
+use crate::mapping::{Reference, ValueTemplate, scope};
 use crate::text::nearest::UnknownName;
 
 const ROOTS: [&str; 11] = [
@@ -52,33 +52,38 @@ pub enum ExpressionError {
 pub type Answered<'a> = Option<&'a format::Step>;
 
 impl Compiler<'_> {
-    pub(super) fn value(&self, node: &At<YamlNode>, answered: Answered<'_>) -> Compiled<Fill> {
-        Fill::of(node, self.source, &|text| self.leaf(text, answered, Usage::Sent))
+    pub(super) fn value(&self, node: &At<YamlNode>, answered: Answered<'_>) -> Compiled<ValueTemplate> {
+        ValueTemplate::of(node, self.source, &|text| self.leaf(text, answered, Usage::Sent))
     }
 
-    pub(super) fn outputs(&self, outputs: &Named<At<YamlNode>>, answered: Answered<'_>) -> Compiled<Fill> {
+    pub(super) fn outputs(&self, outputs: &Named<At<YamlNode>>, answered: Answered<'_>) -> Compiled<ValueTemplate> {
         let output = |(name, node): (&At<String>, _)| Ok((name.value.clone(), self.value(node, answered)?));
-        outputs.iter().map(output).collect::<Compiled<_>>().map(Fill::Object)
+        outputs.iter().map(output).collect::<Compiled<_>>().map(ValueTemplate::Object)
     }
 
     /// An expression, text with `{$expressions}` in it, or plain text.
-    pub(super) fn leaf(&self, text: &str, answered: Answered<'_>, usage: Usage) -> Result<Fill, ExpressionError> {
+    pub(super) fn leaf(
+        &self,
+        text: &str,
+        answered: Answered<'_>,
+        usage: Usage,
+    ) -> Result<ValueTemplate, ExpressionError> {
         if is_expression(text.trim()) {
             return self.whole(text.trim(), answered);
         }
         let (mut parts, mut rest) = (Vec::new(), text);
         while let Some((before, expression, after)) = split_embedded(rest) {
-            parts.extend([Fill::Literal(before.into()), self.whole(expression, answered)?]);
+            parts.extend([ValueTemplate::Literal(before.into()), self.whole(expression, answered)?]);
             rest = after;
         }
         if parts.is_empty() {
-            return Ok(Fill::Literal(text.into()));
+            return Ok(ValueTemplate::Literal(text.into()));
         }
-        parts.push(Fill::Literal(rest.into()));
-        Ok(Fill::Joined(parts, usage))
+        parts.push(ValueTemplate::Literal(rest.into()));
+        Ok(ValueTemplate::Joined(parts, usage))
     }
 
-    fn whole(&self, expression: &str, answered: Answered<'_>) -> Result<Fill, ExpressionError> {
+    fn whole(&self, expression: &str, answered: Answered<'_>) -> Result<ValueTemplate, ExpressionError> {
         let file = self.current.file;
         if let Some(name) = expression.strip_prefix("$components.parameters.") {
             let value = component(&file.document.components.parameters, name, "parameter")?.value.0.value.as_ref();
@@ -86,12 +91,12 @@ impl Compiler<'_> {
                 Some(serde_json::Value::String(text)) if !text.contains("$components.") => {
                     self.leaf(&text, answered, Usage::Sent)
                 }
-                value => Ok(Fill::Literal(value.unwrap_or_default())),
+                value => Ok(ValueTemplate::Literal(value.unwrap_or_default())),
             };
         }
         match file.qualified(expression, &SourceKind::Openapi)? {
-            (Some(source), "url") => Ok(Fill::Literal(source.url.as_str().into())),
-            _ => self.reference(expression, answered).map(Fill::Value),
+            (Some(source), "url") => Ok(ValueTemplate::Literal(source.url.as_str().into())),
+            _ => self.reference(expression, answered).map(ValueTemplate::Value),
         }
     }
 

@@ -12,7 +12,7 @@ use crate::json::string_length;
 use crate::mapping::model::BodySyntax;
 use crate::mapping::source::{At, YamlNode};
 use crate::mapping::template::Usage;
-use crate::mapping::{Body, Fill};
+use crate::mapping::{Body, ValueTemplate};
 use crate::openapi::{Content, Operation};
 
 impl Compiler<'_> {
@@ -28,7 +28,7 @@ impl Compiler<'_> {
             }
             Some(node) => self.value(node, None)?,
             None if body.replacements.is_empty() => return Err(self.source.error(body, "the body has no `payload`")),
-            None => Fill::Literal(Value::Null),
+            None => ValueTemplate::Literal(Value::Null),
         };
         if !body.replacements.is_empty() {
             let patches = body.replacements.iter().map(|replacement| match syntax {
@@ -38,39 +38,44 @@ impl Compiler<'_> {
                     self.value(&replacement.value.0.value, None)?,
                 )),
             });
-            value = Fill::Patched(Box::new(value), patches.collect::<Compiled<_>>()?);
+            value = ValueTemplate::Patched(Box::new(value), patches.collect::<Compiled<_>>()?);
         }
         Ok(Body { content, value })
     }
 
-    fn written_payload(&self, text: &str, syntax: BodySyntax) -> Result<Fill, ExpressionError> {
+    fn written_payload(&self, text: &str, syntax: BodySyntax) -> Result<ValueTemplate, ExpressionError> {
         let usage = if syntax == BodySyntax::Xml { Usage::SentAsXml } else { Usage::Sent };
         match (self.leaf(text, None, usage)?, syntax) {
-            (whole @ Fill::Value(_), _) | (whole, BodySyntax::Xml | BodySyntax::Other) => Ok(whole),
+            (whole @ ValueTemplate::Value(_), _) | (whole, BodySyntax::Xml | BodySyntax::Other) => Ok(whole),
             (_, BodySyntax::Json) => {
                 let parsed = serde_json::from_str(&quote_expressions(text));
                 self.leaves(&parsed.map_err(ExpressionError::PayloadNotJson)?)
             }
             (_, BodySyntax::Form) => {
-                let mut fields: indexmap::IndexMap<String, Vec<Fill>> = indexmap::IndexMap::new();
+                let mut fields: indexmap::IndexMap<String, Vec<ValueTemplate>> = indexmap::IndexMap::new();
                 for (name, value) in url::form_urlencoded::parse(text.trim().as_bytes()) {
                     fields.entry(key(&name)?).or_default().push(self.leaf(&value, None, usage)?);
                 }
-                let one_or_list = |values| <[Fill; 1]>::try_from(values).map_or_else(Fill::List, |[only]| only);
-                Ok(Fill::Object(fields.into_iter().map(|(name, values)| (name, one_or_list(values))).collect()))
+                let one_or_list =
+                    |values| <[ValueTemplate; 1]>::try_from(values).map_or_else(ValueTemplate::List, |[only]| only);
+                Ok(ValueTemplate::Object(
+                    fields.into_iter().map(|(name, values)| (name, one_or_list(values))).collect(),
+                ))
             }
         }
     }
 
-    fn leaves(&self, value: &Value) -> Result<Fill, ExpressionError> {
+    fn leaves(&self, value: &Value) -> Result<ValueTemplate, ExpressionError> {
         match value {
             Value::String(text) => self.leaf(text, None, Usage::Sent),
-            Value::Array(items) => items.iter().map(|item| self.leaves(item)).collect::<Result<_, _>>().map(Fill::List),
+            Value::Array(items) => {
+                items.iter().map(|item| self.leaves(item)).collect::<Result<_, _>>().map(ValueTemplate::List)
+            }
             Value::Object(members) => {
                 let members = members.iter().map(|(name, member)| Ok((key(name)?, self.leaves(member)?)));
-                members.collect::<Result<_, _>>().map(Fill::Object)
+                members.collect::<Result<_, _>>().map(ValueTemplate::Object)
             }
-            _ => Ok(Fill::Literal(value.clone())),
+            _ => Ok(ValueTemplate::Literal(value.clone())),
         }
     }
 }

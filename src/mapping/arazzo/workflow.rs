@@ -4,7 +4,7 @@ use super::format::{self, Location};
 use super::{Compiled, Compiler, expression};
 use crate::mapping::condition::Condition;
 use crate::mapping::source::{At, YamlNode};
-use crate::mapping::{Fill, Flow, Reference, Step, Success, Target};
+use crate::mapping::{Flow, Reference, Step, Success, Target, ValueTemplate};
 
 /// A parameter of a step, with any reference followed.
 pub struct StepParameter<'a> {
@@ -40,7 +40,7 @@ impl<'a> Compiler<'a> {
     /// A workflow that has to have run becomes a first step, which is skipped where it already has.
     fn dependency(&self, name: &At<String>) -> Compiled<Step> {
         let flow = self.called(name)?.index;
-        let target = Target::Flow { flow, inputs: Fill::Value(Reference::to(&["args"])) };
+        let target = Target::Flow { flow, inputs: ValueTemplate::Value(Reference::to(&["args"])) };
         let when = Condition::absent(Reference::to(&["workflows", &flow.to_string()]));
         Ok(Step { when: Some(when), ..Step::new(Some(name.value.clone()), target) })
     }
@@ -90,7 +90,7 @@ impl<'a> Compiler<'a> {
         if let Some(missing) = input.required().find(|wanted| inputs.iter().all(|(name, _)| name != wanted)) {
             return Err(self.source.error(name, format!("`{name}` needs the input `{missing}`")));
         }
-        Ok(Target::Flow { flow: called.index, inputs: Fill::Object(inputs) })
+        Ok(Target::Flow { flow: called.index, inputs: ValueTemplate::Object(inputs) })
     }
 
     /// The step's parameters, and those of the workflow that it does not override.

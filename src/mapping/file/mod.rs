@@ -16,7 +16,7 @@ use super::input::InputSchema;
 use super::scope::{Names, Scope};
 use super::source::{At, SourceFile, YamlNode};
 use super::template::{Template, Usage};
-use super::{Fill, Flow, LoadContext, Mapping, Output, Plan, Signature, Step, Tool};
+use super::{Flow, LoadContext, Mapping, Output, Plan, Signature, Step, Tool, ValueTemplate};
 use crate::config::{FileError, Setting, yaml};
 use crate::json::Selection;
 use crate::text::nearest::unknown;
@@ -163,8 +163,8 @@ impl Compiler<'_> {
         self.source.parse(text, |text| Template::parse(text, names, Usage::Shown))
     }
 
-    fn fill(&self, node: &At<YamlNode>, names: &Names, usage: Usage) -> Compiled<Fill> {
-        Fill::of(node, self.source, &|text| Template::leaf(text, names, usage))
+    fn fill(&self, node: &At<YamlNode>, names: &Names, usage: Usage) -> Compiled<ValueTemplate> {
+        ValueTemplate::of(node, self.source, &|text| Template::leaf(text, names, usage))
     }
 
     /// These are the characters that every client takes in a tool's name, and that a template can spell.

@@ -10,10 +10,10 @@ use crate::mapping::model::BodySyntax;
 use crate::mapping::scope::Names;
 use crate::mapping::source::{At, YamlNode};
 use crate::mapping::template::{Template, TemplateError, Usage};
-use crate::mapping::{Body, Fill, Request, Values};
+use crate::mapping::{Body, Request, ValueTemplate, Values};
 use crate::openapi::{self, Content, Location, Operation, Parameter};
 
-type Placed = Vec<(Arc<Parameter>, Fill)>;
+type Placed = Vec<(Arc<Parameter>, ValueTemplate)>;
 
 #[derive(Debug, thiserror::Error)]
 enum PathError {
@@ -79,7 +79,10 @@ impl Compiler<'_> {
                 let is_xml = given.is_some_and(|given| BodySyntax::of(given) == BodySyntax::Xml);
                 let usage = if is_xml { Usage::SentAsXml } else { Usage::Sent };
                 let template = self.source.parse(text, |text| Template::parse(text, names, usage))?;
-                (Fill::Joined(vec![Fill::Template(template)], Usage::Sent), "text/plain; charset=utf-8")
+                (
+                    ValueTemplate::Joined(vec![ValueTemplate::Template(template)], Usage::Sent),
+                    "text/plain; charset=utf-8",
+                )
             }
             _ => return Err(self.source.error(request, "a request has one of `json`, `form` and `text`")),
         };

@@ -10,7 +10,7 @@ use crate::mapping::input::InputSchema;
 use crate::mapping::scope::{Names, Scope};
 use crate::mapping::source::At;
 use crate::mapping::template::Usage;
-use crate::mapping::{Cursor, Fill, Pages, Reference, Repeat, Request, Step, Success, Target, Values};
+use crate::mapping::{Cursor, Pages, Reference, Repeat, Request, Step, Success, Target, ValueTemplate, Values};
 
 const DEFAULT_MAX_RUNS: usize = 20;
 const DEFAULT_MAX_PAGES: usize = 10;
@@ -87,7 +87,7 @@ impl Compiler<'_> {
         if let Some(missing) = input.required().find(|name| !step.arguments.contains_key(*name)) {
             return Err(self.source.error(operation, format!("`{operation}` needs the argument `{missing}`")));
         }
-        let values = Values::Arguments(Fill::Object(arguments));
+        let values = Values::Arguments(ValueTemplate::Object(arguments));
         Ok(Request { api: signature.api, operation: signature.operation, effect: None, values })
     }
 

@@ -16,7 +16,7 @@ use self::check::Checker;
 pub use self::check::TemplateError;
 use self::functions::REGISTRY;
 use super::scope::{Names, Reference, Scope};
-use super::{Fill, FillError};
+use super::{FillError, ValueTemplate};
 
 /// Loops within loops can multiply a reply many times over.
 pub const MAX_OUTPUT: usize = 64 << 20;
@@ -61,13 +61,15 @@ impl Template {
     }
 
     /// Compiles one leaf of a structure.
-    pub(super) fn leaf(text: &str, names: &Names, usage: Usage) -> Result<Fill, TemplateError> {
+    pub(super) fn leaf(text: &str, names: &Names, usage: Usage) -> Result<ValueTemplate, TemplateError> {
         if !text.contains("{{") {
-            return Ok(Fill::Literal(text.into()));
+            return Ok(ValueTemplate::Literal(text.into()));
         }
         let template = Self::parse(text, names, usage)?;
         let path = template.sole_expression().and_then(check::root_path);
-        Ok(path.map_or(Fill::Template(template), |(keys, written)| Fill::Value(Reference { keys, written })))
+        Ok(path.map_or(ValueTemplate::Template(template), |(keys, written)| {
+            ValueTemplate::Value(Reference { keys, written })
+        }))
     }
 
     pub fn render(&self, scope: &Scope) -> Result<String, FillError> {

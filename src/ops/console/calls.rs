@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::call::{Answer, Approval, Call, CallError, Client, Context};
-use crate::json::Screen;
+use crate::json::JsonLimits;
 use crate::ops::json;
 use crate::reply::Block;
 use crate::transport::{Gateway, Incoming, Rejection};
@@ -63,7 +63,9 @@ pub async fn recent(State(gateway): State<Gateway>) -> Response {
 pub async fn make(mut request: Incoming) -> Result<Response, Rejection> {
     let (body, generation) = (request.read_message().await?, request.generation);
     let refuse = |reason| Rejection::new(StatusCode::BAD_REQUEST, format!("This is not a call: {reason}."));
-    Screen::new(generation.config().limits.nesting).check(&body).map_err(|excess| refuse(format!("it {excess}")))?;
+    JsonLimits::new(generation.config().limits.nesting)
+        .check(&body)
+        .map_err(|excess| refuse(format!("it {excess}")))?;
     let TestCall { tool, arguments, approval } =
         serde_json::from_slice(&body).map_err(|error| refuse(error.to_string()))?;
 

@@ -11,17 +11,17 @@ use super::template::{MAX_OUTPUT, Template, Usage};
 use crate::config::FileError;
 
 #[derive(Debug)]
-pub enum Fill {
+pub enum ValueTemplate {
     Literal(Value),
     /// Keeps the value's type, and is left out where the value is absent.
     Value(Reference),
     Template(Template),
     /// Parts that always make text.
-    Joined(Vec<Fill>, Usage),
-    List(Vec<Fill>),
-    Object(Vec<(String, Fill)>),
+    Joined(Vec<ValueTemplate>, Usage),
+    List(Vec<ValueTemplate>),
+    Object(Vec<(String, ValueTemplate)>),
     /// A value, with others set at these paths within it.
-    Patched(Box<Fill>, Vec<(Vec<String>, Fill)>),
+    Patched(Box<ValueTemplate>, Vec<(Vec<String>, ValueTemplate)>),
 }
 
 /// Why a value or a template could not be filled in at call time.
@@ -43,9 +43,9 @@ pub enum FillError {
 }
 
 /// Evaluates one leaf.
-type Leaf<'a> = &'a dyn Fn(&Fill) -> Result<Option<Value>, FillError>;
+type Leaf<'a> = &'a dyn Fn(&ValueTemplate) -> Result<Option<Value>, FillError>;
 
-impl Fill {
+impl ValueTemplate {
     /// `text` compiles each piece of text in the node.
     pub(super) fn of<E: Display>(
         node: &At<YamlNode>,

@@ -13,7 +13,7 @@ const MAX_VALUES: usize = 1_000_000;
 
 /// Each message completes a sentence about the text.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Excess {
+pub enum JsonLimitError {
     #[error("has a key that starts with `{RESERVED_KEY}`")]
     Reserved,
     #[error("is nested more than {0} deep (limits.nesting)")]
@@ -22,25 +22,25 @@ pub enum Excess {
     Values,
 }
 
-/// The texts that pass one screen share its limit on values.
-pub struct Screen {
+/// The texts that pass one value of this type share its limit on values.
+pub struct JsonLimits {
     max_depth: usize,
     values: usize,
 }
 
-impl Default for Screen {
+impl Default for JsonLimits {
     fn default() -> Self {
         Self::new(MAX_DEPTH)
     }
 }
 
-impl Screen {
+impl JsonLimits {
     pub fn new(max_depth: usize) -> Self {
         Self { max_depth, values: 1 }
     }
 
     /// The object or array that `text` holds, if it holds one.
-    pub fn structure(&mut self, text: &str) -> Result<Option<Value>, Excess> {
+    pub fn structure(&mut self, text: &str) -> Result<Option<Value>, JsonLimitError> {
         if !text.trim_start().starts_with(['{', '[']) {
             return Ok(None);
         }
@@ -48,23 +48,23 @@ impl Screen {
     }
 
     /// The value of any kind that `text` holds, if it holds one.
-    pub fn value(&mut self, text: &str) -> Result<Option<Value>, Excess> {
+    pub fn value(&mut self, text: &str) -> Result<Option<Value>, JsonLimitError> {
         Ok(self.structure(text)?.or_else(|| serde_json::from_str(text).ok()))
     }
 
     /// Broken JSON passes: the parser describes the error better.
-    pub fn check(&mut self, mut rest: &[u8]) -> Result<(), Excess> {
+    pub fn check(&mut self, mut rest: &[u8]) -> Result<(), JsonLimitError> {
         let mut depth = 0_usize;
         while let Some((byte, mut after)) = rest.split_first() {
             match byte {
                 b'"' => {
                     let Some((string, beyond)) = string_length(rest).map(|length| rest.split_at(length)) else { break };
                     if is_reserved(string) && beyond.trim_ascii_start().starts_with(b":") {
-                        return Err(Excess::Reserved);
+                        return Err(JsonLimitError::Reserved);
                     }
                     after = beyond;
                 }
-                b'[' | b'{' if depth == self.max_depth => return Err(Excess::Depth(depth)),
+                b'[' | b'{' if depth == self.max_depth => return Err(JsonLimitError::Depth(depth)),
                 b'[' | b'{' => {
                     depth += 1;
                     if !matches!(after.trim_ascii_start().first(), Some(b']' | b'}')) {
@@ -80,9 +80,9 @@ impl Screen {
         Ok(())
     }
 
-    fn count(&mut self) -> Result<(), Excess> {
+    fn count(&mut self) -> Result<(), JsonLimitError> {
         self.values += 1;
-        if self.values > MAX_VALUES { Err(Excess::Values) } else { Ok(()) }
+        if self.values > MAX_VALUES { Err(JsonLimitError::Values) } else { Ok(()) }
     }
 }
 
@@ -96,7 +96,7 @@ mod tests {
     use super::*;
 
     fn passes(text: &str, max_depth: usize) -> bool {
-        Screen::new(max_depth).check(text.as_bytes()).is_ok()
+        JsonLimits::new(max_depth).check(text.as_bytes()).is_ok()
     }
 
     #[test]
@@ -114,10 +114,10 @@ mod tests {
 
     #[test]
     fn values_are_counted_within_containers_and_across_texts() {
-        let mut screen = Screen { max_depth: 9, values: MAX_VALUES - 6 };
-        assert_eq!(screen.check(br#"[[[ ]], {"a": 1}]"#), Ok(()));
-        assert_eq!(screen.check(b"[1, 2]"), Ok(()));
-        assert_eq!(screen.check(b"[1]"), Err(Excess::Values));
+        let mut limits = JsonLimits { max_depth: 9, values: MAX_VALUES - 6 };
+        assert_eq!(limits.check(br#"[[[ ]], {"a": 1}]"#), Ok(()));
+        assert_eq!(limits.check(b"[1, 2]"), Ok(()));
+        assert_eq!(limits.check(b"[1]"), Err(JsonLimitError::Values));
     }
 
     #[test]
