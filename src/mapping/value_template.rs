@@ -46,13 +46,17 @@ pub enum FillError {
 type Leaf<'a> = &'a dyn Fn(&ValueTemplate) -> Result<Option<Value>, FillError>;
 
 impl ValueTemplate {
-    /// `text` compiles each piece of text in the node.
+    /// `text` compiles each piece of text in the node. `special` may compile any part of it in another way.
     pub(super) fn of<E: Display>(
         node: &At<YamlNode>,
         source: &SourceFile,
         text: &impl Fn(&str) -> Result<Self, E>,
+        special: &impl Fn(&At<YamlNode>) -> Option<Result<Self, FileError>>,
     ) -> Result<Self, FileError> {
-        let of = |node| Self::of(node, source, text);
+        let of = |node| Self::of(node, source, text, special);
+        if let Some(compiled) = special(node) {
+            return compiled;
+        }
         match &node.value {
             YamlNode::Text(leaf) => text(leaf).map_err(|message| source.error(node, message)),
             YamlNode::List(items) => items.iter().map(of).collect::<Result<_, _>>().map(Self::List),

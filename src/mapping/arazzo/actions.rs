@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use super::documents::ArazzoFile;
+use super::documents::{ArazzoFile, WorkflowRef};
 use super::format::{self, ActionKind, Criterion, List};
+use super::selector::type_name;
 use super::{Compiled, Compiler, expression};
 use crate::mapping::condition::{Case, Condition};
 use crate::mapping::{Action, Jump, Next};
@@ -47,6 +48,9 @@ impl Compiler<'_> {
                 continue;
             }
             let error = |message| Err(self.source.error(written, message));
+            if !action.parameters.is_empty() {
+                return error("`parameters` in an action are not supported; call the workflow from a step");
+            }
             let next = match (action.r#type, self.jump(action)?) {
                 (Some(ActionKind::End), _) => Next::End,
                 (Some(ActionKind::Goto), Some(jump)) => Next::Goto(jump),
@@ -64,6 +68,12 @@ impl Compiler<'_> {
             actions.push(Action { criteria: self.criteria(&action.criteria, step)?, next });
         }
         Ok(actions)
+    }
+
+    /// Whether an action could run the steps in another order than they are written in.
+    pub(super) fn may_jump(&self) -> bool {
+        let WorkflowRef { file, workflow, .. } = self.current;
+        workflow.actions().any(|action| file.action(action).is_ok_and(|action| action.step_id.is_some()))
     }
 
     fn jump(&self, action: &format::Action) -> Compiled<Option<Jump>> {
@@ -89,7 +99,7 @@ impl Compiler<'_> {
         let reference = |text: &str| self.reference(text.trim(), Some(step));
         let context = criterion.context.as_ref().map(|text| self.source.parse(text, reference)).transpose()?;
         let kind = criterion.r#type.as_ref().map_or("simple".into(), |node| self.source.value(node));
-        let kind = kind.get("type").unwrap_or(&kind).as_str().unwrap_or_default();
+        let kind = type_name(&kind);
         let text = &criterion.condition;
         let error = |message: &str| self.source.error(text, message);
         match (kind, context) {

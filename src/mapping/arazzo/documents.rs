@@ -18,6 +18,8 @@ pub struct Documents {
 pub struct ArazzoFile {
     pub source: SourceFile,
     pub document: Document,
+    /// From Arazzo 1.1 on, an object may be a selector, and outputs order the steps.
+    pub is_1_1: bool,
 }
 
 /// One workflow.
@@ -80,15 +82,16 @@ impl ArazzoFile {
     pub fn read(source: SourceFile) -> Compiled<Self> {
         let Open::<Document>(document) = yaml::parse(&source.text, &source.path)?;
         let version = source.value(&document.arazzo).to_string().replace('"', "");
-        if !format!("{version}.").starts_with("1.0.") {
-            return Err(source.error(&document.arazzo, format!("Arazzo {version} is not supported; 1.0 is")));
+        let minor: Vec<_> = version.split('.').take(2).collect();
+        if !matches!(minor[..], ["1", "0" | "1"]) {
+            return Err(source.error(&document.arazzo, format!("Arazzo {version} is not supported; 1.0 and 1.1 are")));
         }
         let mut seen = std::collections::HashSet::new();
         let mut ids = document.workflows.iter().map(|workflow| &workflow.id);
         if let Some(id) = ids.find(|id| !seen.insert(id.as_str())) {
             return Err(source.error(id, format!("there are two workflows named `{id}`")));
         }
-        Ok(Self { source, document })
+        Ok(Self { source, document, is_1_1: minor == ["1", "1"] })
     }
 
     pub fn sources(&self, kind: &SourceKind) -> impl Iterator<Item = &SourceDescription> + Clone {

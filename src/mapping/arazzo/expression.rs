@@ -11,7 +11,7 @@ use crate::mapping::template::Usage;
 use crate::mapping::{Reference, ValueTemplate, scope};
 use crate::text::nearest::UnknownName;
 
-const ROOTS: [&str; 11] = [
+const ROOTS: [&str; 13] = [
     "$url",
     "$method",
     "$statusCode",
@@ -23,6 +23,8 @@ const ROOTS: [&str; 11] = [
     "$workflows",
     "$sourceDescriptions",
     "$components",
+    "$self",
+    "$message",
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +45,10 @@ pub enum ExpressionError {
     InKey(String),
     #[error("the payload is not JSON: {0}")]
     PayloadNotJson(serde_json::Error),
+    #[error("{0} is not supported")]
+    Unsupported(&'static str),
+    #[error("the step `{0}` comes later, and steps run in the order in which they are written; move it up")]
+    LaterStep(String),
     /// The inputs of the workflow that it names are wrong.
     #[error("{}", .0.message)]
     Inputs(FileError),
@@ -53,7 +59,9 @@ pub type Answered<'a> = Option<&'a format::Step>;
 
 impl Compiler<'_> {
     pub(super) fn value(&self, node: &At<YamlNode>, answered: Answered<'_>) -> Compiled<ValueTemplate> {
-        ValueTemplate::of(node, self.source, &|text| self.leaf(text, answered, Usage::Sent))
+        ValueTemplate::of(node, self.source, &|text| self.leaf(text, answered, Usage::Sent), &|node| {
+            self.selector(node, answered)
+        })
     }
 
     pub(super) fn outputs(&self, outputs: &Named<At<YamlNode>>, answered: Answered<'_>) -> Compiled<ValueTemplate> {
@@ -87,12 +95,18 @@ impl Compiler<'_> {
         let file = self.current.file;
         if let Some(name) = expression.strip_prefix("$components.parameters.") {
             let value = component(&file.document.components.parameters, name, "parameter")?.value.0.value.as_ref();
+            if value.is_some_and(|node| self.selector(node, answered).is_some()) {
+                return Err(ExpressionError::Unsupported("an expression that names a component with a selector"));
+            }
             return match value.map(|node| self.source.value(node)) {
                 Some(serde_json::Value::String(text)) if !text.contains("$components.") => {
                     self.leaf(&text, answered, Usage::Sent)
                 }
                 value => Ok(ValueTemplate::Literal(value.unwrap_or_default())),
             };
+        }
+        if let ("$self", Some(uri)) = (expression, &file.document.self_uri) {
+            return Ok(ValueTemplate::Literal(uri.as_str().into()));
         }
         match file.qualified(expression, &SourceKind::Openapi)? {
             (Some(source), "url") => Ok(ValueTemplate::Literal(source.url.as_str().into())),
@@ -120,7 +134,10 @@ impl Compiler<'_> {
                 let called = self.documents.find(self.current.file, name)?;
                 [own(&["outputs"]), output(&called.workflow.outputs, rest)?].concat()
             }
-            ("$sourceDescriptions" | "$components", _) => return Err(ExpressionError::NoValue(expression.to_owned())),
+            ("$message", _) => return Err(ExpressionError::Unsupported("AsyncAPI's `$message`")),
+            ("$sourceDescriptions" | "$components" | "$self", _) => {
+                return Err(ExpressionError::NoValue(expression.to_owned()));
+            }
             _ => return Err(UnknownName::new("expression", root, ROOTS).into()),
         };
         keys.extend(pointer_keys(pointer)?);
@@ -132,6 +149,10 @@ impl Compiler<'_> {
         let steps = &self.current.workflow.steps;
         let step = steps.iter().find(|step| step.id.value == id);
         let step = step.ok_or_else(|| UnknownName::new("step", id, steps.iter().map(|step| step.id.as_str())))?;
+        let is_later = steps.iter().skip(self.step_index.get() + 1).any(|later| later.id == step.id);
+        if is_later && self.current.file.is_1_1 && !self.may_jump() {
+            return Err(ExpressionError::LaterStep(id.to_owned()));
+        }
         let within = output(&step.outputs, rest.trim_start_matches('.'))?;
         Ok(["steps", id, "outputs"].map(str::to_owned).into_iter().chain(within).collect())
     }

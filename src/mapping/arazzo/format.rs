@@ -1,4 +1,4 @@
-//! An Arazzo 1.0 document as it is written.
+//! An Arazzo 1.0 or 1.1 document as it is written.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -17,6 +17,8 @@ pub type List<T> = Vec<At<Open<T>>>;
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Document {
     pub arazzo: At<YamlNode>,
+    #[serde(rename = "$self")]
+    pub self_uri: Option<String>,
     #[serde(default, rename = "info")]
     _info: IgnoredAny,
     pub source_descriptions: List<SourceDescription>,
@@ -40,6 +42,7 @@ pub enum SourceKind {
     #[default]
     Openapi,
     Arazzo,
+    Asyncapi,
 }
 
 #[derive(Default, Deserialize)]
@@ -72,6 +75,14 @@ pub struct Workflow {
     pub parameters: List<Parameter>,
 }
 
+impl Workflow {
+    /// Those of its steps, and its own.
+    pub fn actions(&self) -> impl Iterator<Item = &At<Open<Action>>> {
+        let of_steps = self.steps.iter().flat_map(|step| step.on_success.iter().chain(&step.on_failure));
+        of_steps.chain(&self.success_actions).chain(&self.failure_actions)
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Step {
@@ -93,6 +104,13 @@ pub struct Step {
     pub on_failure: List<Action>,
     #[serde(default)]
     pub outputs: Named<At<YamlNode>>,
+    #[serde(default)]
+    pub depends_on: Vec<At<String>>,
+    pub timeout: Option<At<YamlNode>>,
+    /// This and the next two are for AsyncAPI.
+    pub channel_path: Text,
+    pub action: Text,
+    pub correlation_id: Text,
 }
 
 /// A parameter, or a `reference` to one among the components.
@@ -110,6 +128,7 @@ pub struct Parameter {
 pub enum Location {
     Path,
     Query,
+    Querystring,
     Header,
     Cookie,
 }
@@ -124,9 +143,10 @@ pub struct RequestBody {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Replacement {
     pub target: At<String>,
+    pub target_selector_type: Option<At<YamlNode>>,
     pub value: At<YamlNode>,
 }
 
@@ -141,6 +161,8 @@ pub struct Action {
     pub step_id: Text,
     pub retry_after: Option<At<f64>>,
     pub retry_limit: Option<usize>,
+    #[serde(default)]
+    pub parameters: List<Parameter>,
     #[serde(default)]
     pub criteria: List<Criterion>,
 }

@@ -9,15 +9,13 @@ use crate::mapping::input::{InputSchema, InputSchemaError};
 const MAX_SCHEMA_PARTS: usize = 256;
 
 impl Documents {
-    /// The workflow's own inputs, and those of the workflows that it depends on or hands over to. Arazzo 1.0 has no
-    /// way to give those any values, so they get the caller's.
+    /// The workflow's own inputs, and those of the workflows that it depends on or hands over to. Nothing gives
+    /// those any values, so they get the caller's.
     pub fn input(&self, entry: WorkflowRef<'_>) -> Compiled<InputSchema> {
         let mut input = own(entry)?;
         let (mut reached, mut next) = (vec![(entry, true)], 0);
         while let Some(&(WorkflowRef { file, workflow, .. }, is_certain)) = reached.get(next) {
-            let steps = workflow.steps.iter().flat_map(|step| step.on_success.iter().chain(&step.on_failure));
-            let actions = steps.chain(&workflow.success_actions).chain(&workflow.failure_actions);
-            let jumps = actions.filter_map(|action| file.action(action).ok()?.workflow_id.as_ref());
+            let jumps = workflow.actions().filter_map(|action| file.action(action).ok()?.workflow_id.as_ref());
             let names =
                 workflow.depends_on.iter().map(|name| (name, is_certain)).chain(jumps.map(|name| (name, false)));
             for (name, is_certain) in names {

@@ -1,4 +1,4 @@
-//! Compiles Arazzo 1.0 workflows.
+//! Compiles Arazzo 1.0 and 1.1 workflows. What 1.1 adds beyond HTTP steps in sequence is refused by name.
 //!
 //! A document is often someone else's work, so an error in a workflow withholds only it and those that call it.
 
@@ -9,8 +9,10 @@ mod format;
 mod inputs;
 mod payload;
 mod request;
+mod selector;
 mod workflow;
 
+use std::cell::Cell;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -33,6 +35,8 @@ struct Compiler<'a> {
     current: WorkflowRef<'a>,
     source: &'a SourceFile,
     input: InputSchema,
+    /// The index of the step that is being compiled, or their number for the workflow's outputs.
+    step_index: Cell<usize>,
 }
 
 pub(super) fn compile(source: SourceFile, context: &LoadContext<'_>) -> Compiled<Mapping> {
@@ -41,7 +45,15 @@ pub(super) fn compile(source: SourceFile, context: &LoadContext<'_>) -> Compiled
     let (mut flows, mut errors) = (Vec::new(), Vec::new());
     for entry in documents.entries() {
         let flow = documents.input(entry).and_then(|input| {
-            Compiler { documents: &documents, context, current: entry, source: &entry.file.source, input }.flow()
+            Compiler {
+                documents: &documents,
+                context,
+                current: entry,
+                source: &entry.file.source,
+                input,
+                step_index: Cell::new(0),
+            }
+            .flow()
         });
         errors.push(flow.as_ref().err().map(ToString::to_string));
         flows.push(flow.unwrap_or_default());

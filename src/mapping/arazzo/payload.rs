@@ -5,8 +5,9 @@
 
 use serde_json::Value;
 
-use super::expression::{ExpressionError, pointer_keys, split_embedded};
+use super::expression::{ExpressionError, split_embedded};
 use super::format::{Open, RequestBody};
+use super::selector::selector_keys;
 use super::{Compiled, Compiler};
 use crate::json::string_length;
 use crate::mapping::model::BodySyntax;
@@ -31,12 +32,14 @@ impl Compiler<'_> {
             None => ValueTemplate::Literal(Value::Null),
         };
         if !body.replacements.is_empty() {
-            let patches = body.replacements.iter().map(|replacement| match syntax {
-                BodySyntax::Xml => Err(self.source.error(replacement, "XPath is not supported; use {$expressions}")),
-                _ => Ok((
-                    self.source.parse(&replacement.target, pointer_keys)?,
-                    self.value(&replacement.value.0.value, None)?,
-                )),
+            let patches = body.replacements.iter().map(|replacement| {
+                if syntax == BodySyntax::Xml {
+                    return Err(self.source.error(replacement, "XPath is not supported; use {$expressions}"));
+                }
+                let kind = replacement.target_selector_type.as_ref();
+                let kind = kind.map_or("jsonpointer".into(), |node| self.source.value(node));
+                let target = self.source.parse(&replacement.target, |target| selector_keys(target, &kind))?;
+                Ok((target, self.value(&replacement.value.0.value, None)?))
             });
             value = ValueTemplate::Patched(Box::new(value), patches.collect::<Compiled<_>>()?);
         }

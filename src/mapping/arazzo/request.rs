@@ -98,6 +98,9 @@ impl<'a> Compiler<'a> {
         let location = match given.location {
             Some(format::Location::Path) => Location::Path,
             Some(format::Location::Query) => Location::Query,
+            Some(format::Location::Querystring) => {
+                return Err(self.source.error(given.name, "`in: querystring` is not supported"));
+            }
             Some(format::Location::Header) => Location::Header,
             Some(format::Location::Cookie) => Location::Cookie,
             None if given.is_inherited => return Ok(None),

@@ -1,6 +1,6 @@
 //! A workflow and its steps.
 
-use super::format::{self, Location};
+use super::format::{self, Location, SourceKind};
 use super::{Compiled, Compiler, expression};
 use crate::mapping::condition::Condition;
 use crate::mapping::source::{At, YamlNode};
@@ -26,6 +26,8 @@ impl<'a> Compiler<'a> {
             if workflow.steps.iter().take(index).any(|earlier| earlier.id == step.id) {
                 return Err(self.source.error(&step.id, format!("there are two steps named `{}`", step.id)));
             }
+            self.step_index.set(index);
+            self.check_features(step)?;
             steps.push(self.step(step)?);
         }
         let outputs = self.outputs(&workflow.outputs, workflow.steps.last().map(|step| &step.value.0))?;
@@ -47,6 +49,31 @@ impl<'a> Compiler<'a> {
 
     pub(super) fn called(&self, name: &At<String>) -> Compiled<super::WorkflowRef<'a>> {
         self.source.parse(name, |name| self.documents.find(self.current.file, name))
+    }
+
+    /// Refuses the fields of Arazzo 1.1 that would be ignored otherwise.
+    fn check_features(&self, step: &format::Step) -> Compiled<()> {
+        let sources = self.current.file.sources(&SourceKind::Asyncapi);
+        let names_async_source = |text: &&At<String>| {
+            sources.clone().any(|source| text.contains(&format!("$sourceDescriptions.{}.", source.name)))
+        };
+        let operation = step.operation_id.iter().chain(&step.operation_path).find(names_async_source);
+        if let Some(at) =
+            step.channel_path.iter().chain(&step.action).chain(&step.correlation_id).chain(operation).next()
+        {
+            return Err(self.source.error(at, "AsyncAPI steps are not supported"));
+        }
+        if let Some(timeout) = &step.timeout {
+            return Err(self.source.error(timeout, "a step's `timeout` is not supported; the API's `timeout` applies"));
+        }
+        let earlier = self.current.workflow.steps.iter().take(self.step_index.get());
+        let is_met = |id: &At<String>| !self.may_jump() && earlier.clone().any(|step| step.id == *id);
+        if let Some(id) = step.depends_on.iter().find(|id| !is_met(id)) {
+            let message =
+                "a step's `dependsOn` is supported only for earlier steps of a workflow without jumps to steps";
+            return Err(self.source.error(id, message));
+        }
+        Ok(())
     }
 
     fn step(&self, step: &'a format::Step) -> Compiled<Step> {

@@ -164,7 +164,7 @@ impl Compiler<'_> {
     }
 
     fn fill(&self, node: &At<YamlNode>, names: &Names, usage: Usage) -> Compiled<ValueTemplate> {
-        ValueTemplate::of(node, self.source, &|text| Template::leaf(text, names, usage))
+        ValueTemplate::of(node, self.source, &|text| Template::leaf(text, names, usage), &|_| None)
     }
 
     /// These are the characters that every client takes in a tool's name, and that a template can spell.

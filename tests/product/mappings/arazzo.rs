@@ -207,3 +207,66 @@ async fn a_document_alone_brings_its_description_and_serves_only_its_workflows()
     client.tool_names().await.join(" ").has("add_and_read").lacks("note");
     assert_eq!(client.call("add_and_read", json!({"text": "a"})).await.json()["text"], "hello");
 }
+
+/// A document of Arazzo 1.1 whose second step has `extra`, beside a sound workflow.
+fn with_feature(extra: &str) -> String {
+    format!(
+        "arazzo: 1.1.0
+$self: https://notes.example/flows.yaml
+info: {{title: Notes, version: '1'}}
+sourceDescriptions: [{{name: notes, url: api.json}}, {{name: bus, url: bus.yaml, type: asyncapi}}]
+workflows:
+  - {{workflowId: sound, steps: [{{stepId: list, operationId: list_notes}}]}}
+  - workflowId: tried
+    steps:
+      - {{stepId: first, operationId: list_notes, outputs: {{all: $response.body}}}}
+      - {{stepId: second, {extra}}}
+      - {{stepId: third, operationId: list_notes, outputs: {{all: $response.body}}}}
+"
+    )
+}
+
+#[tokio::test]
+async fn arazzo_1_1_runs_with_its_selectors() {
+    let api = Service::answering(|_| Reply::json(&json!({"rows": [{"id": 7, "a b": "c"}]})));
+    let step = r#"operationId: add_note, dependsOn: [first], requestBody: {
+          payload: {from: $self, id: {context: $steps.first.outputs.all, selector: "$.rows[0].id", type: jsonpath}},
+          replacements: [{target: "$.deep['x y']", targetSelectorType: jsonpath, value: {
+            context: $steps.first.outputs.all, selector: /rows/0/a b, type: {type: jsonpointer, version: rfc6901}}}]}"#;
+    mapped(&api, &with_feature(step)).await.call("tried", json!({})).await.ok();
+    assert_eq!(
+        api.seen()[1].json(),
+        json!({"from": "https://notes.example/flows.yaml", "id": 7, "deep": {"x y": "c"}})
+    );
+}
+
+#[tokio::test]
+async fn a_feature_of_arazzo_1_1_that_is_not_supported_is_named_and_costs_only_its_workflow() {
+    let api = Service::start();
+    let selecting = |selector, kind| {
+        format!(
+            "operationId: list_notes, outputs: {{a: {{context: $response.body, selector: '{selector}', type: {kind}}}}}"
+        )
+    };
+    for (step, named) in [
+        ("operationId: $sourceDescriptions.bus.send", "AsyncAPI steps"),
+        ("channelPath: '{$sourceDescriptions.bus.url}#/channels/a', action: receive", "AsyncAPI steps"),
+        ("operationId: list_notes, outputs: {a: $message.payload}", "`$message`"),
+        ("operationId: list_notes, timeout: 6000", "`timeout` is not supported"),
+        ("operationId: list_notes, dependsOn: [third]", "`dependsOn`"),
+        ("operationId: add_note, requestBody: {payload: $steps.third.outputs.all}", "`third` comes later"),
+        ("operationId: list_notes, parameters: [{name: q, in: querystring, value: a=1}]", "querystring"),
+        (
+            "operationId: list_notes, onSuccess: [{type: goto, workflowId: sound, parameters: [{name: a, value: 1}]}]",
+            "in an action",
+        ),
+        (&selecting("/a/b", "xpath"), "XPath is not supported"),
+        (&selecting("$.rows[*].id", "jsonpath"), "JSONPath selector"),
+        (&selecting("$.rows[-1]", "jsonpath"), "JSONPath selector"),
+        (&selecting("$..id", "jsonpath"), "JSONPath selector"),
+    ] {
+        let command = with_mapping(&api, &with_feature(step));
+        command.run("tools").await.ok().has("sound").lacks("tried");
+        command.run("check").await.stdout.has(":10:").has(named);
+    }
+}
