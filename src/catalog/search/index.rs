@@ -6,7 +6,7 @@ use http::Method;
 use super::lexicon::{self, Concepts};
 use super::links::{self, INDIRECT, Links, Shapes};
 use super::profile::Profile;
-use super::words::{Term, Vocabulary};
+use super::words::{Term, Vocabulary, words};
 use crate::config::ApiId;
 
 /// The weights of a tool's title (name, path, summary), prose, arguments and reply fields.
@@ -27,6 +27,13 @@ pub struct IndexedTool {
     pub headline: Vec<Term>,
     /// For a deletion, the verb that it goes by, such as `unfollow`.
     pub deletes: Option<Term>,
+    /// The verb in its summary or name, such as `list`.
+    pub verb: Option<&'static str>,
+    /// The last noun of its path, and whether the path ends in the identifier of one such thing.
+    pub resource: Option<Term>,
+    pub is_item: bool,
+    /// Its path ends in a plural.
+    pub is_plural: bool,
     pub deprecated: bool,
     /// It leads from one thing to things of another kind that can be read in turn.
     pub bridges: bool,
@@ -67,11 +74,14 @@ impl Index {
 fn entry(profile: &Profile, vocabulary: &mut Vocabulary, concepts: &Concepts) -> IndexedTool {
     let segments = links::segments(&profile.path);
     let mut path = links::nouns(&segments, vocabulary);
+    let resource = path.last().copied();
     if segments.iter().any(|segment| lexicon::is_the_caller(segment)) || lexicon::speaks_of_the_caller(&profile.summary)
     {
         path.push(concepts.my);
     }
-    let summary = vocabulary.learn(&profile.summary);
+    // What follows a summary's first clause is detail that a request leaves out.
+    let first_clause = [". ", ", ", "; ", " ("].iter().filter_map(|mark| profile.summary.find(mark)).min();
+    let summary = vocabulary.learn(&profile.summary[..first_clause.unwrap_or(profile.summary.len())]);
     let verb = summary.first().copied().unwrap_or(concepts.delete);
     let headline = [path.clone(), summary].concat();
     let distinctive = |mut terms: Vec<Term>| {
@@ -86,6 +96,10 @@ fn entry(profile: &Profile, vocabulary: &mut Vocabulary, concepts: &Concepts) ->
         path: distinctive(path),
         headline: distinctive(headline),
         deletes: (profile.method == Some(Method::DELETE)).then_some(verb),
+        verb: profile.verb(),
+        resource,
+        is_plural: segments.last().is_some_and(|last| lexicon::is_plural(last)),
+        is_item: profile.path.trim_end_matches('/').ends_with('}'),
         deprecated: profile.deprecated,
         bridges: false,
     }
@@ -108,9 +122,19 @@ fn fields(profile: &Profile, entry: &IndexedTool, vocabulary: &mut Vocabulary, c
     let once = |terms: Vec<Term>| terms.into_iter().map(|term| (term, 1.0)).collect::<Field>();
 
     let mut title = [entry.headline.clone(), vocabulary.learn(&profile.summary)].concat();
-    title.extend(vocabulary.learn(&profile.name).into_iter().filter(|&term| !concepts.identifies(term)));
+    let starts_with_method = words(&profile.name).first().is_some_and(|word| word == "post" || word == "put");
+    title.extend(
+        vocabulary
+            .learn(&profile.name)
+            .into_iter()
+            .skip(starts_with_method.into())
+            .filter(|&term| !concepts.identifies(term)),
+    );
     title.extend(match profile.method {
-        Some(Method::POST) if !entry.links.reads => Some(concepts.create),
+        Some(Method::POST) if entry.links.reads => None,
+        Some(Method::POST) => Some(
+            entry.verb.and_then(lexicon::canonical_verb).map_or(concepts.create, |verb| vocabulary.learn_word(verb)),
+        ),
         Some(Method::PUT | Method::PATCH) => Some(concepts.update),
         Some(Method::DELETE) => Some(concepts.delete),
         _ => None,

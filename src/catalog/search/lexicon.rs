@@ -11,6 +11,8 @@ pub const UPDATE: &str = "update change edit modify rename set replace adjust �
 pub const DELETE: &str = "delete remove erase clear drop discard destroy rid cancel purge 删除 移除 削除";
 pub const READ: &str = "get list show fetch retrieve view read 获取 查询 查看 列表 取得 一覧";
 
+const READ_BY_POST: &str = "search find query filter count paginate";
+
 /// Verbs that are seldom nouns, and never only read.
 pub const SURELY_WRITES: &str = "create add insert update edit modify rename set reset delete remove destroy purge cancel revoke send enable disable";
 
@@ -25,11 +27,8 @@ pub const SYNONYMS: &[&str] = &[
     "stop halt pause",
     "enable activate",
     "disable deactivate",
-    "image picture photo thumbnail avatar logo icon",
-    "latest newest recent last new",
-    "current now",
-    "similar related",
-    "top best favorite favourite popular",
+    "image picture photo",
+    "latest newest recent",
     "user person member account",
 ];
 
@@ -39,13 +38,35 @@ pub fn canonical_verb(word: &str) -> Option<&'static str> {
     groups.find(|group| group.split(' ').any(|verb| verb == word))?.split(' ').next()
 }
 
+/// The verb that a tool goes by, in its plain form: the first word of its summary, or else a word of its name. A
+/// generated name often starts with the HTTP method, and `post` and `put` then say nothing.
+pub fn own_verb(name: &[String], summary: &[String]) -> Option<&'static str> {
+    let among = |verbs: &[&'static str], word: &str| {
+        verbs.iter().flat_map(|group| group.split(' ')).find(|verb| *verb == word && !matches!(word, "post" | "put"))
+    };
+    let all = [CREATE, UPDATE, DELETE, READ, READ_BY_POST];
+    let opening = summary.first().and_then(|word| among(&all, word).or_else(|| among(&all, word.strip_suffix('s')?)));
+    // In `list_item_create`, the list is a noun.
+    let in_name = |verbs: &[&'static str]| name.iter().find_map(|word| among(verbs, word));
+    opening.or_else(|| in_name(&[SURELY_WRITES])).or_else(|| in_name(&all))
+}
+
+/// Whether a word names a read, where it is a POST's verb or the end of its path.
+pub fn names_a_read(word: &str) -> bool {
+    READ.split(' ').chain(READ_BY_POST.split(' ')).any(|verb| verb == word)
+}
+
+pub fn is_plural(word: &str) -> bool {
+    let is_singular = ["ss", "us", "is"].iter().any(|end| word.ends_with(end));
+    (word.ends_with('s') && !is_singular) || matches!(word, "people" | "children")
+}
+
 /// The word that an API would likely use for a person's word, given the one before it. Unlike a synonym, this holds
 /// one way only: to close a thing is to update it, but few updates close anything.
 pub fn implied(before: &str, word: &str) -> Option<&'static str> {
     Some(match (before, word) {
         ("give" | "tell" | "show", "me") => return None,
         (_, "i" | "me") => "my",
-        (_, "who" | "whom" | "whose") => "person",
         ("turn" | "switch", "on") => "enable",
         ("turn" | "switch", "off") => "disable",
         ("sign" | "log", "in") => "login",

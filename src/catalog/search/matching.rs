@@ -1,6 +1,7 @@
 //! How well each tool matches the words of one query.
 
 use super::index::{Index, IndexedTool};
+use super::lexicon::canonical_verb;
 use super::query::Query;
 use super::words::Term;
 
@@ -14,6 +15,12 @@ pub const UNLIKELY: f32 = 0.4;
 
 /// What is left of a read where a write was asked for. It gains again if it supplies that write's identifier.
 const PREPARATORY: f32 = 0.5;
+
+/// What a tool gains where the query opens with its very verb, and names something in its path.
+const SAME_VERB: f32 = 1.5;
+/// What is left of a tool that does another thing to the right kind: an update for "create", one item for a plural,
+/// a list for a singular.
+const NEAR_MISS: f32 = 0.5;
 
 pub struct Matches<'a> {
     index: &'a Index,
@@ -73,6 +80,13 @@ impl<'a> Matches<'a> {
         ];
         let fit = MIN_COVERAGE + self.coverage(&entry.headline, |term| asks_to_delete && entry.deletes == Some(term));
         let fit = if query.commands && entry.links.reads { fit * PREPARATORY } else { fit };
+        let fit = if is_near_miss(entry, query) {
+            fit * NEAR_MISS
+        } else if query.verb.is_some() && query.verb == entry.verb && entry.path.iter().any(|&term| self.says(term)) {
+            fit * SAME_VERB
+        } else {
+            fit
+        };
         penalties.into_iter().filter(|&applies| applies).fold(fit, |fit, _| fit * UNLIKELY)
     }
 
@@ -95,4 +109,23 @@ impl<'a> Matches<'a> {
     pub fn reweighted(&self, tool: usize, weights: &[f32]) -> f32 {
         self.scale[tool] * self.by_word.iter().zip(weights).map(|(scores, weight)| scores[tool] * weight).sum::<f32>()
     }
+}
+
+/// Whether the tool does another thing than was asked for, though to the right kind of thing.
+fn is_near_miss(tool: &IndexedTool, query: &Query) -> bool {
+    let verbs = [query.verb, tool.verb].map(|verb| verb.and_then(canonical_verb));
+    if !tool.links.reads {
+        return matches!(verbs, [Some("create"), Some("update")] | [Some("update"), Some("create")]);
+    }
+    let Some(resource) = tool.resource else { return false };
+    let wants_many = query.verb == Some("list") || query.plurals.contains(&resource);
+    if tool.is_item {
+        return wants_many && tool.verb != Some("list");
+    }
+    // "Get a task" ends in the one thing that it wants.
+    let is_collection = tool.verb == Some("list") || tool.is_plural;
+    is_collection
+        && !wants_many
+        && verbs[0] == Some("get")
+        && query.words.last().is_some_and(|word| word.term == resource)
 }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use http::Method;
 
 use super::lexicon;
+use super::words::words;
 use crate::catalog::Tool;
 use crate::config::ApiId;
 use crate::openapi::{Expansion, Location, Meter, Operation, Schema, SchemaRef, Shape};
@@ -73,6 +74,10 @@ impl Profile {
             description: opening(&definition.description),
             ..named()
         })
+    }
+
+    pub fn verb(&self) -> Option<&'static str> {
+        lexicon::own_verb(&words(&self.name), &words(&self.summary))
     }
 
     /// About how many bytes it has copied from schemas.

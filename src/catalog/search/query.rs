@@ -31,6 +31,10 @@ pub struct Query {
     pub only_asks: bool,
     /// It opens with a verb that writes.
     pub commands: bool,
+    /// The verb that it opens with, where it has one clause.
+    pub verb: Option<&'static str>,
+    /// The terms that it has in the plural.
+    pub plurals: Vec<Term>,
     /// Where it has several, each as a query of its own.
     pub clauses: Vec<Query>,
 }
@@ -53,12 +57,15 @@ impl Query {
         let mut query = Self::default();
         for clause in &clauses {
             query.names_something |= clause.names_something;
+            query.plurals.extend(&clause.plurals);
             clause.words.iter().for_each(|word| query.add(word.term, word.weight));
         }
         clauses.retain(|clause| clause.words.iter().any(|word| word.weight > VALUE));
         query.only_asks = clauses.first().is_some_and(|first| first.only_asks) && !query.writes(concepts);
         query.commands = clauses.first().is_some_and(|first| first.commands) && !clauses.iter().any(|it| it.only_asks);
-        if clauses.len() > 1 {
+        if let [only] = &clauses[..] {
+            query.verb = only.verb;
+        } else {
             clauses.truncate(MAX_CLAUSES);
             for noun in query.words.iter().filter(|word| !concepts.is_verb(word.term)) {
                 for clause in &mut clauses {
@@ -84,6 +91,7 @@ impl Query {
                 let is_value = token.is_name || word.chars().all(char::is_numeric);
                 if let Some(term) = vocabulary.find(word) {
                     query.add(term, if is_value { VALUE } else { 1.0 });
+                    query.plurals.extend((!is_value && lexicon::is_plural(word)).then_some(term));
                 } else if !is_value && let Some(term) = vocabulary.find_near(word) {
                     query.add(term, NEAR);
                 }
@@ -91,6 +99,8 @@ impl Query {
             before = lower;
         }
         query.commands = query.words.first().is_some_and(|word| concepts.writing.contains(&word.term));
+        let first_word = lower.iter().find(|word| !lexicon::is_stop_word(word));
+        query.verb = lexicon::own_verb(&[], first_word.map_or(&[], std::slice::from_ref));
         let opening = |at: usize| lower.get(at).map_or("", String::as_str);
         query.only_asks = lexicon::opens_a_question(opening(0), opening(1)) && !query.writes(concepts);
         query

@@ -59,6 +59,38 @@ fn a_persons_words_find_the_tool() {
 }
 
 #[test]
+fn a_plural_and_a_tools_own_verb_count() {
+    let tools = [
+        "get_job GET /jobs/{id} Get a job",
+        "list_jobs GET /jobs List jobs, by state or owner and the newest first",
+        "post_buyers_buyer POST /buyers/{id} Update a buyer",
+        "post_buyers POST /buyers Create a buyer with an address and a wallet",
+        "get_buyers GET /buyers List all buyers",
+        "get_buyers_buyer GET /buyers/{id} Retrieve a buyer",
+        "read_run GET /runs/{id} Read run",
+        "create_run POST /runs Create run",
+        "read_runs POST /runs/filter Read runs",
+        "count_runs POST /runs/count Count runs",
+    ];
+    for (query, tool) in [
+        ("list jobs", "list_jobs"),
+        ("show the jobs", "list_jobs"),
+        ("get a job", "get_job"),
+        ("get a buyer", "get_buyers_buyer"),
+        ("create a buyer", "post_buyers"),
+        ("add a buyer", "post_buyers"),
+        ("change a buyer", "post_buyers_buyer"),
+        ("list runs", "read_runs"),
+        ("which runs are there?", "read_runs"),
+        ("show a run", "read_run"),
+        ("count runs", "count_runs"),
+        ("add a run", "create_run"),
+    ] {
+        assert_eq!(hits(&tools, query, 1), [tool], "{query}");
+    }
+}
+
+#[test]
 fn the_supplier_of_an_identifier_comes_along() {
     assert_eq!(hits(GARDEN, "soil report", 2), ["bed_soil", "list_beds"]);
     assert_eq!(hits(GARDEN, "a picture of Sweet William", 2), ["plant_images", "find_plants"]);
