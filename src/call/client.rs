@@ -10,6 +10,11 @@ pub trait Client: Sync {
         Box::pin(async { Answer::CannotAsk })
     }
 
+    /// The most bytes of a result that it passes on whole, where that is less than the default budget.
+    fn result_limit(&self) -> Option<usize> {
+        None
+    }
+
     fn can_summarize(&self) -> bool {
         false
     }

@@ -1,5 +1,6 @@
 //! The third stage, for one request: quota, credentials, the record of a write, and the attempts to send it.
 
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::{Duration, SystemTime};
 
 use http::header::RETRY_AFTER;
@@ -27,7 +28,8 @@ pub async fn send(
 ) -> Result<Reply, CallError> {
     let (tool, endpoint, download) = (prepared.tool, prepared.endpoint, prepared.download.take());
     let mut request = prepared.into_request();
-    let Api { settings, upstream, credentials, takes_etags, .. } = context.generation.api(endpoint.api);
+    let Api { settings, upstream, credentials, takes_etags, base_path_hints, .. } =
+        context.generation.api(endpoint.api);
     let (operation, who, is_write) = (&*endpoint.operation, context.who(), !endpoint.attributes.effect.is_read());
     let spend = || context.generation.gate().spend(&context.caller, tool, &endpoint.attributes, endpoint.api);
 
@@ -88,11 +90,33 @@ pub async fn send(
     if *takes_etags {
         reply.note_etag(&authorization.secrets);
     }
+    if base_path_hints.is_due(reply.status) {
+        reply.note(BASE_PATH_HINT);
+    }
     if reply.is_error() {
         let advice = credentials.advice(operation, who, reply.status);
         advice.into_iter().chain(is_in_doubt.then(|| IN_DOUBT.to_owned())).for_each(|line| reply.note(line));
     }
     Ok(reply)
+}
+
+const BASE_PATH_HINT: &str = "No call to this service has succeeded yet. If what you asked for should exist, the \
+    base path may be wrong: the operator can set it with --base-url, which may need a prefix such as /api.";
+const MAX_BASE_PATH_HINTS: u8 = 3;
+
+/// Counts an API's first replies of 404. A description often omits the prefix under which its service is mounted.
+#[derive(Default)]
+pub struct BasePathHints(AtomicU8);
+
+impl BasePathHints {
+    fn is_due(&self, status: StatusCode) -> bool {
+        let count = |given| match status {
+            _ if given == MAX_BASE_PATH_HINTS => None,
+            StatusCode::NOT_FOUND => Some(given + 1),
+            _ => status.is_success().then_some(MAX_BASE_PATH_HINTS),
+        };
+        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, count).is_ok() && status == StatusCode::NOT_FOUND
+    }
 }
 
 fn idempotency_key() -> Option<HeaderValue> {

@@ -162,7 +162,7 @@ fn open(
 /// Streams a binary reply to disk where it is too large for a model.
 pub fn large_binaries(context: &Context) -> Option<Download> {
     let (folder, config) = (context.folder()?, context.generation.config());
-    let threshold = config.result_budget.max(STREAMING_THRESHOLD).min(config.limits.reply_size);
+    let threshold = config.result_budget_for(None).max(STREAMING_THRESHOLD).min(config.limits.reply_size);
     Some(Download::LargeBinary { folder, threshold, is_binary: reply::is_binary })
 }
 
@@ -174,7 +174,7 @@ pub async fn save_selected(
     context: &Context,
 ) -> Result<Reply, CallError> {
     if let Some(selection) = selection.filter(|_| reply.body != Body::Empty) {
-        reply.body = reply.body.selected(&selection).await.map_err(CallError::SelectionFailed)?;
+        reply.body = reply.body.selected(&selection, &reply.headers).await.map_err(CallError::SelectionFailed)?;
     }
     save(reply, destination, context.generation.secrets()).await.map_err(CallError::Unsaved)
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use tokio::sync::watch;
 
-use super::State;
+use super::execute::BasePathHints;
+use super::{Client, State};
 use crate::audit::{Audit, AuditFileError};
 use crate::catalog::{Catalog, CatalogError};
 use crate::config::{self, ApiId, Config};
@@ -38,6 +39,7 @@ pub struct Api {
     pub credentials: Credentials,
     /// Whether some operation takes `If-Match`, so that the model has a use for a reply's `ETag`.
     pub takes_etags: bool,
+    pub base_path_hints: BasePathHints,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -117,6 +119,11 @@ impl Generation {
         &self.shaper
     }
 
+    /// With the result budget of this client.
+    pub fn shaper_for(&self, client: &dyn Client) -> Shaper {
+        self.shaper.with_budget(self.config.result_budget_for(client.result_limit()))
+    }
+
     pub fn state(&self) -> &Arc<State> {
         &self.state
     }
@@ -156,6 +163,7 @@ impl Api {
             upstream,
             credentials,
             takes_etags,
+            base_path_hints: BasePathHints::default(),
         })
     }
 }

@@ -37,7 +37,7 @@ impl Executed<'_> {
         let Self { reply, selection, slot, entry, span, context, client } = self;
         let (generation, outcome) = (&context.generation, outcome(&reply));
         let Shaped { mut result, oversize } =
-            generation.shaper().shape(reply, selection.as_ref(), context.caller.owner().as_str()).await;
+            generation.shaper_for(client).shape(reply, selection.as_ref(), context.caller.owner().as_str()).await;
         // A summary is the client's work, and may take minutes.
         drop(slot);
         if let Some(oversize) = oversize {
@@ -58,7 +58,7 @@ impl Executed<'_> {
         span.in_scope(|| entry.finish(outcome(&reply)));
         if let Some(selection) = selection.filter(|_| !reply.is_error() && reply.body != Body::Empty) {
             let failure = |cause| Failure::new(CallError::SelectionFailed(cause), context);
-            reply.body = reply.body.selected(&selection).await.map_err(failure)?;
+            reply.body = reply.body.selected(&selection, &reply.headers).await.map_err(failure)?;
         }
         Ok(reply)
     }
@@ -101,7 +101,8 @@ async fn summarize(oversize: Oversize, generation: &Generation, client: &dyn Cli
     if !client.can_summarize() {
         return without_sampling(policy, &oversize, summaries, client);
     }
-    let budget = generation.config().result_budget;
+    let shaper = generation.shaper_for(client);
+    let budget = shaper.budget();
     let excerpt = oversize.excerpt(budget.saturating_mul(BUDGETS_IN_A_PROMPT)).await?;
     let tokens = u32::try_from(budget / 2 / BYTES_IN_A_TOKEN).map_or(MAX_TOKENS, |tokens| tokens.min(MAX_TOKENS));
     summaries.count(|counts| &mut counts.requested);
@@ -111,7 +112,7 @@ async fn summarize(oversize: Oversize, generation: &Generation, client: &dyn Cli
         return None;
     };
     summaries.count(|counts| &mut counts.completed);
-    Some(oversize.summarized(&summary, generation.shaper()))
+    Some(oversize.summarized(&summary, &shaper))
 }
 
 fn without_sampling(

@@ -7,11 +7,11 @@ use serde_json::{Map, Value, json};
 
 use super::files::{self, FileError};
 use super::prepare::take_selection;
-use super::{Call, CallError, Context, Failure};
+use super::{Call, CallError, Client, Context, Failure};
 use crate::audit::Outcome;
 use crate::catalog::{Definition, Input};
 use crate::config::Effect;
-use crate::reply::{Reply, ToolResult};
+use crate::reply::{ReadOptions, Reply, ToolResult};
 
 pub const NAME: &str = "read_result";
 const SAVE: &str = "save";
@@ -39,17 +39,18 @@ fn schema() -> Value {
         "type": "object",
         "properties": {
             "handle": {"type": "string", "description": "The res_… in the result's note"},
-            "select": {"type": "string", "description": "JMESPath that picks from it"},
+            "select": {"type": "string", "description": "JMESPath that picks from its JSON or CSV"},
             "offset": {"type": "integer", "minimum": 0, "description": "Items of an array, or characters of text, to skip"},
+            "find": {"type": "string", "maxLength": 200, "description": "Gives only the lines or items with these words"},
         },
         "required": ["handle"],
     })
 }
 
 /// No policy is asked: a caller can read only what one of its own calls has brought.
-pub async fn run(Call { arguments, context, .. }: Call<'_>) -> Result<ToolResult, Failure> {
+pub async fn run(Call { arguments, context, client, .. }: Call<'_>) -> Result<ToolResult, Failure> {
     let mut entry = context.audit_entry(NAME, &arguments, &[]);
-    match read(arguments, context).await {
+    match read(arguments, context, client).await {
         Ok(result) if result.is_error => {
             entry.reason("the handle is unknown, or the selection or the offset does not fit the result");
             entry.finish(Outcome::Failed);
@@ -66,7 +67,11 @@ pub async fn run(Call { arguments, context, .. }: Call<'_>) -> Result<ToolResult
     }
 }
 
-async fn read(mut arguments: Map<String, Value>, context: &Context) -> Result<ToolResult, CallError> {
+async fn read(
+    mut arguments: Map<String, Value>,
+    context: &Context,
+    client: &dyn Client,
+) -> Result<ToolResult, CallError> {
     let destination = files::take_destination(&mut arguments, SAVE, context)?;
     let mut arguments = INPUT.check(arguments)?;
     let selection = take_selection(&mut arguments, "select")?;
@@ -74,6 +79,7 @@ async fn read(mut arguments: Map<String, Value>, context: &Context) -> Result<To
     // A whole number that does not fit is past the end of any result.
     let offset = arguments.get("offset").filter(|offset| !offset.is_null());
     let offset = offset.map(|offset| offset.as_u64().and_then(|offset| offset.try_into().ok()).unwrap_or(usize::MAX));
+    let find = arguments.get("find").and_then(Value::as_str).filter(|words| !words.trim().is_empty());
     let _slot = context.generation.gate().slot()?;
     if let Some(destination) = destination {
         let is_unused = |value: &Value| value.is_null() || *value == 0 || *value == "";
@@ -86,5 +92,6 @@ async fn read(mut arguments: Map<String, Value>, context: &Context) -> Result<To
         let saved = files::save_selected(reply, selection, destination, context).await?;
         return Ok(shaper.shape(saved, None, owner.as_str()).await.result);
     }
-    Ok(context.generation.shaper().read(context.caller.owner().as_str(), handle, selection, offset).await)
+    let options = ReadOptions { selection, offset, find: find.map(str::to_owned) };
+    Ok(context.generation.shaper_for(client).read(context.caller.owner().as_str(), handle, options).await)
 }

@@ -15,9 +15,9 @@ const MAX_BRANCHES: usize = 64;
 const MAX_POINTER_TOKENS: usize = 64;
 
 impl Tool {
-    /// The shape of its reply, where the description gives one.
-    pub fn reply_shape(&self) -> Option<Value> {
-        self.part("/reply", REPLY_BUDGET)
+    /// The shape of its reply in about `budget` bytes at most, where the description gives one.
+    pub fn reply_shape(&self, budget: usize) -> Option<Value> {
+        self.reply_part(&[], budget.min(REPLY_BUDGET), &Meter::per_operation())
     }
 
     /// What a JSON Pointer into `{inputSchema, reply}` leads to. Models shorten pointers, so `/inputSchema`,
@@ -29,14 +29,14 @@ impl Tool {
         let meter = &Meter::per_operation();
         match tokens.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
             tokens if tokens.len() > MAX_POINTER_TOKENS => None,
-            ["reply", tokens @ ..] => self.reply_part(tokens, meter),
+            ["reply", tokens @ ..] => self.reply_part(tokens, REPLY_BUDGET, meter),
             ["inputSchema", tokens @ ..] | tokens => self.input_part(tokens, budget, meter),
         }
     }
 
-    fn reply_part(&self, tokens: &[&str], meter: &Meter) -> Option<Value> {
+    fn reply_part(&self, tokens: &[&str], budget: usize, meter: &Meter) -> Option<Value> {
         let reply = self.endpoint()?.operation.reply.as_ref()?;
-        Some(sketch(&walk(reply.read(meter), tokens)?, REPLY_BUDGET))
+        Some(sketch(&walk(reply.read(meter), tokens)?, budget))
     }
 
     fn input_part(&self, tokens: &[&str], budget: usize, meter: &Meter) -> Option<Value> {

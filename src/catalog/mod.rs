@@ -51,7 +51,7 @@ pub struct Catalog {
     /// The bytes of all the descriptions, which bound what may be made of them.
     source_size: usize,
     by_name: HashMap<String, usize>,
-    index: OnceLock<search::Index>,
+    search: OnceLock<search::SearchData>,
     routes: OnceLock<routes::Routes>,
 }
 
@@ -97,7 +97,7 @@ impl Catalog {
             mappings,
             findings,
             by_name,
-            index: OnceLock::new(),
+            search: OnceLock::new(),
             routes: OnceLock::new(),
         })
     }

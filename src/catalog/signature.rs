@@ -24,26 +24,40 @@ impl Tool {
         self.attributes.tags.first().map(String::as_str).or_else(start)
     }
 
-    /// Such as `id: integer, state?: "open"|"closed", … 3 more`. Every required argument is there.
-    pub fn signature(&self) -> String {
-        let schema = self.definition.input();
-        let is_required = |name: &str| list(&schema["required"]).iter().any(|required| required == name);
-        let arguments = schema["properties"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(name, _)| ![SELECT, SAVE].contains(&name.as_str()));
-        let (required, optional): (Vec<_>, Vec<_>) = arguments.partition(|(name, _)| is_required(name));
-
-        let mut parts: Vec<_> = required.iter().map(|(name, schema)| format!("{name}: {}", kind(schema))).collect();
-        for (shown, (name, schema)) in optional.iter().enumerate() {
+    /// Such as `id: integer, state?: "open"|"closed", … 3 more`. Every required argument is there, unless `omitted`.
+    pub fn signature(&self, omitted: &[String]) -> String {
+        let [mut parts, optional] = self.argument_signatures().map(|mut parts| {
+            parts.retain(|part| !omitted.contains(part));
+            parts
+        });
+        for (shown, part) in optional.iter().enumerate() {
             if parts.iter().map(String::len).sum::<usize>() > MAX_SIGNATURE_LENGTH {
                 parts.push(format!("… {} more", optional.len() - shown));
                 break;
             }
-            parts.push(format!("{name}?: {}", kind(schema)));
+            parts.push(part.clone());
         }
         parts.join(", ")
+    }
+
+    /// The required arguments and the optional ones, each as in a signature.
+    pub(super) fn argument_signatures(&self) -> [Vec<String>; 2] {
+        let schema = self.definition.input();
+        let mut parts = [Vec::new(), Vec::new()];
+        for (name, argument) in schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| ![SELECT, SAVE].contains(&name.as_str()))
+        {
+            let is_optional = !list(&schema["required"]).iter().any(|required| required == name);
+            parts[usize::from(is_optional)].push(format!(
+                "{name}{}: {}",
+                if is_optional { "?" } else { "" },
+                kind(argument)
+            ));
+        }
+        parts
     }
 }
 

@@ -74,6 +74,10 @@ pub struct Flags {
     /// The JSON Schema that tools are listed in [default: standard]
     #[cfg_attr(feature = "cli", arg(long, help_heading = "Tools", env = "TOLLBRIDGE_DIALECT"))]
     pub dialect: Option<Dialect>,
+    /// The most bytes of a result; a larger one is trimmed and kept [default: 48000, or less for a client that needs it]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "BYTES"))]
+    #[cfg_attr(feature = "cli", arg(help_heading = "Tools", env = "TOLLBRIDGE_RESULT_BUDGET"))]
+    pub result_budget: Option<usize>,
     /// Add output schemas and structured results
     #[cfg_attr(feature = "cli", arg(long, help_heading = "Tools", env = "TOLLBRIDGE_STRUCTURED"))]
     #[cfg_attr(feature = "cli", arg(value_parser = BoolishValueParser::new()))]

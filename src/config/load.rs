@@ -12,7 +12,6 @@ use super::{
 };
 
 const FORMAT_VERSION: u32 = 1;
-const DEFAULT_RESULT_BUDGET: usize = 48_000;
 const DEFAULT_SHUTDOWN_GRACE: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
@@ -89,7 +88,7 @@ impl Config {
             mode: flags.mode.or(written.mode).unwrap_or(Mode::Auto),
             structured: written.structured || flags.structured,
             tools: Tools { dialect: flags.dialect.unwrap_or(written.tools.dialect), ..written.tools },
-            result_budget: written.result_budget.unwrap_or(DEFAULT_RESULT_BUDGET),
+            result_budget: flags.result_budget.or(written.result_budget),
             summarize: written.summarize,
             files: flags.files.clone().or(written.files),
             http: Http {
@@ -156,7 +155,7 @@ impl Config {
                 self.jwt.iter().flat_map(|jwt| &jwt.resource).all(|url| url.fragment().is_none()),
                 "`jwt.resource` has no #fragment",
             ),
-            (self.result_budget >= 1000, "`result_budget` is at least 1000"),
+            (self.result_budget.is_none_or(|budget| budget >= 1000), "`result_budget` is at least 1000"),
             (self.limits.nesting <= Limits::MAX_NESTING, "`limits.nesting` is at most 128"),
             (plain(&self.http.prefix, "/-_.~"), "`http.prefix` holds only letters, digits and / - _ . ~"),
         ];

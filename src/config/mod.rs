@@ -46,7 +46,8 @@ pub struct Config {
     pub mode: Mode,
     pub structured: bool,
     pub tools: Tools,
-    pub result_budget: usize,
+    /// As the operator set it. See [`Self::result_budget_for`].
+    pub result_budget: Option<usize>,
     pub summarize: Option<Summarize>,
     pub files: Option<PathBuf>,
     pub http: Http,
@@ -66,6 +67,12 @@ pub struct Config {
 impl Config {
     pub fn api(&self, id: ApiId) -> &Api {
         &self.apis[id.0]
+    }
+
+    /// The operator's budget holds for every client. The default gives way to a client that would cut a result.
+    pub fn result_budget_for(&self, client_limit: Option<usize>) -> usize {
+        const DEFAULT: usize = 48_000;
+        self.result_budget.or(client_limit).unwrap_or(DEFAULT)
     }
 
     /// Whether an HTTP client has to say who it is.

@@ -137,6 +137,10 @@ impl Client for Requester {
         .boxed()
     }
 
+    fn result_limit(&self) -> Option<usize> {
+        self.negotiated.result_limit
+    }
+
     fn can_summarize(&self) -> bool {
         self.negotiated.can_sample && self.connection.outbox.is_open()
     }

@@ -1,11 +1,11 @@
 //! How the server introduces itself: `initialize`, and `server/discover` in the stateless revision.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::error::Empty;
 use super::message::Request;
-use super::negotiation::Negotiated;
-use super::params::{object, optional_object, text};
+use super::negotiation::{Negotiated, client_name};
+use super::params::{optional_object, text};
 use super::stateless::WithMeta;
 use super::{Connection, Error, Revision, RpcResponse};
 use crate::call::{self, Context};
@@ -56,10 +56,6 @@ impl Capabilities {
 }
 
 pub fn initialize(request: &Request<'_>, context: &Context, connection: &Connection) -> Result<RpcResponse, Error> {
-    #[derive(Deserialize)]
-    struct Client {
-        name: String,
-    }
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct Initialized {
@@ -74,8 +70,11 @@ pub fn initialize(request: &Request<'_>, context: &Context, connection: &Connect
     let revision = asked.filter(|revision| !revision.is_stateless()).unwrap_or(Revision::LAST_WITH_HANDSHAKE);
     let negotiated = Negotiated::new(revision, &optional_object(params.capabilities, "capabilities")?);
     if let Some(peer) = &connection.peer {
-        let client = object::<Client>(params.client_info, "clientInfo").ok().flatten();
-        peer.agree(negotiated, client.map(|client| client.name.chars().take(MAX_CLIENT_NAME_LENGTH).collect()));
+        let client = client_name(params.client_info);
+        peer.agree(
+            negotiated.for_client(client.as_deref()),
+            client.map(|name| name.chars().take(MAX_CLIENT_NAME_LENGTH).collect()),
+        );
     }
     let result = Initialized {
         protocol_version: revision,

@@ -10,11 +10,16 @@ use super::message::Request;
 use super::params::object;
 use super::{Error, Revision};
 
+/// By the start of a client's name. Codex cuts the middle out of a result, from about 12,000 characters with some models.
+const RESULT_LIMITS: [(&str, usize); 1] = [("codex", 10_000)];
+
 #[derive(Clone, Copy, Debug)]
 pub struct Negotiated {
     pub revision: Revision,
     pub can_confirm: bool,
     pub can_sample: bool,
+    /// The most bytes of a result that the client passes on whole, where it is known to cut them.
+    pub result_limit: Option<usize>,
     /// The least severe log message that the client wants. Until it names one, it gets none.
     pub log_level: Option<LoggingLevel>,
 }
@@ -54,8 +59,14 @@ impl Negotiated {
             can_confirm: has_forms && revision.has_elicitation(),
             // The stateless revision deprecates sampling.
             can_sample: capabilities.sampling.is_some() && !revision.is_stateless(),
+            result_limit: None,
             log_level: None,
         }
+    }
+
+    pub fn for_client(self, name: Option<&str>) -> Self {
+        let known = RESULT_LIMITS.iter().find(|(start, _)| name.is_some_and(|name| name.starts_with(start)));
+        Self { result_limit: known.map(|(_, limit)| *limit), ..self }
     }
 
     /// Those of a client that nothing is known about.
@@ -79,8 +90,18 @@ impl Negotiated {
         }
         let capabilities = object(meta.capabilities, "clientCapabilities").map_err(Error::rejecting)?;
         let negotiated = Self::new(revision, &capabilities.ok_or_else(|| missing("clientCapabilities"))?);
+        let negotiated = negotiated.for_client(client_name(meta.client_info).as_deref());
         Ok(Self { log_level: meta.log_level.map(|level| LoggingLevel::parse(Some(level))).transpose()?, ..negotiated })
     }
+}
+
+/// The name in a `clientInfo`.
+pub fn client_name(info: Option<&RawValue>) -> Option<String> {
+    #[derive(Deserialize)]
+    struct ClientInfo {
+        name: String,
+    }
+    Some(object::<ClientInfo>(info, "clientInfo").ok()??.name)
 }
 
 impl LoggingLevel {

@@ -35,6 +35,8 @@ pub struct Meta<'a> {
     revision: Option<Text<'a>>,
     #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
     pub capabilities: Option<&'a RawValue>,
+    #[serde(rename = "io.modelcontextprotocol/clientInfo")]
+    pub client_info: Option<&'a RawValue>,
     #[serde(rename = "io.modelcontextprotocol/logLevel")]
     pub log_level: Option<&'a RawValue>,
     #[serde(rename = "progressToken")]

@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
+use http::HeaderMap;
 use http::header::CONTENT_TYPE;
 use serde_json::Value;
 use url::Url;
 
 use super::media::{self, Class, MediaType};
-use super::{BLOCKING_THRESHOLD, Block, Selection, SelectionError, charset, run_blocking};
+use super::{BLOCKING_THRESHOLD, Block, Selection, SelectionError, charset, run_blocking, table};
 use crate::json::{Json, MAX_DEPTH};
 use crate::secrets::Secrets;
 use crate::upstream::Response;
@@ -55,14 +56,18 @@ impl Body {
         }
     }
 
-    /// What `selection` picks from it. It may also be JSON under another label. Dropping the future stops the work.
-    pub async fn selected(self, selection: &Selection) -> Result<Self, SelectionError> {
+    /// What `selection` picks from it. It may also be JSON under another label, or CSV. Dropping the future stops the work.
+    pub async fn selected(self, selection: &Selection, headers: &HeaderMap) -> Result<Self, SelectionError> {
         let (selection, _guard) = selection.cancel_on_drop();
-        run_blocking(move || self.pick(&selection)).await.unwrap_or(Err(SelectionError::Cancelled)).map(Self::Json)
+        let is_labelled = table::is_labelled(headers);
+        run_blocking(move || selection.pick(&*self.as_json(self.is_csv(is_labelled))?))
+            .await
+            .unwrap_or(Err(SelectionError::Cancelled))
+            .map(Self::Json)
     }
 
-    pub(super) fn pick(&self, selection: &Selection) -> Result<Json, SelectionError> {
-        selection.pick(&*self.as_json().ok_or(SelectionError::NotJson)?)
+    pub(super) fn is_csv(&self, is_labelled: bool) -> bool {
+        matches!(self, Self::Text(text) if is_labelled || table::is_evident(text))
     }
 
     pub fn into_block(self) -> Block {
@@ -78,11 +83,12 @@ impl Body {
         }
     }
 
-    pub(super) fn as_json(&self) -> Option<Cow<'_, Json>> {
+    pub(super) fn as_json(&self, is_csv: bool) -> Result<Cow<'_, Json>, SelectionError> {
         match self {
-            Self::Json(json) => Some(Cow::Borrowed(json)),
-            Self::Text(text) => Json::within(text).map(Cow::Owned),
-            Self::Empty | Self::File(_) => None,
+            Self::Json(json) => Ok(Cow::Borrowed(json)),
+            Self::Text(text) if is_csv => table::to_json(text).map(Cow::Owned),
+            Self::Text(text) => Json::within(text).map(Cow::Owned).ok_or(SelectionError::NotJson),
+            Self::Empty | Self::File(_) => Err(SelectionError::NotJson),
         }
     }
 

@@ -34,7 +34,10 @@ struct KeptEntry {
 
 #[derive(Clone)]
 pub enum Stored {
-    Whole(Arc<Body>),
+    Whole {
+        body: Arc<Body>,
+        is_csv: bool,
+    },
     /// A selection is evaluated again at each reading. A copy of what it picks could evict the result it came from.
     Part {
         of: String,
@@ -47,6 +50,7 @@ pub struct Found {
     /// The handle of the whole body.
     pub handle: String,
     pub body: Arc<Body>,
+    pub is_csv: bool,
     pub select: Option<String>,
 }
 
@@ -58,7 +62,7 @@ impl Kept {
     /// The new handle, unless the result is larger than the whole capacity.
     pub fn keep(&self, owner: &str, held: Stored, now: Instant) -> Option<String> {
         let size = match &held {
-            Stored::Whole(body) => match &**body {
+            Stored::Whole { body, .. } => match &**body {
                 Body::File(file) => file.data.len(),
                 other => other.size(),
             },
@@ -88,7 +92,7 @@ impl Kept {
             let held = entry.held.clone();
             entries.push_back(KeptEntry { used: now, ..entry });
             match held {
-                Stored::Whole(body) => return Some(Found { handle, body, select }),
+                Stored::Whole { body, is_csv } => return Some(Found { handle, body, is_csv, select }),
                 Stored::Part { of, select: source } => (handle, select) = (of, Some(source)),
             }
         }
@@ -129,7 +133,7 @@ mod tests {
     }
 
     fn text(size: usize) -> Stored {
-        Stored::Whole(Arc::new(Body::Text("x".repeat(size))))
+        Stored::Whole { body: Arc::new(Body::Text("x".repeat(size))), is_csv: false }
     }
 
     #[test]

@@ -5,12 +5,14 @@
 
 mod body;
 mod charset;
+mod find;
 mod headers;
 mod kept;
 mod media;
 mod piece;
 mod result;
 mod shape;
+mod table;
 #[cfg(test)]
 mod tests;
 mod trim;
@@ -22,7 +24,7 @@ pub use self::body::Body;
 pub use self::kept::KeptResults;
 pub use self::media::is_binary;
 pub use self::result::ToolResult;
-pub use self::shape::{Oversize, Shaped, Shaper};
+pub use self::shape::{Oversize, ReadOptions, Shaped, Shaper};
 pub use crate::json::{Selection, SelectionError};
 pub use crate::mapping::Block;
 use crate::secrets::Secrets;

@@ -168,14 +168,15 @@ fn continuation_hint(handle: &str, gap: Option<&Gap>) -> String {
         Some(Unit::Items) => {
             "}, or narrow it with a JMESPath select. Do so before any next page, which would skip items."
         }
-        Some(Unit::Characters | Unit::Bytes) => "}.",
+        Some(Unit::Characters) => "}, or give `find` some words to get only the lines that hold them.",
+        Some(Unit::Bytes) => "}.",
         Some(Unit::Fields) | None => "}, or narrow it with a JMESPath select.",
     });
     advice
 }
 
 /// An offset into `{"items": [...], "next": ...}` is meant for the list. This finds it, and gives its path.
-fn main_part(root: Node<'_>) -> (String, Node<'_>) {
+pub fn main_part(root: Node<'_>) -> (String, Node<'_>) {
     let (mut path, mut node) = (Vec::new(), root);
     while node.members().nth(MAX_WRAPPER_FIELDS).is_none()
         && let Some((key, value)) = node.members().find(|(_, value)| value.size() > root.size() / 2)

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::body::{File, structure_in};
+use super::find::Finder;
 use super::kept::{Kept, KeptResults, Stored};
-use super::piece::Piece;
+use super::piece::{Piece, main_part};
 use super::result::structured_content;
-use super::{Block, Body, Notes, Reply, Selection, SelectionError, ToolResult, run_blocking};
+use super::{Block, Body, Notes, Reply, Selection, SelectionError, ToolResult, run_blocking, table};
 use crate::config::Config;
-use crate::json::{is_all_null, outline};
+use crate::json::{Json, is_all_null, outline};
 use crate::text::utf8::prefix;
 
 /// The most that a note on trimming, or on a selection's miss, takes of the budget.
@@ -31,6 +32,15 @@ pub struct Shaped {
     pub oversize: Option<Oversize>,
 }
 
+/// What `read_result` asks of a kept result, in the order in which it applies.
+#[derive(Default)]
+pub struct ReadOptions {
+    pub selection: Option<Selection>,
+    pub offset: Option<usize>,
+    /// Words that a line has to hold.
+    pub find: Option<String>,
+}
+
 /// What a summary needs.
 pub struct Oversize {
     whole: Arc<Body>,
@@ -45,8 +55,8 @@ struct Shaping {
     whole: Arc<Body>,
     /// That of `whole`, where it is kept already.
     handle: Option<String>,
-    selection: Option<Selection>,
-    offset: Option<usize>,
+    is_csv: bool,
+    options: ReadOptions,
     notes: Notes,
     is_error: bool,
 }
@@ -54,13 +64,21 @@ struct Shaping {
 impl Shaper {
     pub fn new(config: &Config, kept: &KeptResults) -> Self {
         let kept = Kept::new(&config.limits, kept.clone());
-        Self { budget: config.result_budget, structured: config.structured, kept }
+        Self { budget: config.result_budget_for(None), structured: config.structured, kept }
+    }
+
+    pub fn budget(&self) -> usize {
+        self.budget
+    }
+
+    pub fn with_budget(&self, budget: usize) -> Self {
+        Self { budget, ..self.clone() }
     }
 
     /// The selection is not applied to an error, whose body says what went wrong. Dropping the future stops it.
     pub async fn shape(&self, reply: Reply, selection: Option<&Selection>, owner: &str) -> Shaped {
         let is_error = reply.is_error();
-        let Reply { body, notes, .. } = reply;
+        let Reply { body, notes, headers, .. } = reply;
         let selection = selection.filter(|_| !is_error && body != Body::Empty);
         if selection.is_none() && self.fits(&body, &notes) {
             return self.assemble(body, notes, is_error).into();
@@ -70,26 +88,22 @@ impl Shaper {
         let job = run_blocking(move || {
             let labelled_as_text = if let Body::Text(text) = &body { structure_in(text) } else { None };
             let whole = Arc::new(labelled_as_text.map_or(body, Body::Json));
-            Shaping { shaper, owner, whole, handle: None, selection, offset: None, notes, is_error }.run()
+            let is_csv = whole.is_csv(table::is_labelled(&headers));
+            let options = ReadOptions { selection, ..ReadOptions::default() };
+            Shaping { shaper, owner, whole, handle: None, is_csv, options, notes, is_error }.run()
         });
         job.await.unwrap_or_else(|| interrupted().into())
     }
 
-    /// Reads a kept result: what `selection` picks from it, from `offset` on. Dropping the future stops it.
-    pub async fn read(
-        &self,
-        owner: &str,
-        handle: &str,
-        selection: Option<Selection>,
-        offset: Option<usize>,
-    ) -> ToolResult {
+    /// Reads a kept result. Dropping the future stops it.
+    pub async fn read(&self, owner: &str, handle: &str, options: ReadOptions) -> ToolResult {
         let Some(found) = self.kept.find(owner, handle, Instant::now()) else {
             return ToolResult::error(
-                "No result with this handle is kept for you. It may have expired, or made budget for newer ones. \
+                "No result with this handle is kept for you. It may have expired, or made room for newer ones. \
                  Fetch the data again, with _select to keep it small.",
             );
         };
-        let selection = match (found.select, selection) {
+        let selection = match (found.select, options.selection) {
             (None, selection) => Ok(selection),
             (Some(earlier), None) => Selection::parse(&earlier).map(Some),
             (Some(earlier), Some(later)) => Selection::parse(&format!("{earlier} | {}", later.source())).map(Some),
@@ -99,8 +113,9 @@ impl Shaper {
             Err(error) => return ToolResult::error(format!("The selection {error}.")),
         };
         let (shaper, owner, notes) = (self.clone(), owner.into(), Notes::default());
-        let (whole, handle) = (found.body, Some(found.handle));
-        let job = Shaping { shaper, owner, whole, handle, selection, offset, notes, is_error: false };
+        let (whole, handle, is_csv) = (found.body, Some(found.handle), found.is_csv);
+        let options = ReadOptions { selection, ..options };
+        let job = Shaping { shaper, owner, whole, handle, is_csv, options, notes, is_error: false };
         run_blocking(move || job.run().result).await.unwrap_or_else(interrupted)
     }
 
@@ -108,7 +123,8 @@ impl Shaper {
     pub fn whole(&self, owner: &str, handle: &str) -> Option<Arc<Body>> {
         let found = self.kept.find(owner, handle, Instant::now())?;
         let Some(source) = found.select else { return Some(found.body) };
-        Some(Body::Json(found.body.pick(&Selection::parse(&source).ok()?).ok()?).into())
+        let picked = Selection::parse(&source).ok()?.pick(&*found.body.as_json(found.is_csv).ok()?);
+        Some(Body::Json(picked.ok()?).into())
     }
 
     pub fn takes_whole(&self, reply: &Reply) -> bool {
@@ -117,7 +133,7 @@ impl Shaper {
 
     /// Keeps a picture that a model can look at, and says how to.
     pub fn offer_picture(&self, body: Body, owner: &str) -> Option<String> {
-        let picture = Stored::Whole(Some(body).filter(is_displayable)?.into());
+        let picture = Stored::Whole { body: Some(body).filter(is_displayable)?.into(), is_csv: false };
         Some(format!(
             r#"read_result {{"handle":"{}"}} shows the picture."#,
             self.kept.keep(owner, picture, Instant::now())?
@@ -154,46 +170,59 @@ impl Shaper {
 impl Shaping {
     fn run(mut self) -> Shaped {
         let whole = Arc::clone(&self.whole);
-        let Some(selection) = &self.selection else { return self.fit(whole) };
-        match whole.pick(selection) {
+        let Some(selection) = &self.options.selection else { return self.fit(whole) };
+        let json = whole.as_json(self.is_csv);
+        if self.is_csv && json.is_ok() {
+            self.notes
+                .lines
+                .push("The CSV was read as an array of objects. Each value is a string; see to_number().".into());
+        }
+        let json = json.as_deref().map_err(Clone::clone);
+        match json.clone().and_then(|json| selection.pick(json)) {
             Ok(picked) => {
                 if is_all_null(picked.root()) {
-                    let note = self.retry_hint();
+                    let note = self.retry_hint(json.ok());
                     self.notes.lines.push(format!("The selection picked nothing. {note}"));
                 }
                 self.fit(Arc::new(Body::Json(picked)))
             }
             Err(error @ SelectionError::NotJson) => {
                 self.notes.lines.push(format!("The selection was not applied: it {error}."));
-                self.selection = None;
+                self.options.selection = None;
                 self.run()
             }
             Err(SelectionError::Cancelled) => interrupted().into(),
             Err(error) => {
                 // A model that took this for a failure of the call would repeat a write.
                 let done = if self.handle.is_none() { " The call itself succeeded." } else { "" };
-                let message = format!("The selection {error}.{done} {}", self.retry_hint());
+                let message = format!("The selection {error}.{done} {}", self.retry_hint(json.ok()));
                 self.shaper.assemble(Body::Text(message), self.notes, true).into()
             }
         }
     }
 
     /// Shows the keys that exist, and keeps the reply, so that another selection needs no other request.
-    fn retry_hint(&mut self) -> String {
-        let keys = self.whole.as_json().map(|json| outline(json.root(), self.shaper.note_budget() / 5 * 3));
+    fn retry_hint(&mut self, json: Option<&Json>) -> String {
+        let keys = json.map(|json| outline(json.root(), self.shaper.note_budget() / 5 * 3));
         let again = self.keep().map(|handle| format!("\nSelect again with read_result and the handle {handle}."));
         format!("The whole reply has this shape: {}{}", keys.unwrap_or_default(), again.unwrap_or_default())
     }
 
     fn fit(mut self, body: Arc<Body>) -> Shaped {
-        let offset = self.offset.unwrap_or_default();
-        let asked_for_picture = self.handle.is_some() && self.offset.is_none() && is_displayable(&body);
+        let offset = self.options.offset.unwrap_or_default();
+        if let Some(words) = self.options.find.take() {
+            return self.find(&body, &words, offset).into();
+        }
+        let asked_for_picture = self.handle.is_some() && self.options.offset.is_none() && is_displayable(&body);
         if (offset == 0 && self.shaper.fits(&body, &self.notes)) || asked_for_picture {
             return self.shaper.assemble(Arc::unwrap_or_clone(body), self.notes, self.is_error).into();
         }
         if let (Body::File(file), None) = (&*body, &self.handle) {
             let description = describe(file, is_displayable(&body), self.keep().as_deref());
             return self.shaper.assemble(Body::Text(description), self.notes, self.is_error).into();
+        }
+        if self.is_csv && self.options.selection.is_none() && offset == 0 {
+            self.notes.lines.push("This is CSV. A select reads it as an array of objects.".into());
         }
         let piece = match Piece::of(&body, offset, self.shaper.body_budget(&self.notes)) {
             Ok(piece) => piece,
@@ -212,9 +241,37 @@ impl Shaping {
         Shaped { result: self.shaper.assemble(piece.body, notes, self.is_error), oversize }
     }
 
+    fn find(mut self, body: &Body, words: &str, offset: usize) -> ToolResult {
+        let mut finder = Finder::new(words, self.shaper.body_budget(&self.notes));
+        let subject = match body {
+            Body::Text(text) => {
+                finder.search_text(text, offset);
+                String::from("lines")
+            }
+            Body::Json(json) => {
+                let (path, node) = main_part(json.root());
+                finder.search_json(node, offset);
+                let path = if path.is_empty() { "the result" } else { prefix(&path, self.shaper.note_budget() / 4) };
+                format!("parts of {path}")
+            }
+            Body::Empty | Body::File(_) => {
+                return ToolResult::error("`find` searches text and JSON, and this is a file.");
+            }
+        };
+        self.notes.lines.push(match (finder.count, finder.next_offset) {
+            (0, _) => format!("No {subject} hold all of these words."),
+            (count, None) => format!("Matching {subject}: {count}. Each starts with its offset."),
+            (count, Some(next)) => format!(
+                "Matching {subject}: {count}. Each starts with its offset. For the rest, repeat this with the offset {next}."
+            ),
+        });
+        self.shaper.assemble(Body::Text(finder.text), self.notes, false)
+    }
+
     fn keep(&mut self) -> Option<String> {
         if self.handle.is_none() {
-            self.handle = self.shaper.kept.keep(&self.owner, Stored::Whole(Arc::clone(&self.whole)), Instant::now());
+            let stored = Stored::Whole { body: Arc::clone(&self.whole), is_csv: self.is_csv };
+            self.handle = self.shaper.kept.keep(&self.owner, stored, Instant::now());
         }
         self.handle.clone()
     }
@@ -222,7 +279,7 @@ impl Shaping {
     /// A handle for what the model was shown a piece of, so that the paths and offsets in the note hold for it.
     fn keep_selected(&mut self) -> Option<String> {
         let of = self.keep()?;
-        let Some(selection) = &self.selection else { return Some(of) };
+        let Some(selection) = &self.options.selection else { return Some(of) };
         self.shaper.kept.keep(&self.owner, Stored::Part { of, select: selection.source().into() }, Instant::now())
     }
 }

@@ -33,7 +33,7 @@ struct Bench(Shaper, tokio::runtime::Runtime);
 
 impl Bench {
     fn new() -> Self {
-        Self::with(&Config { result_budget: 1000, ..Config::default() })
+        Self::with(&Config { result_budget: Some(1000), ..Config::default() })
     }
 
     fn with(config: &Config) -> Self {
@@ -62,7 +62,8 @@ impl Bench {
     fn read(&self, earlier: &ToolResult, select: Option<&str>, offset: Option<usize>) -> ToolResult {
         let text = texts(earlier).concat();
         let handle = &text[text.find("res_").unwrap()..][..28];
-        self.1.block_on(self.0.read("ann", handle, select.map(|source| Selection::parse(source).unwrap()), offset))
+        let selection = select.map(|source| Selection::parse(source).unwrap());
+        self.1.block_on(self.0.read("ann", handle, ReadOptions { selection, offset, find: None }))
     }
 
     /// Does as the note says, where it says to read on.
@@ -206,7 +207,13 @@ fn a_selection_whose_future_is_dropped_is_not_evaluated() {
     bench.1.block_on(async {
         tokio::task::spawn_blocking(move || blocked.recv());
         assert!(bench.0.shape(reply, Some(&ids), "ann").now_or_never().is_none());
-        assert!(bench.0.read("ann", handle, Some(ids), None).now_or_never().is_none());
+        assert!(
+            bench
+                .0
+                .read("ann", handle, ReadOptions { selection: Some(ids), ..ReadOptions::default() })
+                .now_or_never()
+                .is_none()
+        );
         drop(release);
         run_blocking(|| ()).await;
     });
@@ -217,7 +224,9 @@ fn a_selection_whose_future_is_dropped_is_not_evaluated() {
 fn a_selection_leaves_errors_and_plain_text_whole() {
     let bench = Bench::new();
     assert_eq!(texts(&bench.select(response(404, &[], r#"{"why":1}"#), "id")), [r#"{"why":1}"#, "HTTP 404 Not Found"]);
-    assert!(texts(&bench.select(labelled("text/csv", "a,b"), "id")).join("|").starts_with("a,b|The selection was not"));
+    assert!(
+        texts(&bench.select(labelled("text/plain", "a,b"), "id")).join("|").starts_with("a,b|The selection was not")
+    );
     assert_eq!(texts(&bench.select(labelled("text/plain", "{\"id\":1}\n{\"id\":2}"), "[].id")), ["[1,2]"]);
 }
 
@@ -290,7 +299,7 @@ proptest! {
 
     #[test]
     fn a_result_with_its_notes_is_within_the_budget(value in arbitrary::value(), result_budget in 1000..3000_usize) {
-        let bench = Bench::with(&Config { result_budget, ..Config::default() });
+        let bench = Bench::with(&Config { result_budget: Some(result_budget), ..Config::default() });
         let start = bench.get(json_of(&json!([value, value, value])));
         for piece in std::iter::successors(Some(start), |piece| bench.follow(piece)).take(4) {
             prop_assert!(texts(&piece).join("\n").len() <= result_budget && !piece.is_error, "{:?}", piece);

@@ -228,8 +228,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::json::arbitrary;
-    use crate::reply::{Body, Selection};
+    use crate::json::{Json, Selection, arbitrary};
 
     fn trimmed(value: &Value, start: usize, budget: usize) -> (Value, Vec<(String, usize, usize)>) {
         let Trimmed { text, cuts } = trim(Node::new(&value.to_string()), "", start, budget).unwrap();
@@ -287,7 +286,7 @@ mod tests {
             prop_assert_eq!(cuts.is_empty(), part == value);
             for (path, _, total) in cuts {
                 let selection = Selection::parse(if path.is_empty() { "@" } else { &path }).unwrap();
-                prop_assert_eq!(Body::of_value(&value).pick(&selection).unwrap().root().length(), Some(total));
+                prop_assert_eq!(selection.pick(&Json::assembled(value.to_string())).unwrap().root().length(), Some(total));
             }
         }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, MODERN, Reply, Scratch, Service, Text, ToolResult, notes_description};
+use crate::support::{Client, LEGACY, MODERN, Reply, Scratch, Service, Text, ToolResult, notes_description};
 
 fn rows() -> Value {
     json!({"items": (0..3000).map(|id| json!({"id": id, "text": "word ".repeat(20)})).collect::<Value>(), "next": "z"})
@@ -153,4 +153,97 @@ async fn an_etag_is_shown_only_where_it_can_be_sent_back() {
     let mut description = notes_description();
     description["paths"]["/notes/{id}"]["delete"]["parameters"] = json!([{"name": "If-Match", "in": "header"}]);
     list(&mut Scratch::new().described(&api, &description).stdio().open().await).await.ok().has("Etag: \"v7\"");
+}
+
+fn orders() -> String {
+    let row = |id| format!("{id},\"Doe, Zoë\",{}\r\n", if id % 1000 == 7 { "refunded" } else { "paid" });
+    std::iter::once("id,buyer,status\r\n".to_owned()).chain((0..5000).map(row)).collect()
+}
+
+#[tokio::test]
+async fn csv_is_selected_from_as_rows_under_any_label() {
+    let api = Service::start();
+    let mut client = Scratch::new().notes(&api).stdio().open().await;
+    for label in ["text/csv", "text/plain", "application/octet-stream", "application/vnd.ms-excel"] {
+        api.next(Reply::body(label, orders()));
+        let start = list(&mut client).await;
+        start.ok().has("This is CSV");
+        let asked = json!({"handle": handle(&start), "select": "[?status == 'refunded'] | [length(@), [0]]"});
+        let picked = client.call("read_result", asked).await;
+        assert_eq!(picked.json(), json!([5, {"id": "7", "buyer": "Doe, Zoë", "status": "refunded"}]), "{label}");
+        picked.ok().has("to_number");
+    }
+    api.next(Reply::body("text/plain", "id\n").header("content-disposition", "attachment; filename=\"none.CSV\""));
+    assert_eq!(client.call("list_notes", json!({"_select": "length(@)"})).await.json(), 0);
+}
+
+#[tokio::test]
+async fn find_gives_matching_lines_with_offsets_to_read_on_from() {
+    let api = Service::answering(|_| Reply::body("text/csv", orders()));
+    let mut client = Scratch::new().notes(&api).stdio().open().await;
+    let kept = handle(&list(&mut client).await);
+    let found = client.call("read_result", json!({"handle": kept, "find": "REFUNDED zoë"})).await;
+    found.ok().has("Matching lines: 5.");
+    let (offset, line) = found.texts()[0].lines().last().unwrap().split_once(": ").unwrap();
+    assert_eq!(line, "4007,\"Doe, Zoë\",refunded");
+    assert!(client.call("read_result", json!({"handle": kept, "offset": offset})).await.ok().starts_with(line));
+
+    let many = client.call("read_result", json!({"handle": kept, "find": "paid"})).await.ok();
+    assert!(many.has("Matching lines: 4995.").has("repeat this with the offset").len() <= 48_000);
+    client.call("read_result", json!({"handle": kept, "find": "lost"})).await.ok().has("No lines hold");
+
+    api.next(Reply::json(&rows()));
+    let kept = handle(&list(&mut client).await);
+    let item = client.call("read_result", json!({"handle": kept, "find": "\"id\":2999,"})).await.ok();
+    assert!(item.has("parts of items: 1").starts_with(r#"2999: {"id":2999,"#));
+}
+
+#[tokio::test]
+async fn a_value_in_double_quotes_is_an_error_and_the_reply_is_kept() {
+    let api = Service::answering(|_| Reply::json(&json!([{"state": "FAILED"}, {"state": "done"}])));
+    let mut client = Scratch::new().notes(&api).stdio().open().await;
+    let trapped = client.call("list_notes", json!({"_select": r#"[?state != "FAILED"]"#})).await;
+    trapped.error().has("'FAILED'").has("The call itself succeeded");
+    let again = json!({"handle": handle(&trapped), "select": "[?state != 'FAILED']"});
+    assert_eq!((client.call("read_result", again).await.json(), api.count()), (json!([{"state": "done"}]), 1));
+}
+
+#[tokio::test]
+async fn the_budget_is_the_operators_or_else_what_the_client_passes_on_whole() {
+    let api = large_api();
+    for (name, flags, budget) in [
+        ("other", &[][..], 48_000),
+        ("codex-mcp-client", &[], 10_000),
+        ("codex-mcp-client", &["--result-budget", "20000"], 20_000),
+    ] {
+        for revision in [LEGACY, MODERN] {
+            let mut client = Scratch::new()
+                .notes(&api)
+                .args(flags.iter().copied())
+                .stdio()
+                .revision(revision)
+                .named(name)
+                .open()
+                .await;
+            let start = list(&mut client).await;
+            let next = client.call("read_result", json!({"handle": handle(&start), "offset": 1})).await;
+            for size in [start.ok().len(), next.ok().len()] {
+                assert!((budget - 1500..=budget).contains(&size), "{name} on {revision}: {size}");
+            }
+        }
+    }
+    Scratch::new().notes(&api).args(["--result-budget", "999"]).run("tools").await.stderr.has("at least 1000");
+}
+
+#[tokio::test]
+async fn a_wrong_type_for_an_object_is_answered_with_its_keys() {
+    let (api, mut description) = (Service::start(), notes_description());
+    description["paths"]["/notes"]["post"]["requestBody"]["content"]["application/json"]["schema"]["properties"]["state"] =
+        json!({"anyOf": [{"type": "object", "properties": {"any_": {}, "not_any_": {}}}, {"type": "null"}]});
+    let mut client = Scratch::new().described(&api, &description).stdio().open().await;
+    client
+        .call("add_note", json!({"text": "a", "state": "done"}))
+        .await
+        .error()
+        .has("an object (keys: any_, not_any_)");
 }

@@ -209,3 +209,47 @@ async fn tools_from_mappings_stay_listed_and_can_be_found() {
     assert!(names.contains(&"diary".to_owned()) && !names.contains(&"list_notes".to_owned()), "{names:?}");
     assert_eq!(found(&mut client, json!({"query": "my diary", "limit": 1})).await, ["diary"]);
 }
+
+#[tokio::test]
+async fn a_large_tool_is_described_in_eight_kilobytes_and_a_pointer_gives_the_rest() {
+    let object = |count, prefix: &str, member: &Value| {
+        let properties: Value = (0..count).map(|n| (format!("{prefix}{n}"), member.clone())).collect();
+        json!({"type": "object", "description": "Long words. ".repeat(60), "properties": properties})
+    };
+    let leaf = json!({"type": "string", "description": "What a leaf is for. ".repeat(9)});
+    for (body, shows_nested_names) in [
+        (object(6, "filter", &object(8, "field", &object(3, "leaf", &leaf))), true),
+        (object(150, "filter", &object(1, "field", &object(1, "leaf", &leaf))), false),
+        (object(900, "filter", &object(1, "field", &object(1, "leaf", &leaf))), false),
+    ] {
+        let (api, mut description) = (Service::start(), notes_description());
+        description["paths"]["/notes"]["post"]["requestBody"]["content"]["application/json"]["schema"] = body.clone();
+        description["components"]["schemas"]["Note"] = body;
+        let mut client = Scratch::new().described(&api, &description).args(SEARCH).stdio().open().await;
+        for pointer in ["", "/inputSchema", "/filter5", "/reply"] {
+            let described = client.call("describe_tool", json!({"name": "add_note", "pointer": pointer})).await;
+            assert!(described.ok().len() <= 8000, "{pointer}");
+            assert!(described.ok().contains("field0") || !shows_nested_names, "{pointer}");
+        }
+        let whole = client.call("describe_tool", json!({"name": "add_note"})).await;
+        assert!(whole.ok().has("`pointer`").len() <= 8000);
+        assert!(whole.json()["inputSchema"]["properties"]["filter5"].is_object());
+        let opened =
+            client.call("describe_tool", json!({"name": "add_note", "pointer": "/filter5/field0/leaf0"})).await;
+        opened.ok().has("What a leaf is for");
+    }
+}
+
+#[tokio::test]
+async fn an_argument_of_every_tool_is_named_once_and_not_in_each_hit() {
+    let mut description = description("Things", 4, "Get a thing");
+    for item in description["paths"].as_object_mut().unwrap().values_mut() {
+        item["parameters"] = json!([{"name": "tenant", "in": "query", "required": true, "schema": {"type": "string"}}]);
+    }
+    description["paths"]["/things1"]["get"]["parameters"] = json!([{"name": "own", "in": "query"}]);
+    let api = Service::start();
+    let mut client = Scratch::new().described(&api, &description).args(SEARCH).stdio().open().await;
+    let hits = client.call("search_tools", json!({"query": "get a thing"})).await;
+    hits.texts()[0].has("own?").lacks("tenant");
+    hits.texts()[1].has("Every operation also takes: tenant: string");
+}

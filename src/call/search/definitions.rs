@@ -47,7 +47,7 @@ impl SearchTool {
             ),
             Self::Describe => (
                 "Describe a tool",
-                "Gives a tool's whole description, the schema of its arguments and the shape of its reply.",
+                "Gives a tool's description, the schema of its arguments and the shape of its reply.",
             ),
             Self::Read => ("Call a tool that reads", "Calls a tool from search_tools that only reads."),
             Self::Write => {

@@ -2,17 +2,22 @@
 
 use std::borrow::Cow;
 
+use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::SearchTool;
+use super::abridge::{abridge, size};
 use crate::call::{CallError, Context};
 use crate::catalog::Tool;
 use crate::reply::{Body, Reply};
 
 const DEFAULT_HITS: usize = 10;
 const MAX_HITS: usize = 50;
+/// The most bytes of an answer of `describe_tool`.
+pub const MAX_DESCRIPTION_SIZE: usize = 8000;
+const ABRIDGED: &str =
+    "This is abridged. For all of one part, add its path to `pointer`, as in /inputSchema/properties/NAME.";
 
 /// What a hit and a description both begin with.
 #[derive(Serialize)]
@@ -39,7 +44,7 @@ struct Described<'a> {
     #[serde(flatten)]
     heading: Heading<'a>,
     description: &'a str,
-    input_schema: &'a RawValue,
+    input_schema: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     reply: Option<Value>,
 }
@@ -62,35 +67,61 @@ pub async fn search(query: &str, limit: Option<&Value>, context: &Context) -> Re
     let (query, searcher) = (query.to_owned(), context.clone());
     // The first search builds the index, and other calls must not wait for that.
     let searching = tokio::task::spawn_blocking(move || {
-        let found = searcher.generation.catalog().search(&query, limit, |tool| searcher.may_call(tool));
+        let catalog = searcher.generation.catalog();
+        let found = catalog.search(&query, limit, |tool| searcher.may_call(tool));
         let hits = found.iter().map(|tool| Hit {
             heading: Heading::of(tool),
             summary: tool.summary(),
-            arguments: tool.signature(),
+            arguments: tool.signature(catalog.shared_arguments(tool)),
         });
-        (as_body(&hits.collect::<Vec<_>>()), found.is_empty())
+        let shared: IndexMap<_, _> = found
+            .iter()
+            .map(|tool| (tool.api, catalog.shared_arguments(tool).join(", ")))
+            .filter(|(_, arguments)| !arguments.is_empty())
+            .collect();
+        (as_body(&hits.collect::<Vec<_>>()), found.is_empty(), shared)
     });
-    let (body, is_empty) = searching.await.map_err(|_| CallError::Stopped)?;
-    let mut reply = Reply::of_body(body, context.generation.secrets());
+    let (body, is_empty, shared) = searching.await.map_err(|_| CallError::Stopped)?;
+    let generation = &context.generation;
+    let mut reply = Reply::of_body(body, generation.secrets());
+    for (api, arguments) in shared {
+        let of = if generation.apis().len() > 1 {
+            format!(" of {}", generation.api(api).settings.name)
+        } else {
+            String::new()
+        };
+        reply.note(generation.secrets().scrub(&format!("Every operation{of} also takes: {arguments}")));
+    }
     if is_empty {
         reply.note("No tool matches. Try other words, such as the areas that search_tools' description names.");
     }
     Ok(reply)
 }
 
-pub fn describe(name: &str, pointer: &str, context: &Context) -> Result<Reply, CallError> {
+/// The tool, or the part of it that `pointer` names, in about `budget` bytes.
+pub fn describe(name: &str, pointer: &str, budget: usize, context: &Context) -> Result<Reply, CallError> {
     let tool = context.find(name).ok_or_else(|| context.unknown_tool(name, false))?;
-    let body = if pointer.is_empty() {
-        as_body(&Described {
-            heading: Heading::of(tool),
-            description: &tool.definition.description,
-            input_schema: &tool.definition.input_schema,
-            reply: tool.reply_shape(),
-        })
+    let budget = budget.saturating_sub(ABRIDGED.len() + 1);
+    let (body, is_abridged) = if pointer.is_empty() {
+        let (heading, description) = (Heading::of(tool), &tool.definition.description);
+        let mut described = Described { heading, description, input_schema: Value::Null, reply: None };
+        let left = budget.saturating_sub(as_body(&described).size() + r#","reply":"#.len());
+        // The arguments matter more, so the reply's shape gets what they leave, or else a small share.
+        described.input_schema = tool.definition.input();
+        described.reply = tool.reply_shape(left.saturating_sub(size(&described.input_schema)).max(left / 6) * 7 / 8);
+        let is_abridged =
+            abridge(&mut described.input_schema, left.saturating_sub(described.reply.as_ref().map_or(0, size)));
+        (as_body(&described), is_abridged)
     } else {
-        as_body(&tool.part(pointer, context.generation.config().tools.schema_budget).ok_or(CallError::Pointer)?)
+        let mut part = tool.part(pointer, context.generation.config().tools.schema_budget).ok_or(CallError::Pointer)?;
+        let is_abridged = !pointer.trim_start_matches(['#', '/']).starts_with("reply") && abridge(&mut part, budget);
+        (as_body(&part), is_abridged)
     };
-    Ok(Reply::of_body(body, context.generation.secrets()))
+    let mut reply = Reply::of_body(body, context.generation.secrets());
+    if is_abridged {
+        reply.note(ABRIDGED);
+    }
+    Ok(reply)
 }
 
 fn as_body(value: &impl Serialize) -> Body {

@@ -1,5 +1,6 @@
 //! Search mode: four tools that find, describe and call the others, which are too many to list.
 
+mod abridge;
 mod coverage;
 mod definitions;
 mod lookup;
@@ -23,6 +24,7 @@ pub async fn run(tool: SearchTool, call: Call<'_>) -> Result<ToolResult, Failure
 
 async fn dispatch(tool: SearchTool, mut call: Call<'_>) -> Result<ToolResult, Failure> {
     let context = call.context;
+    let mut shaper = context.generation.shaper_for(call.client);
     // Some clients send null for each argument that the model left out.
     call.arguments.retain(|_, value| !value.is_null());
     let mut given = tool.input().check(call.arguments).map_err(|problems| Failure::new(problems.into(), context))?;
@@ -32,7 +34,10 @@ async fn dispatch(tool: SearchTool, mut call: Call<'_>) -> Result<ToolResult, Fa
     let inner = Call { tool: text("name"), arguments, ..call };
     let reply = match tool {
         SearchTool::Search => lookup::search(text("query"), given.get("limit"), context).await,
-        SearchTool::Describe => lookup::describe(text("name"), text("pointer"), context),
+        SearchTool::Describe => {
+            shaper = shaper.with_budget(shaper.budget().min(lookup::MAX_DESCRIPTION_SIZE));
+            lookup::describe(text("name"), text("pointer"), shaper.budget(), context)
+        }
         SearchTool::Write => return inner.run_directly().await,
         SearchTool::Read => {
             let access = Access::ReadOnly { tool_for_writes: SearchTool::Write.name() };
@@ -40,5 +45,5 @@ async fn dispatch(tool: SearchTool, mut call: Call<'_>) -> Result<ToolResult, Fa
         }
     };
     let reply = reply.map_err(|error| Failure::new(error, context))?;
-    Ok(context.generation.shaper().shape(reply, None, context.caller.owner().as_str()).await.result)
+    Ok(shaper.shape(reply, None, context.caller.owner().as_str()).await.result)
 }

@@ -149,7 +149,7 @@ impl Run<'_, '_> {
         }
         let body = match output {
             Output::Reply(Some(selection)) if reply.body != Body::Empty => {
-                Some(std::mem::take(&mut reply.body).selected(selection).await?)
+                Some(std::mem::take(&mut reply.body).selected(selection, &reply.headers).await?)
             }
             Output::Reply(_) => None,
             Output::Text(template) => Some(Body::Text(template.render(&scope).map_err(WorkflowError::Result)?)),

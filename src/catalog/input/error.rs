@@ -199,6 +199,10 @@ fn allowed(schema: &Value) -> Vec<String> {
     let with_article = |name| match name {
         "null" => "null".to_owned(),
         "object" if schema.pointer("/properties/base64").is_some() => "an object with `base64` or `text`".to_owned(),
+        "object" if schema["properties"].as_object().is_some_and(|keys| !keys.is_empty()) => {
+            let keys = schema["properties"].as_object().into_iter().flat_map(Map::keys).map(String::as_str);
+            format!("an object (keys: {})", shorten(&keys.collect::<Vec<_>>().join(", "), MAX_LIST_LENGTH / 3))
+        }
         "array" | "integer" | "object" => format!("an {name}"),
         _ => format!("a {name}"),
     };

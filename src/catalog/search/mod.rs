@@ -14,16 +14,24 @@ mod rank;
 mod tests;
 mod words;
 
-pub(super) use self::index::Index;
+use foldhash::HashMap;
+
+use self::index::Index;
 pub(super) use self::links::segments;
 use self::profile::Profile;
 pub(super) use self::words::{gist, opens_with_a_write};
 use super::{Catalog, Tool};
-use crate::config::Mode;
+use crate::config::{ApiId, Mode};
 
 /// Some clients take no more tools, and more text than this crowds out the conversation.
 const MAX_LISTED_TOOLS: usize = 60;
 const MAX_LISTED_BYTES: usize = 100_000;
+
+/// What the first search builds.
+pub(super) struct SearchData {
+    index: Index,
+    shared_arguments: HashMap<ApiId, Vec<String>>,
+}
 
 impl Catalog {
     /// Whether the tools of search mode are listed in place of the operations.
@@ -39,11 +47,40 @@ impl Catalog {
 
     /// At most `limit` of the `visible` tools, best first. The first search builds the index, and so blocks a while.
     pub fn search(&self, query: &str, limit: usize, visible: impl Fn(&Tool) -> bool) -> Vec<&Tool> {
-        let index = self.index.get_or_init(|| {
-            let expansion = crate::openapi::Expansion::of(self.source_size);
-            Index::of(&self.tools.iter().map(|tool| Profile::of(tool, &expansion)).collect::<Vec<_>>())
-        });
         let visible: Vec<bool> = self.tools.iter().map(visible).collect();
-        index.search(query, limit, &visible).into_iter().filter_map(|place| self.tools.get(place)).collect()
+        let found = self.search_data().index.search(query, limit, &visible);
+        found.into_iter().filter_map(|place| self.tools.get(place)).collect()
+    }
+
+    /// The arguments that this tool shares with every other operation of its API, as a signature shows them.
+    pub fn shared_arguments(&self, tool: &Tool) -> &[String] {
+        let shared = self.search_data().shared_arguments.get(&tool.api).filter(|_| tool.endpoint().is_some());
+        shared.map_or(&[], Vec::as_slice)
+    }
+
+    fn search_data(&self) -> &SearchData {
+        self.search.get_or_init(|| {
+            let expansion = crate::openapi::Expansion::of(self.source_size);
+            let profiles: Vec<_> = self.tools.iter().map(|tool| Profile::of(tool, &expansion)).collect();
+            SearchData { index: Index::of(&profiles), shared_arguments: self.find_shared_arguments() }
+        })
+    }
+
+    fn find_shared_arguments(&self) -> HashMap<ApiId, Vec<String>> {
+        let mut by_api: HashMap<ApiId, Vec<&Tool>> = HashMap::default();
+        for tool in self.tools.iter().filter(|tool| tool.endpoint().is_some()) {
+            by_api.entry(tool.api).or_default().push(tool);
+        }
+        let shared = |tools: Vec<&Tool>| {
+            let mut each = tools.iter().map(|tool| tool.argument_signatures().concat());
+            let mut shared = each.next().filter(|_| tools.len() > 1).unwrap_or_default();
+            while !shared.is_empty()
+                && let Some(own) = each.next()
+            {
+                shared.retain(|argument| own.contains(argument));
+            }
+            shared
+        };
+        by_api.into_iter().map(|(api, tools)| (api, shared(tools))).collect()
     }
 }

@@ -43,7 +43,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     let mut config = Config::load(&flags.map_err(|_| Failure::Usage("name a description and a tool".to_owned()))?)?;
     // Kept results would end with the process, so nothing is trimmed and no handle is offered.
     config.limits.kept_size = 0;
-    config.result_budget = config.result_budget.max(config.limits.reply_size.saturating_mul(8));
+    config.result_budget = Some(config.result_budget_for(None).max(config.limits.reply_size.saturating_mul(8)));
     if options.dry_run {
         config.audit = None;
     }

@@ -35,6 +35,11 @@ pub fn evaluate<'a>(expression: &'a Expression, input: Node<'a>, meter: &Meter) 
             compare(comparator, Node::new(&on_input(&sides[0])?), Node::new(&on_input(&sides[1])?), meter)
         }
         (Expression::Call(function, arguments), _) => Ok(function.call(arguments, input, meter)?.into()),
+        (Expression::Comparand(name), _) => {
+            let value = field(input, name, meter)?;
+            meter.record_comparand(name, value.is_some());
+            Ok(value.map_or(NULL, Cow::Borrowed))
+        }
         (_, Kind::Null) => Ok(NULL),
         (Expression::Array(elements), _) => {
             let mut array = Writer::array();
@@ -46,7 +51,7 @@ pub fn evaluate<'a>(expression: &'a Expression, input: Node<'a>, meter: &Meter) 
             members.iter().try_for_each(|(key, value)| meter.member(&mut object, key, &on_input(value)?))?;
             Ok(object.finish().into())
         }
-        (Expression::Field(name), Kind::Object) => field(input, name, meter),
+        (Expression::Field(name), Kind::Object) => Ok(field(input, name, meter)?.map_or(NULL, Cow::Borrowed)),
         (Expression::Values, Kind::Object) => {
             meter.read(input.size())?;
             Ok(meter.array(input.members().map(|(_, value)| value.text()))?.into())
@@ -56,14 +61,14 @@ pub fn evaluate<'a>(expression: &'a Expression, input: Node<'a>, meter: &Meter) 
     }
 }
 
-fn field<'a>(object: Node<'a>, name: &str, meter: &Meter) -> Evaluated<'a> {
+fn field<'a>(object: Node<'a>, name: &str, meter: &Meter) -> Result<Option<&'a str>, SelectionError> {
     let mut read = 0;
     let found = object.members().find(|(key, value)| {
         read += key.size() + value.size();
         key.text() == name
     });
     meter.read(read)?;
-    Ok(found.map_or(NULL, |(_, value)| value.text().into()))
+    Ok(found.map(|(_, value)| value.text()))
 }
 
 fn on_array<'a>(expression: &'a Expression, array: Node<'a>, meter: &Meter) -> Evaluated<'a> {

@@ -22,6 +22,8 @@ pub enum Expression {
     Current,
     Literal(Json),
     Field(String),
+    /// A field that stands where a filter usually has a literal, and so may be one in the wrong quotes.
+    Comparand(String),
     Index(i32),
     Slice(Slice),
     Flatten,
@@ -56,7 +58,7 @@ impl Expression {
             return Err(SelectionError::TooComplex(MAX_NESTING_MARKS, "brackets and operators"));
         }
         let ast = jmespath::parse(source).map_err(|error| explain(source, &error))?;
-        Lowering { source, depth: 0 }.lower(&ast)
+        Lowering { source, depth: 0, in_filter: false }.lower(&ast)
     }
 }
 
@@ -82,6 +84,7 @@ fn explain(source: &str, error: &JmespathError) -> SelectionError {
 struct Lowering<'a> {
     source: &'a str,
     depth: usize,
+    in_filter: bool,
 }
 
 impl Lowering<'_> {
@@ -105,11 +108,22 @@ impl Lowering<'_> {
             Ast::ObjectValues { node, .. } => then(node, Expression::Values)?,
             Ast::Projection { lhs, rhs, .. } => then(lhs, Expression::Each(Box::new(self.lower(rhs)?)))?,
             Ast::Subexpr { lhs, rhs, .. } => Expression::Then(pair(lhs, rhs)?),
-            Ast::Condition { predicate, then, .. } => Expression::If(pair(predicate, then)?),
+            Ast::Condition { predicate, then, .. } => {
+                Expression::If(Box::new([Self { in_filter: true, ..self }.lower(predicate)?, self.lower(then)?]))
+            }
             Ast::And { lhs, rhs, .. } => Expression::And(pair(lhs, rhs)?),
             Ast::Or { lhs, rhs, .. } => Expression::Or(pair(lhs, rhs)?),
             Ast::Not { node, .. } => Expression::Not(Box::new(self.lower(node)?)),
-            Ast::Comparison { comparator, lhs, rhs, .. } => Expression::Compare(comparator.clone(), pair(lhs, rhs)?),
+            Ast::Comparison { comparator, lhs, rhs, .. } => {
+                // `"open" == state` has its value first.
+                let is_reversed = self.is_quoted(lhs) && matches!(**rhs, Ast::Field { .. }) && !self.is_quoted(rhs);
+                let sides = if is_reversed {
+                    [self.comparand(lhs)?, self.lower(rhs)?]
+                } else {
+                    [self.lower(lhs)?, self.comparand(rhs)?]
+                };
+                Expression::Compare(comparator.clone(), Box::new(sides))
+            }
             Ast::MultiList { elements, .. } => {
                 Expression::Array(elements.iter().map(|element| self.lower(element)).collect::<Result<_, _>>()?)
             }
@@ -120,6 +134,20 @@ impl Lowering<'_> {
             Ast::Function { name, args, .. } => self.call(name, args)?,
             Ast::Expref { .. } => return Err(syntax("& belongs only in map, sort_by, min_by and max_by")),
         })
+    }
+
+    fn comparand(self, ast: &Ast) -> Result<Expression, SelectionError> {
+        match ast {
+            // A bare `null` is a field too, but evaluates to what was meant.
+            Ast::Field { name, .. } if self.in_filter && (name != "null" || self.is_quoted(ast)) => {
+                Ok(Expression::Comparand(quote(name)))
+            }
+            _ => self.lower(ast),
+        }
+    }
+
+    fn is_quoted(self, ast: &Ast) -> bool {
+        matches!(ast, Ast::Field { offset, .. } if self.source.as_bytes().get(*offset) == Some(&b'"'))
     }
 
     fn call(self, name: &str, arguments: &[Ast]) -> Result<Expression, SelectionError> {
@@ -133,6 +161,7 @@ impl Lowering<'_> {
         let lowered = arguments.iter().enumerate().map(|(index, argument)| match argument {
             Ast::Expref { ast, .. } if function.takes_expression_at(index) => self.lower(ast),
             _ if function.takes_expression_at(index) => Err(misuse()),
+            _ if index == 1 && matches!(name, "contains" | "starts_with" | "ends_with") => self.comparand(argument),
             _ => self.lower(argument),
         });
         Ok(Expression::Call(function, lowered.collect::<Result<_, _>>()?))

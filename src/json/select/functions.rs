@@ -9,7 +9,10 @@ use super::evaluate::{Evaluated, NULL, equal, evaluate, order};
 use super::expression::Expression;
 use super::meter::Meter;
 use super::{SelectionError, number};
-use crate::json::{Json, Kind, Node, Writer, quote};
+use crate::json::{Json, Kind, Node, Writer, outline, quote};
+
+/// The most bytes of an object's keys in a type error.
+const MAX_KEYS_SIZE: usize = 200;
 
 type Output = Result<String, SelectionError>;
 
@@ -102,7 +105,8 @@ struct Call<'a> {
 
 impl Call<'_> {
     fn wrong(&self, expected: &'static str, found: Node<'_>) -> SelectionError {
-        SelectionError::Type { function: self.function, expected, found: found.kind() }
+        let keys = (found.kind() == Kind::Object).then(|| outline(found, MAX_KEYS_SIZE));
+        SelectionError::Type { function: self.function, expected, found: found.kind(), keys }
     }
 
     fn value(&self, index: usize) -> Node<'_> {

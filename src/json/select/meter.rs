@@ -1,8 +1,10 @@
 //! Bounds the time and memory of one evaluation to a multiple of its input, and stops it when it is cancelled.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use indexmap::IndexMap;
 
 use super::SelectionError;
 use crate::json::Writer;
@@ -19,6 +21,8 @@ pub struct Meter {
     work_left: Cell<usize>,
     max_output: usize,
     cancelled: Arc<AtomicBool>,
+    /// Each comparand that was looked up, and whether any item had it.
+    comparands: RefCell<IndexMap<String, bool>>,
 }
 
 impl Meter {
@@ -27,7 +31,21 @@ impl Meter {
             work_left: Cell::new(bytes.saturating_mul(PASSES).saturating_add(BASE_WORK)),
             max_output: bytes.saturating_mul(2).saturating_add(BASE_OUTPUT),
             cancelled,
+            comparands: RefCell::default(),
         }
+    }
+
+    pub fn record_comparand(&self, name: &str, is_present: bool) {
+        let mut comparands = self.comparands.borrow_mut();
+        match comparands.get_mut(name) {
+            Some(was_present) => *was_present |= is_present,
+            None => drop(comparands.insert(name.to_owned(), is_present)),
+        }
+    }
+
+    /// The first comparand that no item had, as a JSON string.
+    pub fn missing_comparand(self) -> Option<String> {
+        self.comparands.into_inner().into_iter().find_map(|(name, was_present)| (!was_present).then_some(name))
     }
 
     /// Pays for one step that reads `bytes`.

@@ -11,12 +11,13 @@ mod number;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use self::expression::Expression;
 use self::meter::Meter;
-use super::{Json, Kind};
+use super::{Json, Kind, unquote};
 
 /// A JMESPath expression that is known to be well formed. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -42,10 +43,16 @@ pub enum SelectionError {
     Syntax(String),
     #[error("is past the limit of {0} {1}; use a simpler expression")]
     TooComplex(usize, &'static str),
-    #[error("needs JSON, which this reply is not")]
+    #[error("needs JSON or CSV, which this reply is not")]
     NotJson,
-    #[error("failed: {function}() takes {expected}, and was given {found}")]
-    Type { function: &'static str, expected: &'static str, found: Kind },
+    #[error("failed: {function}() takes {expected}, and was given {found}{}", keys.as_ref().map(|keys| format!(" {keys}")).unwrap_or_default())]
+    Type { function: &'static str, expected: &'static str, found: Kind, keys: Option<String> },
+    #[error(
+        "compares with a field named `{name}`, which no item has: a bare word or double quotes name a field. {hint}",
+        name = .0,
+        hint = literal_hint(.0)
+    )]
+    NoSuchField(String),
     #[error("was stopped at the limit on its {0}; use a simpler expression")]
     Limit(&'static str),
     #[error("was cancelled")]
@@ -71,7 +78,19 @@ impl Selection {
     /// Even a small value may take long, so this belongs on a thread of its own.
     pub fn pick(&self, json: &Json) -> Result<Json, SelectionError> {
         let meter = Meter::for_input(json.as_str().len(), Arc::clone(&self.cancelled));
-        let picked = evaluate::evaluate(&self.expression, json.root(), &meter)?;
-        Ok(Json::assembled(picked.into_owned()))
+        let picked = evaluate::evaluate(&self.expression, json.root(), &meter).map(Cow::into_owned);
+        match (picked, meter.missing_comparand()) {
+            (Ok(_) | Err(SelectionError::Type { .. }), Some(name)) => {
+                Err(SelectionError::NoSuchField(unquote(&name).into()))
+            }
+            (picked, _) => picked.map(Json::assembled),
+        }
+    }
+}
+
+fn literal_hint(name: &str) -> String {
+    match name {
+        "true" | "false" => format!("A boolean goes in backticks: `{name}`"),
+        _ => format!("Text goes in single quotes: '{}'", name.replace('\'', "\\'")),
     }
 }

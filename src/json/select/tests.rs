@@ -70,6 +70,42 @@ fn a_mistake_is_explained_without_any_data() {
 }
 
 #[test]
+fn a_literal_in_the_wrong_quotes_is_an_error_that_shows_the_right_ones() {
+    let json = r#"[{"state":"open","tags":["a"],"done":true,"runs":[{"n":"x"}]},{"state":"it's","was":"it's","tags":[],"runs":[]}]"#;
+    for (source, hint) in [
+        (r#"[?state != "open"]"#, "single quotes: 'open'"),
+        (r#"[?"open" == state]"#, "single quotes: 'open'"),
+        ("[?state == open]", "single quotes: 'open'"),
+        (r#"[?state == "it's"]"#, r"single quotes: 'it\'s'"),
+        (r#"[?contains(tags, "a")]"#, "single quotes: 'a'"),
+        (r#"[?starts_with(state, "op")]"#, "single quotes: 'op'"),
+        (r#"length([].runs[?n == "x"])"#, "single quotes: 'x'"),
+        ("[?done != true]", "backticks: `true`"),
+    ] {
+        let error = select(source, json).unwrap_err();
+        assert!(
+            matches!(error, SelectionError::NoSuchField(_)) && error.to_string().ends_with(hint),
+            "{source}: {error}"
+        );
+    }
+    for (source, picked) in [
+        (r#"[?state == "was"].was"#, r#"["it's"]"#),
+        ("[?done != null].state", r#"["open"]"#),
+        (r#"[?"e-mail" == 'x']"#, "[]"),
+        (r#"[1].runs[?n == "x"]"#, "[]"),
+        ("[0].state == nothing", "false"),
+    ] {
+        assert_eq!(select(source, json).unwrap(), picked, "{source}");
+    }
+}
+
+#[test]
+fn a_type_error_lists_the_keys_of_the_object_that_was_given() {
+    let error = select("sort_by(page, &id)", r#"{"page":{"rows":[{"id":1}],"next":2}}"#).unwrap_err();
+    assert_eq!(error.to_string(), "failed: sort_by() takes an array, and was given object {rows: [{id}], next}");
+}
+
+#[test]
 fn an_explosion_is_stopped() {
     assert_eq!(select(&["[@,@]"; 40].join("|"), "[1]"), Err(SelectionError::Limit("output")));
     let rereading = format!("[{}]", vec!["a"; 1500].join(","));

@@ -23,6 +23,7 @@ pub struct Client {
     /// The server's requests that [`Self::answering`] has answered.
     pub asked: Vec<Value>,
     revision: &'static str,
+    name: &'static str,
     capabilities: Value,
     answer: Option<Answer>,
     last_id: u64,
@@ -38,6 +39,7 @@ impl Client {
             unread: Vec::new(),
             asked: Vec::new(),
             revision: LEGACY,
+            name: "product-tests",
             capabilities: json!({}),
             answer: None,
             last_id: 0,
@@ -59,6 +61,10 @@ impl Client {
 
     pub fn revision(self, revision: &'static str) -> Self {
         Self { revision, ..self }
+    }
+
+    pub fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
     }
 
     pub fn capabilities(self, capabilities: Value) -> Self {
@@ -85,8 +91,7 @@ impl Client {
         if self.revision == MODERN {
             self.greeting = self.result("server/discover", json!({})).await;
         } else {
-            let hello =
-                json!({"protocolVersion": self.revision, "capabilities": self.capabilities, "clientInfo": me()});
+            let hello = json!({"protocolVersion": self.revision, "capabilities": self.capabilities, "clientInfo": me(self.name)});
             self.greeting = self.result("initialize", hello).await;
             self.notify("notifications/initialized", json!({})).await;
         }
@@ -168,7 +173,7 @@ impl Client {
             let usual = [
                 ("protocolVersion", json!(MODERN)),
                 ("clientCapabilities", self.capabilities.clone()),
-                ("clientInfo", me()),
+                ("clientInfo", me(self.name)),
             ];
             for (key, value) in usual {
                 let slot = &mut params["_meta"][format!("io.modelcontextprotocol/{key}")];
@@ -288,8 +293,8 @@ impl Client {
     }
 }
 
-fn me() -> Value {
-    json!({"name": "product-tests", "version": "0"})
+fn me(name: &str) -> Value {
+    json!({"name": name, "version": "0"})
 }
 
 #[track_caller]

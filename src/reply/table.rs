@@ -1,0 +1,135 @@
+//! CSV as an array of objects, so that it can be selected from.
+//!
+//! Every value stays a string: `007` and `1e5` are often codes, and nothing in the file says which.
+
+use csv::{Reader, ReaderBuilder};
+use http::HeaderMap;
+use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use indexmap::IndexSet;
+
+use super::SelectionError;
+use super::media::MediaType;
+use crate::json::{Json, Writer, quote};
+
+/// Of those that give the header equally many columns, the last is taken.
+const DELIMITERS: [u8; 4] = *b"|\t;,";
+/// A longer first field is prose, not the name of a column.
+const MAX_GUESSED_NAME_LENGTH: usize = 80;
+/// Each row repeats the header's names, so the JSON can be many times the size of the text.
+const MAX_GROWTH: usize = 32;
+const MAX_JSON_SIZE: usize = 256 << 20;
+
+/// Whether the reply's media type or file name says that it is CSV or TSV.
+pub fn is_labelled(headers: &HeaderMap) -> bool {
+    let essence = MediaType::parse(headers.get(CONTENT_TYPE)).essence;
+    let disposition = headers.get(CONTENT_DISPOSITION).map_or(&[][..], |value| value.as_bytes()).to_ascii_lowercase();
+    let file_name = disposition.strip_suffix(b"\"").unwrap_or(&disposition);
+    ["csv", "-separated-values"].iter().any(|end| essence.ends_with(end))
+        || [b".csv", b".tsv"].iter().any(|end| file_name.ends_with(*end))
+}
+
+/// Whether text with no label is plainly a table: two columns or more, a row, and as many fields in each row.
+pub fn is_evident(text: &str) -> bool {
+    let is_name = |name: &str| name.len() <= MAX_GUESSED_NAME_LENGTH && !name.starts_with([' ', '<']);
+    let mut records = reader(text).into_records().map(Result::unwrap_or_default).peekable();
+    let header = records.next().unwrap_or_default();
+    header.len() > 1
+        && header.iter().all(is_name)
+        && records.peek().is_some()
+        && records.all(|record| record.len() == header.len())
+        && Json::within(text).is_none()
+}
+
+/// An object for each row, keyed by the header.
+pub fn to_json(text: &str) -> Result<Json, SelectionError> {
+    let mut records = reader(text).into_records();
+    let header = records.next().and_then(Result::ok).ok_or(SelectionError::NotJson)?;
+    let mut keys = IndexSet::new();
+    header.iter().for_each(|name| add_key(&mut keys, name.trim()));
+    let max_size = text.len().saturating_mul(MAX_GROWTH).clamp(1 << 20, MAX_JSON_SIZE);
+    let mut rows = Writer::array();
+    for record in records {
+        let record = record.map_err(|_| SelectionError::NotJson)?;
+        (keys.len()..record.len()).for_each(|_| add_key(&mut keys, ""));
+        let mut row = Writer::object();
+        keys.iter().zip(&record).for_each(|(key, field)| row.member(key, &quote(field)));
+        rows.item(&row.finish());
+        if rows.size() > max_size {
+            return Err(SelectionError::Limit("memory"));
+        }
+    }
+    Ok(Json::assembled(rows.finish()))
+}
+
+fn reader(text: &str) -> Reader<&[u8]> {
+    let with =
+        |delimiter, text| ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text);
+    // Excel names the delimiter in a first line.
+    if let [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', rest @ ..] = text.as_bytes() {
+        return with(*delimiter, rest);
+    }
+    let columns = |delimiter: &u8| with(*delimiter, text.as_bytes()).records().next()?.ok().map(|header| header.len());
+    with(DELIMITERS.into_iter().max_by_key(columns).unwrap_or(b','), text.as_bytes())
+}
+
+/// A column with no name, or with that of an earlier one, gets its number, so that no field is lost.
+fn add_key(keys: &mut IndexSet<String>, name: &str) {
+    let number = keys.len() + 1;
+    let mut name = if name.is_empty() { format!("column_{number}") } else { name.to_owned() };
+    while !keys.insert(quote(&name)) {
+        name = format!("{name}_{number}");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn rows(text: &str) -> Result<Value, SelectionError> {
+        to_json(text).map(|json| json.root().to_value())
+    }
+
+    #[test]
+    fn a_table_is_read_however_it_was_saved() {
+        let expected = json!([{"id": "007", "name": "Doe, \"A\"\nB"}, {"id": "2", "name": ""}]);
+        for text in [
+            "id,name\n007,\"Doe, \"\"A\"\"\nB\"\n2,\n",
+            "\u{feff}\"id\",\"name\"\r\n007,\"Doe, \"\"A\"\"\nB\"\r\n\r\n2,\"\"",
+            "id;name\r007;\"Doe, \"\"A\"\"\nB\"\r2;\r",
+            "id\tname \n007\t\"Doe, \"\"A\"\"\nB\"\n2\t\n",
+            "sep=:\r\nid:name\r\n007:\"Doe, \"\"A\"\"\nB\"\r\n2:\r\n",
+        ] {
+            assert_eq!((rows(text), is_evident(text)), (Ok(expected.clone()), true), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn no_field_of_an_irregular_table_is_lost() {
+        let expected = json!([{"a": "1", "a_2": "2", "column_3": "3", "column_4": "4"}, {"a": "5"}]);
+        assert_eq!(rows("a,a,\n1,2,3,4\n5\n"), Ok(expected));
+        assert_eq!([rows("id\n1\n"), rows("a,b\n")], [Ok(json!([{"id": "1"}])), Ok(json!([]))]);
+    }
+
+    #[test]
+    fn other_text_is_no_table() {
+        for text in [
+            "",
+            "a,b",
+            "one\ntwo\n",
+            "Hello, world\nGoodbye, all\n",
+            "a,b\n1,2,3\n",
+            "<p>a,b\n<p>c,d",
+            "[1,2]\n[3,4]\n",
+        ] {
+            assert!(!is_evident(text), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_header_that_multiplies_the_size_is_stopped() {
+        let text = "x".repeat(10_000) + &"\n1".repeat(10_000);
+        assert_eq!(to_json(&text), Err(SelectionError::Limit("memory")));
+    }
+}
