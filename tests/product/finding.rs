@@ -37,6 +37,61 @@ async fn a_services_address_leads_to_its_description_and_calls_go_back_there() {
 }
 
 #[tokio::test]
+async fn the_places_of_single_products_are_known() {
+    for place in ["/api/spec.yaml", "/v1/__api__", "/api/v1/openapi.json", "/server/specs/oas"] {
+        at(&site(vec![(place, notes())]), "/app/home").run("tools").await.ok().has("get_note");
+    }
+}
+
+#[tokio::test]
+async fn a_description_that_names_its_server_is_preferred() {
+    let mut mounted = notes_description();
+    mounted["servers"] = json!([{"url": "/api"}]);
+    let mut plain = notes_description();
+    plain.as_object_mut().unwrap().remove("servers");
+    let pages = [("/openapi.json", &plain), ("/api/v1/openapi.json", &mounted), ("/api/notes/1", &json!({"id": 1}))];
+    let api = site(pages.map(|(path, body)| (path, Reply::json(body))).into());
+    assert_eq!(at(&api, "").args(["get_note", "id=1"]).run("call").await.json(), json!({"id": 1}));
+}
+
+#[tokio::test]
+async fn json_that_is_no_description_does_not_end_the_search() {
+    for (path, greeting, place) in [
+        ("/api", json!({"name": "notes", "openapi": "3.1.0"}), "/api/openapi.json"),
+        ("/index.json", json!([1]), "/swagger.json"),
+        ("/", json!({"openapi_url": "/about/this"}), "/about/this"),
+    ] {
+        let api = site(vec![(path, Reply::json(&greeting)), (place, notes())]);
+        at(&api, path).run("tools").await.ok().has("get_note");
+    }
+}
+
+#[tokio::test]
+async fn a_redirect_to_a_login_page_is_taken_for_a_401() {
+    let api = Service::answering(|seen| match (seen.path(), seen.header("authorization")) {
+        ("/", _) => html("Welcome"),
+        ("/swagger.json", Some(_)) => notes(),
+        _ => Reply::empty(302).header("location", "/users/sign_in"),
+    });
+    at(&api, "/swagger.json").run("tools").await.failed(1).has("login page").has("TOLLBRIDGE_AUTH");
+    at(&api, "").run("tools").await.failed(1).has("ask for a credential").has("TOLLBRIDGE_AUTH");
+    for path in ["/swagger.json", ""] {
+        at(&api, path).env("TOLLBRIDGE_AUTH", KEY).run("tools").await.ok().has("get_note");
+    }
+    assert!(api.seen().iter().all(|seen| seen.path() != "/users/sign_in"));
+}
+
+#[tokio::test]
+async fn a_404_hints_at_the_base_path_until_a_call_has_succeeded() {
+    let api = Service::answering(|_| Reply::empty(404));
+    let mut client = Scratch::new().notes(&api).stdio().open().await;
+    client.call("list_notes", json!({})).await.error().has("base path").has("--base-url");
+    api.next(Reply::ok());
+    client.call("list_notes", json!({})).await.ok();
+    client.call("list_notes", json!({})).await.error().lacks("--base-url");
+}
+
+#[tokio::test]
 async fn a_swagger_ui_page_is_followed_through_its_script_and_its_settings() {
     let other = Service::start();
     let starter = format!("SwaggerUIBundle({{url: '{}/swagger.json', configUrl: '/docs/settings'}})", other.url);

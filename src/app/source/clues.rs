@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use url::Url;
 
@@ -11,6 +13,13 @@ use crate::text::utf8;
 type Pattern = LazyLock<Option<regex::bytes::Regex>>;
 
 static VERSION_FIELD: Pattern = LazyLock::new(|| pattern(r#"(openapi|swagger)["']?\s*:\s*["']?[23]"#));
+static YAML_SERVER: Pattern = LazyLock::new(|| {
+    pattern(r#"(?m)^["']?(?:servers["']?:\s*[^\[\s]|servers["']?:\s*\[\s*\{|(?:host|basePath)["']?:)"#)
+});
+/// A link in a service's greeting, such as `"openapi_url": "/spec"`.
+static LINK: Pattern = LazyLock::new(|| {
+    pattern(r#"(?i)"(?:openapi|swagger|spec|schema|docs|documentation)\w*"\s*:\s*"((?:\\?/|http)[^"\s]*)""#)
+});
 /// Swagger UI's `spec` and `swaggerDoc`, and the state of a Redoc page that was rendered beforehand.
 static INLINE: Pattern = LazyLock::new(|| pattern(r#"(?:spec|swaggerDoc|"data")["']?\s*[:=]\s*(\{)"#));
 /// The settings by which Swagger UI, Redoc and their like are given an address.
@@ -26,6 +35,9 @@ static STARTER: Pattern =
 
 const VIEWERS: [&str; 5] = ["swagger", "redoc", "rapidoc", "scalar", "elements-api"];
 const DESCRIPTION_WORDS: [&str; 8] = ["openapi", "swagger", "api-docs", "spec", "schema", "doc", "json", "yaml"];
+const LOGIN_WORDS: [&str; 8] = ["login", "logon", "signin", "sso", "auth", "authorize", "authenticate", "saml"];
+const RETURN_PARAMETERS: [&str; 8] =
+    ["next", "returnto", "returnurl", "redirect", "redirectto", "redirecturi", "rd", "samlrequest"];
 const MAX_CLUES: usize = 8;
 
 fn pattern(text: &str) -> Option<regex::bytes::Regex> {
@@ -57,9 +69,58 @@ pub fn is_page(bytes: &[u8]) -> bool {
     utf8::without_mark(bytes).trim_ascii_start().starts_with(b"<")
 }
 
+/// The top-level keys that tell a description in JSON from other JSON.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RootKeys {
+    openapi: Option<IgnoredAny>,
+    swagger: Option<IgnoredAny>,
+    info: Option<IgnoredAny>,
+    paths: Option<IgnoredAny>,
+    servers: Option<Vec<IgnoredAny>>,
+    host: Option<IgnoredAny>,
+    base_path: Option<IgnoredAny>,
+}
+
+fn root_keys(bytes: &[u8]) -> Option<RootKeys> {
+    serde_json::from_slice(utf8::without_mark(bytes)).ok()
+}
+
+/// Whether it is JSON that does not even resemble a description, such as a service's greeting.
+pub fn is_other_json(bytes: &[u8]) -> bool {
+    match root_keys(bytes) {
+        Some(keys) => keys.paths.is_none() && (keys.info.is_none() || keys.openapi.or(keys.swagger).is_none()),
+        None => serde_json::from_slice::<Vec<IgnoredAny>>(bytes).is_ok(),
+    }
+}
+
 /// Only a first look, which tells a description from a page, a script or a service's greeting.
 pub fn is_description(file: &Fetched) -> bool {
-    !is_page(&file.bytes) && !has_extension(file.url.path(), &["js"]) && has_version(&file.bytes)
+    // A greeting is small, and a large description is not parsed twice.
+    const MAX_GREETING_SIZE: usize = 64 << 10;
+    let is_greeting = || file.bytes.len() <= MAX_GREETING_SIZE && is_other_json(&file.bytes);
+    !is_page(&file.bytes) && !has_extension(file.url.path(), &["js"]) && has_version(&file.bytes) && !is_greeting()
+}
+
+pub fn names_its_server(description: &[u8]) -> bool {
+    match root_keys(description) {
+        Some(keys) => keys.servers.is_some_and(|servers| !servers.is_empty()) || keys.base_path.or(keys.host).is_some(),
+        None => YAML_SERVER.as_ref().is_some_and(|pattern| pattern.is_match(description)),
+    }
+}
+
+/// Whether a redirect leads to a login page: its path gains a word for that, or its query says where to return to.
+pub fn is_login(from: &Url, to: &Url) -> bool {
+    let has_word = |url: &Url, word: &str| {
+        let path = url.path().to_ascii_lowercase().replace(['-', '_'], "");
+        path.split(['/', '.', ';']).any(|segment| segment == word)
+    };
+    let returns = |url: &Url| {
+        let mut keys = url.query_pairs().map(|(key, _)| key.to_ascii_lowercase().replace(['-', '_'], ""));
+        keys.any(|key| RETURN_PARAMETERS.contains(&key.as_str()))
+    };
+    let gains_a_word = LOGIN_WORDS.iter().any(|word| has_word(to, word) && !has_word(from, word));
+    !names_a_file(to.path()) && (gains_a_word || (returns(to) && !returns(from)))
 }
 
 pub fn embedded(page: &str) -> Option<&str> {
@@ -80,7 +141,8 @@ pub fn addresses(page_url: &Url, page: &str) -> Vec<Url> {
     let is_viewer = mentions(page, &VIEWERS);
     let is_likely = |address: &String| is_viewer || mentions(address, &DESCRIPTION_WORDS);
     let in_query = page_url.query_pairs().filter(|(name, _)| name == "url").map(|(_, address)| address.into_owned());
-    let named = in_query.chain(found(&SETTING).filter(is_likely)).chain(found(&FILE)).take(MAX_CLUES);
+    let named =
+        in_query.chain(found(&SETTING).filter(is_likely)).chain(found(&LINK)).chain(found(&FILE)).take(MAX_CLUES);
     let all = named.chain(found(&STARTER).filter(|_| is_viewer).take(MAX_CLUES));
     all.filter_map(|address| page_url.join(&address.replace(r"\/", "/").replace("&amp;", "&")).ok()).collect()
 }
@@ -109,6 +171,34 @@ mod tests {
     #[test]
     fn an_address_that_tells_of_no_description_is_left_alone() {
         assert_eq!(addresses(&"http://a.test/".parse().unwrap(), "url: '/logout'; src='index.js'"), []);
+    }
+
+    #[test]
+    fn a_login_is_told_from_other_redirects() {
+        let from: Url = "http://a.test/auth/docs".parse().unwrap();
+        let is_login = |to| is_login(&from, &from.join(to).unwrap());
+        assert!(
+            ["/users/sign_in", "/Account/Login.aspx", "https://id.test/x?redirect_uri=y", "/?next=/docs"]
+                .into_iter()
+                .all(is_login)
+        );
+        assert!(
+            !["/auth/docs/", "https://a.test/auth/docs", "/sso/openapi.json", "/authors"].into_iter().any(is_login)
+        );
+    }
+
+    #[test]
+    fn only_a_server_at_the_top_level_counts() {
+        for (description, expected) in [
+            (r#"{"servers": [{"url": "/api"}]}"#, true),
+            (r#"{"basePath": "/api"}"#, true),
+            (r#"{"servers": [], "x": {"servers": [1]}}"#, false),
+            ("openapi: 3.0.0\r\nservers:\r\n- url: /api", true),
+            ("servers: [{url: /api}]", true),
+            ("servers: []\npaths:\n  servers:\n  - 1", false),
+        ] {
+            assert_eq!(names_its_server(description.as_bytes()), expected, "{description}");
+        }
     }
 
     #[test]

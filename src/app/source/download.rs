@@ -12,6 +12,7 @@ use tokio::sync::OnceCell;
 use tokio::time::{sleep, timeout};
 use url::Url;
 
+use super::clues;
 use super::find::NotFound;
 use crate::config::{Api, Source};
 use crate::credentials::{CredentialError, Credentials};
@@ -22,6 +23,8 @@ use crate::upstream::{
 };
 
 const ACCEPTED: &str = "application/json, application/yaml, */*;q=0.8";
+pub const CREDENTIAL_ADVICE: &str =
+    "give a credential that it accepts in TOLLBRIDGE_AUTH or with -H, or save the file and name that";
 /// Bounds a whole download, however steadily it goes.
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -39,6 +42,9 @@ pub enum DownloadError {
     Body(BodyError),
     #[error("the server answered {0}{advice}", advice = advice(*.0))]
     Status(StatusCode),
+    /// With the URL that redirects.
+    #[error("it redirects to a login page; {CREDENTIAL_ADVICE}")]
+    Login(Box<Url>),
     #[error("it is over the limit of {0} bytes (limits.description_size)")]
     TooLarge(usize),
     #[error("it redirects to {0}, which is not followed")]
@@ -56,6 +62,10 @@ impl DownloadError {
         matches!(self, Self::Send(_) | Self::Silent(_) | Self::BrokenOff(_) | Self::TooSlow | Self::Body(_))
     }
 
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Login(_) | Self::Status(StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN))
+    }
+
     /// Whether it says nothing about the description, and is likely to be temporary.
     pub fn is_outage(&self) -> bool {
         match self {
@@ -65,13 +75,13 @@ impl DownloadError {
     }
 }
 
-fn advice(status: StatusCode) -> &'static str {
-    match status.as_u16() {
-        401 | 403 => {
-            "; give a credential that it accepts in TOLLBRIDGE_AUTH or with -H, or save the file and name that"
-        }
-        _ => "",
-    }
+fn advice(status: StatusCode) -> String {
+    if matches!(status.as_u16(), 401 | 403) { format!("; {CREDENTIAL_ADVICE}") } else { String::new() }
+}
+
+/// Whether a reply sends a browser off to log in, which is how many sites say 401.
+fn redirects_to_login<B>(url: &Url, reply: &http::Response<B>) -> bool {
+    upstream::redirect_target(url, reply.status(), reply.headers()).is_some_and(|target| clues::is_login(url, &target))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,6 +115,9 @@ impl<'a> Downloader<'a> {
         upstream::strip_user(&mut url);
         for _ in 0..=upstream::MAX_REDIRECTS {
             let reply = self.authorized(&url, purpose).await?;
+            if redirects_to_login(&url, &reply) {
+                return Err(DownloadError::Login(url.into()));
+            }
             let Some(target) = upstream::redirect_target(&url, reply.status(), reply.headers()) else {
                 return Ok(Fetched { bytes: self.body(reply, &url, limit).await?, url });
             };
@@ -123,7 +136,9 @@ impl<'a> Downloader<'a> {
         let mut headers: HeaderMap = self.login(url).map(|login| (AUTHORIZATION, login)).into_iter().collect();
         let reply = self.ask(url, headers.clone()).await?;
         let status = reply.status().as_u16();
-        let is_refused = matches!(status, 401 | 403) || (matches!(status, 400 | 404) && purpose != Purpose::Guess);
+        let is_refused = matches!(status, 401 | 403)
+            || redirects_to_login(url, &reply)
+            || (matches!(status, 400 | 404) && purpose != Purpose::Guess);
         if !is_refused || !self.is_service(url) {
             return Ok(reply);
         }
