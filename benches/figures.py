@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import rig
+from jobs import jobs
 from rig import SESSIONS, STATELESS, Cost, Json, Process, calling, description, on_stdio, serving
 
 ROUNDS = 5
@@ -173,6 +174,28 @@ def search() -> None:
     print(f"  {later * 1e3:.2f} ms; the first, which builds the index, {first * 1e3:.0f} ms")
 
 
+def scripts() -> None:
+    """An empty script, and a thousand calls from a script beside the same from a client on stdio"""
+    with small_service() as service, on_stdio(description(2), "--base-url", service.url, "--scripts") as (_, ask):
+
+        def call(tool: str, proof: str, **arguments: str) -> None:
+            line = ask("tools/call", {"name": tool, "arguments": arguments})
+            assert proof.encode() in line and b'"isError":true' not in line, line[:300]
+
+        loop = 'let last; for (let n = 0; n < 1000; n++) last = await tools.get_item({id: "7"}); return last.proof'
+        empty = [seconds(lambda: call("run_read_script", "returned nothing", code="")) for _ in range(200)]
+        rounds = [
+            (
+                seconds(lambda: call("run_read_script", rig.PROOF, code=loop)),
+                seconds(lambda: [call("get_item", rig.PROOF, id="7") for _ in range(1000)]),
+            )
+            for _ in range(ROUNDS)
+        ]
+    scripted, direct = (statistics.median(times) for times in zip(*rounds, strict=True))
+    print(f"  empty: {statistics.median(empty) * 1e3:.1f} ms")
+    print(f"  1000 calls: {scripted * 1e3:.0f} ms beside {direct * 1e3:.0f} ms ({scripted / direct:.2f}x)")
+
+
 FIGURES: dict[str, Callable[[], None]] = {
     "call": call,
     "start": start,
@@ -182,6 +205,8 @@ FIGURES: dict[str, Callable[[], None]] = {
     "audit": audit,
     "list": repeated_list,
     "search": search,
+    "scripts": scripts,
+    "jobs": jobs,
 }
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ_
     Ok("message") => fuzz::message,
     Ok("selector") => fuzz::selector,
     Ok("audit") => fuzz::audit,
-    _ => panic!("FUZZ_TARGET is description, mapping, message, selector or audit"),
+    Ok("script") => fuzz::script,
+    _ => panic!("FUZZ_TARGET is description, mapping, message, selector, audit or script"),
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));

@@ -3,7 +3,9 @@
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
@@ -11,9 +13,10 @@ use tokio::io::AsyncReadExt;
 use crate::audit::verify;
 use crate::call::{Call, Context, Current, Generation, Unattended};
 use crate::catalog::Input;
-use crate::config::{Config, Effect, Flags, Selector, Setting, Source, ToolAttributes};
+use crate::config::{Config, Effect, Flags, Limits, Selector, Setting, Source, ToolAttributes};
 use crate::mcp::Dispatcher;
 use crate::reply::{Body, Selection};
+use crate::script::{self, CallFailure, Host, ScriptError};
 use crate::{app, transport};
 
 /// Its tools and resources answer from templates.
@@ -90,6 +93,25 @@ pub fn audit(bytes: &[u8]) {
     }
 }
 
+/// Whatever an engine writes, the server's side ends with a result or an error, and within the limit on calls.
+pub fn script(bytes: &[u8]) {
+    struct Counting(AtomicUsize);
+    impl Host for Counting {
+        async fn call(&self, _: script::Request) -> Result<Box<RawValue>, CallFailure> {
+            self.0.fetch_add(1, Ordering::Relaxed);
+            Ok(RawValue::NULL.to_owned())
+        }
+
+        async fn stop(&self) {}
+    }
+
+    let (host, limits) = (Counting(0.into()), Limits { script_calls: 4, message_size: 2000, ..Limits::default() });
+    let exited = async { ScriptError::Protocol };
+    let finished = run(script::serve(bytes, tokio::io::sink(), exited, "é\nreturn 1", &limits, &host));
+    assert!(finished.result.err().is_none_or(|error| !error.to_string().is_empty()));
+    assert!(host.0.into_inner() <= limits.script_calls);
+}
+
 async fn load(flags: &Flags) -> Result<Generation, app::StartError> {
     app::load(Config::load(flags)?).await
 }
@@ -147,12 +169,13 @@ impl Files {
 #[test]
 fn each_target_holds_on_its_seeds() {
     type Target = fn(&[u8]);
-    let targets: [(&str, Target); 5] = [
+    let targets: [(&str, Target); 6] = [
         ("description", description),
         ("mapping", mapping),
         ("message", message),
         ("selector", selector),
         ("audit", audit),
+        ("script", script),
     ];
     for (name, target) in targets {
         for seed in std::fs::read_dir(format!("{}/fuzz/seeds/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap() {

@@ -25,6 +25,7 @@ mod net;
 mod openapi;
 mod ops;
 mod reply;
+mod script;
 mod secrets;
 mod store;
 mod system;

@@ -122,6 +122,12 @@ impl Builder {
         self
     }
 
+    /// Adds the tools that run scripts. Each runs in a child process of `program`, a `tollbridge` command of this release.
+    pub fn scripts(mut self, program: impl Into<PathBuf>) -> Self {
+        (self.flags.scripts, self.flags.script_engine) = (true, Some(program.into()));
+        self
+    }
+
     /// Loads the tools. It needs a tokio runtime.
     pub async fn build(self) -> Result<Bridge, Error> {
         if let Some(error) = self.error {

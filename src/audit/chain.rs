@@ -149,9 +149,9 @@ impl<'a> Sealed<'a> {
             None => (rest.strip_suffix(KEYED_FIELD)?, true),
         };
         let Fields { v, prev, torn, continues, lost } = serde_json::from_slice(line).ok()?;
-        let link =
+        let chained =
             ChainLink { prev: prev.parse().ok()?, torn: torn.map(str::parse).transpose().ok()?, continues, lost };
-        Some(Self { covered, version: v, link, seal: Seal::from_text(seal)?, keyed })
+        Some(Self { covered, version: v, link: chained, seal: Seal::from_text(seal)?, keyed })
     }
 }
 

@@ -50,6 +50,7 @@ pub struct AuditEntry<'a> {
     trace_id: TraceId,
     /// Pairs a `started` record with the one that ends it.
     id: u64,
+    parent: Option<u64>,
     began: Instant,
     redactor: Redactor<'a>,
     arguments: Option<Box<RawValue>>,
@@ -78,6 +79,7 @@ impl<'a> AuditEntry<'a> {
             step: None,
             trace_id: attempt.trace.id(),
             id: new_id(),
+            parent: None,
             began: Instant::now(),
             arguments: redactor.arguments(attempt.arguments),
             redactor,
@@ -111,6 +113,15 @@ impl<'a> AuditEntry<'a> {
     /// Notes that no tool has this name. It is then scrubbed as the client's text, and gets no metric of its own.
     pub fn names_no_tool(&mut self) {
         self.tool_exists = false;
+    }
+
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// Notes the id of the script that made the call.
+    pub fn parent(&mut self, parent: Option<u64>) {
+        self.parent = parent;
     }
 
     /// Notes that a person approved the call.
@@ -174,6 +185,7 @@ impl<'a> AuditEntry<'a> {
             duration_ms: self.began.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
             trace_id: &trace,
             id: self.id,
+            parent: self.parent,
         };
         record.line()
     }

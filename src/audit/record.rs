@@ -64,6 +64,8 @@ pub struct Record<'a> {
     pub duration_ms: u64,
     pub trace_id: &'a str,
     pub id: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<u64>,
 }
 
 impl Record<'_> {

@@ -18,21 +18,24 @@ pub async fn approve(
     client: &dyn Client,
 ) -> Result<(), CallError> {
     let (gate, question) = (context.generation.gate(), context.generation.secrets().scrub(question));
-    let answer = if let Some(Approval { state, accepted }) = approval {
+    let answer = if let Some((answer, state)) = approval.and_then(|approval| Some((approval.answer()?, approval.state)))
+    {
         gate.redeem_approval(subject, &state).await?;
-        if accepted { Answer::Accepted } else { Answer::Declined }
+        answer
     } else {
         client.progress("Waiting for approval");
         client.confirm(&question).await
     };
     tracing::debug!(?answer, "asked for approval");
     match answer {
-        Answer::Accepted => Ok(()),
+        Answer::Accepted | Answer::AcceptedAll => Ok(()),
         Answer::Declined => Err(CallError::Declined),
         Answer::CannotAsk => Err(CallError::CannotAsk),
-        Answer::AskInResult => {
-            Err(CallError::NeedsApproval { question: question.into_owned(), state: gate.issue_approval(subject) })
-        }
+        Answer::AskInResult => Err(CallError::NeedsApproval {
+            question: question.into_owned(),
+            state: gate.issue_approval(subject),
+            in_script: false,
+        }),
     }
 }
 
@@ -53,7 +56,7 @@ pub fn body(bytes: &[u8], media_type: &str) -> String {
 }
 
 /// Spells out the characters by which a model could hide or reorder what the person reads.
-fn visible(text: &str) -> String {
+pub fn visible(text: &str) -> String {
     let is_hidden = |c: char| {
         (misleads(c) && c != '\n')
             || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')

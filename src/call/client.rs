@@ -1,6 +1,7 @@
 //! How a call talks back to whoever waits for it.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
@@ -13,6 +14,16 @@ pub trait Client: Sync {
     /// The most bytes of a result that it passes on whole, where that is less than the default budget.
     fn result_limit(&self) -> Option<usize> {
         None
+    }
+
+    /// Asks about a script's call. A client that can offers to approve all calls of that tool in the script.
+    fn confirm_in_script<'a>(&'a self, question: &'a str) -> BoxFuture<'a, Answer> {
+        self.confirm(question)
+    }
+
+    /// Waits until a rate limit has freed, and says whether it did. Only a script does so.
+    fn wait_for_quota(&self, _wait: Duration) -> BoxFuture<'_, bool> {
+        Box::pin(async { false })
     }
 
     fn can_summarize(&self) -> bool {
@@ -42,6 +53,8 @@ impl Client for Unattended {}
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {
     Accepted,
+    /// This call, and the later ones of its tool in the same script.
+    AcceptedAll,
     Declined,
     CannotAsk,
     /// The client keeps no state, so the question has to be the call's result.
@@ -51,7 +64,26 @@ pub enum Answer {
 #[derive(serde::Deserialize)]
 pub struct Approval {
     pub state: String,
-    pub accepted: bool,
+    /// `None` where the client has repeated the call with only half of what it should bring.
+    pub accepted: Option<bool>,
+    #[serde(default)]
+    pub all: bool,
+}
+
+impl Approval {
+    pub fn answer(&self) -> Option<Answer> {
+        self.accepted.map(|accepted| Answer::of(accepted, self.all))
+    }
+}
+
+impl Answer {
+    pub fn of(accepted: bool, all: bool) -> Self {
+        match (accepted, all) {
+            (false, _) => Self::Declined,
+            (true, false) => Self::Accepted,
+            (true, true) => Self::AcceptedAll,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::HeaderMap;
 use serde_json::{Map, Value};
 
-use super::{Api, CallError, Generation, read_result, search};
+use super::{Api, CallError, Generation, read_result, scripts, search};
 use crate::audit::{Attempt, AuditEntry};
 use crate::catalog::{Definition, Tool, Workflow};
 use crate::config::ToolAttributes;
@@ -48,9 +48,12 @@ impl Context {
     /// What `tools/list` gives.
     pub fn listing(&self) -> Listing {
         let is_searched = self.generation.is_searched();
-        let mut definitions = if is_searched { search::definitions(self) } else { Vec::new() };
+        let mut definitions = search::definitions(self);
         let listed = self.tools().filter(|tool| !is_searched || tool.workflow().is_some());
         definitions.extend(listed.map(|tool| Arc::clone(&tool.definition)));
+        if self.generation.config().scripts {
+            definitions.extend(scripts::definitions(self));
+        }
         if !definitions.is_empty() {
             definitions.push(read_result::definition(self));
         }

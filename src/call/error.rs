@@ -44,7 +44,14 @@ pub enum CallError {
 
     /// The client has to ask its user, and call again with `state` and the answer.
     #[error("{question}")]
-    NeedsApproval { question: String, state: String },
+    NeedsApproval { question: String, state: String, in_script: bool },
+    #[error(
+        "No script is waiting for this answer here: it has gone on, expired, or is on another replica. It was not run \
+         again. Check what it has written before you repeat it."
+    )]
+    NotSuspended,
+    #[error("The next page's URL has no new query, and only its query can be followed. Loop over the tool itself.")]
+    NextPage,
     #[error(transparent)]
     BadApproval(#[from] BadApproval),
     #[error("The user did not approve this call, so nothing was sent. Do not repeat it unless they ask.")]
@@ -95,6 +102,7 @@ impl CallError {
             Self::UnknownTool { is_hidden: true, .. }
             | Self::UnknownResource { is_hidden: true }
             | Self::OtherOperation { .. }
+            | Self::NotSuspended
             | Self::BadApproval(_) => Outcome::Denied,
             Self::Credentials(error) if error.is_refusal() => Outcome::Denied,
             Self::UnknownTool { .. }
@@ -107,6 +115,7 @@ impl CallError {
             | Self::SelectionType(_)
             | Self::Build(_)
             | Self::Pointer
+            | Self::NextPage
             | Self::Workflow(WorkflowError::Values(_)) => Outcome::Invalid,
             Self::NeedsApproval { .. } | Self::Declined | Self::CannotAsk => Outcome::Declined,
             Self::Limited(_) => Outcome::Limited,

@@ -11,6 +11,7 @@ use super::error::IN_DOUBT;
 use super::request::PreparedRequest;
 use super::{Api, CallError, Client, Context, LogLevel, files};
 use crate::audit::AuditEntry;
+use crate::gate::Limited;
 use crate::reply::Reply;
 use crate::system::random;
 use crate::upstream::{Response, SendError};
@@ -34,7 +35,11 @@ pub async fn send(
     let spend = || context.generation.gate().spend(&context.caller, tool, &endpoint.attributes, endpoint.api);
 
     // The limit comes before the credentials, since getting those may itself take a request.
-    spend().await?;
+    while let Err(limited) = spend().await {
+        if !matches!(limited, Limited::Rate { wait, .. } if client.wait_for_quota(wait).await) {
+            return Err(limited.into());
+        }
+    }
     let mut authorization = credentials.authorize(operation, who).await?;
     request.headers.extend(context.headers.as_deref().and_then(|headers| context.trace.state_in(headers)));
     if is_write {

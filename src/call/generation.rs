@@ -58,6 +58,8 @@ pub enum GenerationError {
     Folder(#[from] FolderError),
     #[error(transparent)]
     Audit(#[from] AuditFileError),
+    #[error("`scripts` needs the tollbridge program to run them in; name it with `Builder::scripts`")]
+    NoScriptEngine,
     #[error("API `{0}`: {1}")]
     InApi(String, Box<Self>),
 }
@@ -66,6 +68,9 @@ impl Generation {
     /// `descriptions` are in the order of the configuration's `apis`.
     pub fn new(config: Config, descriptions: &[Arc<Description>], state: &Arc<State>) -> Result<Self, GenerationError> {
         super::files::check_folder(&config)?;
+        if config.scripts && config.script_engine.is_none() {
+            return Err(GenerationError::NoScriptEngine);
+        }
         let apis = config.apis.values().zip(descriptions).map(|(api, description)| {
             Api::new(&config, api, description, state).map_err(|error| {
                 if config.apis.len() > 1 { GenerationError::InApi(api.name.clone(), error.into()) } else { error }

@@ -1,4 +1,4 @@
-//! The only way to a service. Tools, resources, workflows and dry runs all take one pipeline:
+//! The only way to a service. Tools, resources, workflows, scripts and dry runs all take one pipeline:
 //!
 //! 1. `prepare` checks the caller and the arguments, and builds the request. Every refusal is here.
 //! 2. `approve` asks a person about that very request, where the configuration calls for it.
@@ -22,6 +22,7 @@ mod present;
 mod read_result;
 mod request;
 mod resources;
+mod scripts;
 mod search;
 mod state;
 mod workflow;
@@ -37,6 +38,7 @@ pub use self::overview::instructions;
 use self::prepare::{Target, prepare};
 pub use self::present::{Executed, Summaries, SummaryCounts};
 pub use self::resources::{Contents, Resource, read_resource, resource_templates, resources};
+pub use self::scripts::ScriptTool;
 use self::search::SearchTool;
 pub use self::state::State;
 use crate::reply::ToolResult;
@@ -48,6 +50,10 @@ pub struct Call<'a> {
     /// The answer to a question that an earlier try of this call ended in.
     pub approval: Option<Approval>,
     pub access: Access,
+    /// The audit id of the script that makes the call.
+    pub parent: Option<u64>,
+    /// The URL that an earlier reply to this same call gave for its next page.
+    pub next_link: Option<&'a str>,
     pub context: &'a Context,
     pub client: &'a dyn Client,
 }
@@ -71,12 +77,16 @@ enum Audience {
 
 impl<'a> Call<'a> {
     pub fn new(tool: &'a str, arguments: Map<String, Value>, context: &'a Context, client: &'a dyn Client) -> Self {
-        Self { tool, arguments, approval: None, access: Access::Full, context, client }
+        Self { tool, arguments, approval: None, access: Access::Full, parent: None, next_link: None, context, client }
     }
 
     /// Calls any tool that a client is shown.
     pub async fn run(self) -> Result<ToolResult, Failure> {
-        match SearchTool::named(self.tool).filter(|_| self.context.generation.is_searched()) {
+        let generation = &self.context.generation;
+        if let Some(tool) = ScriptTool::named(self.tool).filter(|_| generation.config().scripts) {
+            return Box::pin(scripts::run(tool, self)).await;
+        }
+        match SearchTool::named(self.tool).filter(|tool| tool.is_served(generation)) {
             Some(tool) => Box::pin(search::run(tool, self)).await,
             None => self.run_directly().await,
         }
@@ -105,11 +115,13 @@ impl<'a> Call<'a> {
 
     /// However the call ends, and also where it is dropped half way, it leaves its record.
     async fn pipeline(self, target: Target<'a>, audience: Audience) -> Result<Executed<'a>, Failure> {
-        let Self { tool, arguments, approval, access, context, client } = self;
+        let Self { tool, arguments, approval, access, parent, next_link, context, client } = self;
         let span = tracing::debug_span!("call", tool = target.name(), caller = context.caller.name(), trace_id = %context.trace.id());
         let mut entry = context.audit_entry(tool, &arguments, target.sensitive());
+        entry.parent(parent);
         let stages = async {
-            let prepared = prepare(target, arguments, access, context)?;
+            let mut prepared = prepare(target, arguments, access, context)?;
+            next_link.map(|link| prepared.follow(link, context)).transpose()?;
             prepared.record(&mut entry);
             if let Some(subject) = &prepared.needs_approval {
                 Box::pin(approve::approve(&prepared.question(context), subject, approval, context, client)).await?;

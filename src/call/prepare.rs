@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::request::PreparedRequest;
+use super::request::{PreparedRequest, next_query};
 use super::workflow::PreparedWorkflow;
 use super::{Access, Audience, CallError, Client, Context, approve, execute, files};
 use crate::audit::AuditEntry;
@@ -143,6 +143,14 @@ pub fn take_selection(
 }
 
 impl Prepared<'_> {
+    /// Makes it the request for the page at `link`. A mapped tool has no one request to change.
+    pub fn follow(&mut self, link: &str, context: &Context) -> Result<(), CallError> {
+        let Work::Request(prepared) = &mut self.work else { return Err(CallError::NextPage) };
+        let query = next_query(link, &prepared.request().url, context.generation.api(prepared.endpoint.api));
+        prepared.set_query(&query.ok_or(CallError::NextPage)?);
+        Ok(())
+    }
+
     /// Puts the request into the record now, so that a declined call has it too.
     pub fn record(&self, entry: &mut AuditEntry<'_>) {
         if let Work::Request(prepared) = &self.work {

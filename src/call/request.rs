@@ -1,9 +1,12 @@
 //! A request that has passed its checks. Nothing else can be sent, by a tool or by a step.
 
+use url::{Url, form_urlencoded};
+
 use super::files::Uploads;
-use super::{CallError, Context};
+use super::{Api, CallError, Context};
 use crate::catalog::{Endpoint, Values, is_barred};
 use crate::config::ToolAttributes;
+use crate::openapi::{Location, SchemeKind};
 use crate::upstream::{Download, Request};
 
 pub struct PreparedRequest<'a> {
@@ -60,6 +63,20 @@ impl<'a> PreparedRequest<'a> {
         let api = context.generation.api(self.endpoint.api);
         api.upstream.curl(&self.request, &api.credentials.outline(&self.endpoint.operation, context.who()))
     }
+}
+
+/// The query of the next page, unless `link` gives no new one. Only that is taken from a link, so that no reply can
+/// steer a request to another path or host.
+pub fn next_query(link: &str, current: &Url, api: &Api) -> Option<String> {
+    // A key that the link repeats is added again when the request is sent, and must not be recorded before.
+    let is_key = |pair: &str| {
+        let name = form_urlencoded::parse(pair.as_bytes()).next().unwrap_or_default().0;
+        let key = SchemeKind::ApiKey { location: Location::Query, name: name.into_owned() };
+        api.description.schemes.iter().any(|scheme| scheme.kind == key)
+    };
+    let target = current.join(link).ok()?;
+    let query = target.query()?.split('&').filter(|pair| !is_key(pair)).collect::<Vec<_>>().join("&");
+    (!query.is_empty() && Some(query.as_str()) != current.query()).then_some(query)
 }
 
 /// A value in a path can turn one operation into another. That is harmless only where the caller could have called

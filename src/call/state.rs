@@ -1,6 +1,7 @@
 //! What outlives a reload.
 
 use super::Summaries;
+use super::scripts::Scripts;
 use crate::audit::AuditState;
 use crate::credentials::CredentialCache;
 use crate::gate::GateState;
@@ -23,4 +24,5 @@ pub struct State {
     pub audit: AuditState,
     pub metrics: Metrics,
     pub summaries: Summaries,
+    pub scripts: Scripts,
 }

@@ -188,6 +188,7 @@ fn row(record: &Record<'_>) -> String {
     let start = format!("{time}  {:9}  {caller}  {tool}", record.outcome.name());
     let details = [
         record.step.as_ref().map(|step| format!("step {step}")),
+        record.parent.map(|_| "in a script".to_owned()),
         record.method.zip(record.url.as_ref()).map(|(method, url)| format!("{method} {url}")),
         record.status.map(|status| format!("{status} in {} ms", record.duration_ms)),
         record.arguments.map(ToString::to_string),

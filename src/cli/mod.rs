@@ -10,11 +10,13 @@ mod health;
 mod install;
 mod log;
 mod login;
+mod run;
 mod schema;
 mod serve;
 mod terminal;
 mod tools;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
@@ -22,6 +24,7 @@ use tokio::runtime::Builder;
 
 use self::failure::Failure;
 use crate::config::{Flags, Setting, Source, variables};
+use crate::script;
 
 /// Serves any REST service with an OpenAPI description as MCP tools
 #[derive(Parser)]
@@ -41,6 +44,7 @@ enum Command {
     Serve(serve::Options),
     Tools(tools::Options),
     Call(call::Options),
+    Run(run::Options),
     Check(check::Options),
     Demo(demo::Options),
     Audit(audit::Options),
@@ -58,6 +62,7 @@ impl Command {
             Self::Serve(options) => serve::run(options).await,
             Self::Tools(options) => tools::run(options).await,
             Self::Call(options) => call::run(options).await,
+            Self::Run(options) => run::run(options).await,
             Self::Check(options) => check::run(options).await,
             Self::Demo(options) => demo::run(options).await,
             Self::Audit(options) => audit::run(&options),
@@ -91,8 +96,13 @@ impl Loading {
         if self.specs.is_empty() && self.flags.config.is_none() && self.flags.mappings.is_empty() {
             return Err(Failure::Usage("name a description (a file or a URL), or a configuration with -c".to_owned()));
         }
-        Ok(Flags { specs: self.specs, is_local: true, ..self.flags })
+        Ok(Flags { specs: self.specs, is_local: true, script_engine: this_program(), ..self.flags })
     }
+}
+
+/// On Linux this name leads to the running program even after an upgrade has replaced its file.
+fn this_program() -> Option<PathBuf> {
+    if cfg!(target_os = "linux") { Some("/proc/self/exe".into()) } else { std::env::current_exe().ok() }
 }
 
 /// Handing a call between threads costs more than most of its steps, and large replies have threads of their own. So
@@ -119,6 +129,9 @@ fn without_blank_variables(command: clap::Command) -> clap::Command {
 /// Runs the `tollbridge` command with this process's arguments.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
+    if std::env::args_os().skip(1).eq([script::ENGINE_ARGUMENT]) {
+        return script::engine::main();
+    }
     let cli = Cli::from_arg_matches(&without_blank_variables(Cli::command()).get_matches());
     let cli = cli.unwrap_or_else(|error| error.exit());
     let log = log::start(&cli.log);

@@ -86,6 +86,13 @@ pub struct Flags {
     #[cfg_attr(feature = "cli", arg(long, value_name = "DIR", help_heading = "Tools"))]
     #[cfg_attr(feature = "cli", arg(env = "TOLLBRIDGE_FILES"))]
     pub files: Option<PathBuf>,
+    /// Add two tools that run JavaScript, for whole jobs in one call
+    #[cfg_attr(feature = "cli", arg(long, help_heading = "Tools", env = "TOLLBRIDGE_SCRIPTS"))]
+    #[cfg_attr(feature = "cli", arg(value_parser = BoolishValueParser::new()))]
+    pub scripts: bool,
+    /// The `tollbridge` program in which scripts run.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub script_engine: Option<PathBuf>,
 
     /// Serve only reads
     #[cfg_attr(feature = "cli", arg(long, help_heading = "Gate", env = "TOLLBRIDGE_READ_ONLY"))]

@@ -41,6 +41,8 @@ pub struct ConfigFile {
     pub mode: Option<Mode>,
     /// Adds `outputSchema` to tools and `structuredContent` to results.
     pub structured: bool,
+    /// Adds `run_read_script` and `run_write_script`.
+    pub scripts: bool,
     pub tools: Tools,
     /// The most UTF-8 bytes of a result. A larger one is trimmed and kept.
     #[serde(deserialize_with = "value::optional")]

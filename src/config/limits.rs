@@ -52,6 +52,24 @@ pub struct Limits {
     #[serde(deserialize_with = "value::one")]
     #[schemars(with = "String", extend("default" = "15m"))]
     pub kept_ttl: Duration,
+    /// The most scripts at once, suspended ones included.
+    #[serde(deserialize_with = "value::one")]
+    pub scripts: usize,
+    /// How long a script may compute.
+    #[serde(deserialize_with = "value::one")]
+    #[schemars(with = "String", extend("default" = "10s"))]
+    pub script_cpu: Duration,
+    /// How long a script may take, with all its waiting.
+    #[serde(deserialize_with = "value::one")]
+    #[schemars(with = "String", extend("default" = "5m"))]
+    pub script_time: Duration,
+    /// The most bytes of a script's heap.
+    #[serde(deserialize_with = "value::one")]
+    #[schemars(with = "Size")]
+    pub script_memory: usize,
+    /// The most calls that one script may make.
+    #[serde(deserialize_with = "value::one")]
+    pub script_calls: usize,
 }
 
 impl Limits {
@@ -73,6 +91,11 @@ impl Default for Limits {
             nesting: Self::MAX_NESTING,
             kept_size: 64 << 20,
             kept_ttl: Duration::from_secs(900),
+            scripts: 16,
+            script_cpu: Duration::from_secs(10),
+            script_time: Duration::from_secs(300),
+            script_memory: 128 << 20,
+            script_calls: 1000,
         }
     }
 }

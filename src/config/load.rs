@@ -87,6 +87,8 @@ impl Config {
             audit,
             mode: flags.mode.or(written.mode).unwrap_or(Mode::Auto),
             structured: written.structured || flags.structured,
+            scripts: written.scripts || flags.scripts,
+            script_engine: flags.script_engine.clone(),
             tools: Tools { dialect: flags.dialect.unwrap_or(written.tools.dialect), ..written.tools },
             result_budget: flags.result_budget.or(written.result_budget),
             summarize: written.summarize,

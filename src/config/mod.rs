@@ -45,6 +45,9 @@ pub struct Config {
     pub audit: Option<Audit>,
     pub mode: Mode,
     pub structured: bool,
+    pub scripts: bool,
+    /// The `tollbridge` program in which scripts run.
+    pub script_engine: Option<PathBuf>,
     pub tools: Tools,
     /// As the operator set it. See [`Self::result_budget_for`].
     pub result_budget: Option<usize>,

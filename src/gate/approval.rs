@@ -19,9 +19,10 @@ use crate::store::Redis;
 use crate::system::random;
 
 const VERSION: u8 = 1;
-const APPROVAL_TTL: Duration = Duration::from_secs(600);
+pub const APPROVAL_TTL: Duration = Duration::from_secs(600);
 
 /// The call that an approval is for: this caller, this tool, these arguments.
+#[derive(PartialEq, Eq)]
 pub struct Subject([u8; 32]);
 
 impl Subject {

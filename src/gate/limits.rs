@@ -32,14 +32,23 @@ pub enum Limited {
     Rate { scope: String, rate: Rate, wait: Duration },
     #[error("{0} calls are in flight, which is the limit (limits.in_flight), so this one was not made. Retry in 1 s.")]
     InFlight(usize),
+    #[error("{0} scripts are running, which is the limit (limits.scripts), so this one was not run. Retry in a while.")]
+    Scripts(usize),
 }
 
 fn seconds(wait: Duration) -> u128 {
     wait.as_nanos().div_ceil(1_000_000_000).max(1)
 }
 
-/// One call in flight.
+/// One of a limited number of things under way, until it is dropped.
 pub struct Slot<'a>(&'a AtomicUsize);
+
+impl<'a> Slot<'a> {
+    pub fn take(count: &'a AtomicUsize, max: usize) -> Option<Self> {
+        let taken = count.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |now| (now < max).then_some(now + 1));
+        taken.ok().map(|_| Self(count))
+    }
+}
 
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
@@ -84,9 +93,7 @@ impl Limits {
     }
 
     pub fn slot(&self) -> Result<Slot<'_>, Limited> {
-        let (count, max) = (&self.usage.in_flight, self.max_in_flight);
-        let taken = count.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |now| (now < max).then_some(now + 1));
-        taken.map(|_| Slot(count)).map_err(|_| Limited::InFlight(max))
+        Slot::take(&self.usage.in_flight, self.max_in_flight).ok_or(Limited::InFlight(self.max_in_flight))
     }
 
     pub fn tool_selectors(&self) -> impl Iterator<Item = &Selector> {

@@ -8,8 +8,8 @@ mod policy;
 
 use std::sync::Arc;
 
+pub use self::approval::{APPROVAL_TTL, BadApproval, Subject};
 use self::approval::{ApprovalBook, Approvals};
-pub use self::approval::{BadApproval, Subject};
 pub use self::caller::{Caller, Proof};
 pub use self::limits::{Limited, Slot};
 use self::limits::{Limits, Usage};

@@ -33,9 +33,13 @@ pub fn tool(
             Err(failure) => failure,
         };
         let error = match &failure.error {
-            CallError::NeedsApproval { question, state } => return ask(&id, question, state, revision),
+            CallError::NeedsApproval { question, state, in_script } => {
+                return ask(&id, InputRequired::new(question, state, *in_script), revision);
+            }
             CallError::CannotAsk if revision.is_stateless() => Error::needs_elicitation(),
-            CallError::UnknownTool { .. } | CallError::BadApproval(_) => Error::invalid_params(failure.text),
+            CallError::UnknownTool { .. } | CallError::BadApproval(_) | CallError::NotSuspended => {
+                Error::invalid_params(failure.text)
+            }
             // Only a result reaches the model.
             _ => return content::tool_result(&id, &failure.into(), revision),
         };
@@ -63,7 +67,9 @@ pub fn resource(
                 Err(failure) => failure,
             };
         let error = match error {
-            CallError::NeedsApproval { question, state } => return ask(&id, &question, &state, revision),
+            CallError::NeedsApproval { question, state, in_script } => {
+                return ask(&id, InputRequired::new(&question, &state, in_script), revision);
+            }
             CallError::CannotAsk if revision.is_stateless() => Error::needs_elicitation(),
             CallError::UnknownResource { .. } => Error::unknown_resource(&uri, revision),
             CallError::BadApproval(_) => Error::invalid_params(text),
@@ -74,6 +80,6 @@ pub fn resource(
     }))
 }
 
-fn ask(id: &RawValue, question: &str, state: &str, revision: Revision) -> RpcResponse {
-    RpcResponse::result(id, &WithMeta::input_required(InputRequired::new(question, state), revision))
+fn ask(id: &RawValue, question: InputRequired<'_>, revision: Revision) -> RpcResponse {
+    RpcResponse::result(id, &WithMeta::input_required(question, revision))
 }

@@ -79,6 +79,20 @@ impl Requester {
         }
     }
 
+    async fn elicit(&self, question: &str, in_script: bool) -> Answer {
+        if !self.negotiated.can_confirm {
+            return Answer::CannotAsk;
+        }
+        if self.negotiated.revision.is_stateless() {
+            return Answer::AskInResult;
+        }
+        match self.ask(input::ELICIT, &Confirmation::new(question, in_script), APPROVAL_TIMEOUT).await {
+            Ok(answer) => input::answer(&answer),
+            Err(Unanswered::Silent) => Answer::Declined,
+            Err(Unanswered::Failed) => Answer::CannotAsk,
+        }
+    }
+
     async fn ask(&self, method: &str, params: &impl Serialize, wait: Duration) -> Result<Box<RawValue>, Unanswered> {
         let outbox = &self.connection.outbox;
         let peer = self.connection.peer.as_ref().filter(|_| outbox.is_open()).ok_or(Unanswered::Failed)?;
@@ -121,20 +135,11 @@ impl Drop for Question<'_> {
 
 impl Client for Requester {
     fn confirm<'a>(&'a self, question: &'a str) -> BoxFuture<'a, Answer> {
-        async move {
-            if !self.negotiated.can_confirm {
-                return Answer::CannotAsk;
-            }
-            if self.negotiated.revision.is_stateless() {
-                return Answer::AskInResult;
-            }
-            match self.ask(input::ELICIT, &Confirmation::new(question), APPROVAL_TIMEOUT).await {
-                Ok(answer) if input::approves(&answer) => Answer::Accepted,
-                Ok(_) | Err(Unanswered::Silent) => Answer::Declined,
-                Err(Unanswered::Failed) => Answer::CannotAsk,
-            }
-        }
-        .boxed()
+        self.elicit(question, false).boxed()
+    }
+
+    fn confirm_in_script<'a>(&'a self, question: &'a str) -> BoxFuture<'a, Answer> {
+        self.elicit(question, true).boxed()
     }
 
     fn result_limit(&self) -> Option<usize> {

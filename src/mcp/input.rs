@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::content::PromptMessage;
 use super::params::{Params, object, optional_text};
 use super::{Error, Revision};
-use crate::call::Approval;
+use crate::call::{Answer, Approval};
 
 pub const ELICIT: &str = "elicitation/create";
 pub const SAMPLE: &str = "sampling/createMessage";
@@ -29,6 +29,9 @@ struct Form {
 #[derive(Serialize, Deserialize)]
 struct Fields<T> {
     approve: T,
+    /// Only for a call in a script.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    all: Option<T>,
 }
 
 #[derive(Serialize)]
@@ -38,21 +41,23 @@ struct Checkbox {
 }
 
 impl<'a> Confirmation<'a> {
-    pub fn new(question: &'a str) -> Self {
-        let properties = Fields { approve: Checkbox { title: "Approve this call" } };
+    pub fn new(question: &'a str, in_script: bool) -> Self {
+        let all = in_script.then_some(Checkbox { title: "And all later calls of this tool in this script" });
+        let properties = Fields { approve: Checkbox { title: "Approve this call" }, all };
         Self { message: question, requested_schema: Form { properties, required: ["approve"] } }
     }
 }
 
 /// Anything short of a plain yes is a no.
-pub fn approves(answer: &RawValue) -> bool {
+pub fn answer(answer: &RawValue) -> Answer {
     #[derive(Deserialize)]
     struct Elicited {
         action: String,
         content: Fields<bool>,
     }
     let answer = object::<Elicited>(Some(answer), "result").ok().flatten();
-    answer.is_some_and(|answer| answer.action == "accept" && answer.content.approve)
+    let fields = answer.filter(|answer| answer.action == "accept").map(|answer| answer.content);
+    fields.map_or(Answer::Declined, |fields| Answer::of(fields.approve, fields.all == Some(true)))
 }
 
 /// The stateless way to ask: the call ends with the question, and the client calls again with the answer.
@@ -75,8 +80,8 @@ struct InputRequest<'a> {
 }
 
 impl<'a> InputRequired<'a> {
-    pub fn new(question: &'a str, state: &'a str) -> Self {
-        let approval = InputRequest { method: ELICIT, params: Confirmation::new(question) };
+    pub fn new(question: &'a str, state: &'a str, in_script: bool) -> Self {
+        let approval = InputRequest { method: ELICIT, params: Confirmation::new(question, in_script) };
         Self { input_requests: Inputs { approval }, request_state: state }
     }
 }
@@ -88,8 +93,12 @@ pub fn approval(params: &Params<'_>, revision: Revision) -> Result<Option<Approv
     }
     let state = optional_text(params.request_state, "requestState")?;
     let answers: Option<Inputs<Option<&RawValue>>> = object(params.input_responses, "inputResponses")?;
-    let given = state.zip(answers.and_then(|answers| answers.approval));
-    Ok(given.map(|(state, answer)| Approval { state: state.into_owned(), accepted: approves(answer) }))
+    let given = answers.and_then(|answers| answers.approval).map(answer);
+    Ok((state.is_some() || given.is_some()).then(|| Approval {
+        accepted: given.filter(|_| state.is_some()).map(|given| given != Answer::Declined),
+        all: given == Some(Answer::AcceptedAll),
+        state: state.unwrap_or_default().into_owned(),
+    }))
 }
 
 #[derive(Serialize)]

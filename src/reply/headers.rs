@@ -2,6 +2,7 @@
 
 use http::header::{ETAG, LINK};
 use http::{HeaderMap, Method, StatusCode};
+use serde_json::{Map, Value};
 
 use super::{Body, Notes};
 use crate::net::header::capitalised;
@@ -65,6 +66,20 @@ pub fn notes(response: &Response, method: &Method, body: &Body, secrets: &Secret
 
 pub fn etag(headers: &HeaderMap, secrets: &Secrets) -> Option<String> {
     Some(line("Etag", headers.get(ETAG)?.to_str().ok()?, secrets))
+}
+
+/// All but those that may be a login. One that comes several times is joined, as HTTP allows.
+pub fn public(headers: &HeaderMap, secrets: &Secrets) -> Map<String, Value> {
+    let is_private = |name: &str| {
+        let has = |words: &[&str]| name.split(['-', '_']).any(|word| words.contains(&word));
+        PRIVATE_WORDS.iter().any(|word| name.contains(word)) || (has(&["token", "key", "auth"]) && !has(&USEFUL_WORDS))
+    };
+    let joined = |name| {
+        let values: Vec<_> =
+            headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
+        Value::from(secrets.scrub(&values.join(", ")))
+    };
+    headers.keys().filter(|name| !is_private(name.as_str())).map(|name| (name.to_string(), joined(name))).collect()
 }
 
 fn line(name: &str, value: &str, secrets: &Secrets) -> String {

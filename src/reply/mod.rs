@@ -18,9 +18,10 @@ mod tests;
 mod trim;
 
 use http::{HeaderMap, Method, StatusCode};
+use serde_json::{Map, Value};
 use url::Url;
 
-pub use self::body::Body;
+pub use self::body::{Body, structure_in};
 pub use self::kept::KeptResults;
 pub use self::media::is_binary;
 pub use self::result::ToolResult;
@@ -43,6 +44,8 @@ pub struct Reply {
     notes: Notes,
     /// Whether it is an error, where that is not for the status to say.
     verdict: Option<bool>,
+    /// Those that the request carried, which a header may repeat.
+    secrets: Secrets,
 }
 
 /// What the model needs beside the body.
@@ -73,7 +76,14 @@ impl Reply {
         if response.unfinished {
             notes.lines.push("The reply was still open at the timeout. This is what had arrived.".into());
         }
-        Self { status: response.status, headers: response.headers, body, notes, verdict: None }
+        Self {
+            status: response.status,
+            headers: response.headers,
+            body,
+            notes,
+            verdict: None,
+            secrets: secrets.clone(),
+        }
     }
 
     /// A success that comes from no single response.
@@ -90,6 +100,15 @@ impl Reply {
     /// Adds a line to the block that follows the body.
     pub fn note(&mut self, line: impl Into<String>) {
         self.notes.lines.push(line.into());
+    }
+
+    pub fn notes(&self) -> &[String] {
+        &self.notes.lines
+    }
+
+    /// The headers that a script may see, by their names in lower case.
+    pub fn public_headers(&self) -> Map<String, Value> {
+        headers::public(&self.headers, &self.secrets)
     }
 
     /// Adds the `ETag` to the notes, which are otherwise spared it.

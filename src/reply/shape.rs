@@ -119,6 +119,11 @@ impl Shaper {
         run_blocking(move || job.run().result).await.unwrap_or_else(interrupted)
     }
 
+    /// Keeps a body, and gives its handle, unless it is larger than all kept results may be.
+    pub fn keep(&self, owner: &str, body: Body) -> Option<String> {
+        self.kept.keep(owner, Stored::Whole(body.into()), Instant::now())
+    }
+
     /// All that a handle stands for.
     pub fn whole(&self, owner: &str, handle: &str) -> Option<Arc<Body>> {
         let found = self.kept.find(owner, handle, Instant::now())?;

@@ -14,16 +14,19 @@ async fn sample_service() -> Server {
 }
 
 #[tokio::test]
-async fn the_conversation_shows_a_list_a_write_a_read_a_refusal_and_their_records() {
+async fn the_conversation_shows_a_list_a_write_a_read_a_refusal_a_script_and_their_records() {
     let (scratch, (proxy, _port)) = (Scratch::new(), closed_url());
     let command = scratch.tollbridge(["--once"]).env("HTTP_PROXY", proxy).env("TOLLBRIDGE_AUTH", "for-another-service");
     let output = command.run("demo").await;
     let story = output.ok();
     story.has("delete_task").has(r#"← {"id":3,"title":"Water the plants""#);
     story.has(r#"← ["Serve an API of your own","Water the plants"]"#).has("urgent").has("normal");
-    story.lacks(KEY).lacks("\x1b");
+    story.has(r#"← {"closed":2}"#).lacks(KEY).lacks("\x1b");
     let records = story.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    assert_eq!(records.map(|record| record["outcome"].clone()).collect::<Vec<_>>(), ["ok", "ok", "invalid"]);
+    assert_eq!(
+        records.map(|record| record["outcome"].clone()).collect::<Vec<_>>(),
+        ["ok", "ok", "invalid", "ok", "ok", "ok", "ok"]
+    );
     assert_eq!(output.stderr, "");
     assert!(!scratch.path("home").exists(), "the demo left files behind");
 }

@@ -27,6 +27,7 @@ mod oauth;
 mod pasted;
 mod pipeline;
 mod protocol;
+mod scripts;
 mod search;
 mod sending;
 mod tools;

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use serde_json::{Value, json};
 
 use super::coverage::coverage;
-use crate::call::Context;
+use crate::call::{Context, Generation};
 use crate::catalog::{Definition, Input, schema};
 use crate::config::Effect;
 
@@ -22,6 +22,11 @@ impl SearchTool {
 
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|tool| tool.name() == name)
+    }
+
+    /// A script needs the shapes of replies, so with scripts direct mode has `describe_tool` too.
+    pub fn is_served(self, generation: &Generation) -> bool {
+        generation.is_searched() || (self == Self::Describe && generation.config().scripts)
     }
 
     /// The one through which a tool with this effect is called.
@@ -67,7 +72,7 @@ impl SearchTool {
             Self::Describe => {
                 let pointer =
                     text("Opens a part that was not shown, such as /inputSchema/properties/owner or /reply/owner");
-                ("name", json!({"name": name, "pointer": pointer}))
+                ("name", json!({"name": text("The tool's name"), "pointer": pointer}))
             }
             Self::Read | Self::Write => {
                 let description =
@@ -85,10 +90,11 @@ impl SearchTool {
     }
 }
 
-/// The four tools, less `call_write_tool` for a caller who has no write to call.
+/// Those that are served, less `call_write_tool` for a caller who has no write to call.
 pub fn definitions(context: &Context) -> Vec<Arc<Definition>> {
     let strongest = context.tools().map(|tool| tool.attributes.effect).max().unwrap_or(Effect::Read);
     let offered = SearchTool::ALL.into_iter().filter(|&tool| tool != SearchTool::Write || !strongest.is_read());
+    let offered = offered.filter(|tool| tool.is_served(&context.generation));
     let definitions = offered.map(|tool| {
         let (title, description) = tool.title_and_description();
         let coverage = if tool == SearchTool::Search { coverage(context) } else { String::new() };

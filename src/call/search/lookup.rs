@@ -27,7 +27,9 @@ struct Heading<'a> {
     method: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<&'a str>,
-    call: &'static str,
+    /// Only in search mode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    call: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -55,7 +57,7 @@ impl<'a> Heading<'a> {
             name: &tool.definition.name,
             method: tool.attributes.method.as_ref().map(http::Method::as_str),
             path: tool.attributes.path.as_deref(),
-            call: SearchTool::for_effect(tool.attributes.effect).name(),
+            call: Some(SearchTool::for_effect(tool.attributes.effect).name()),
         }
     }
 }
@@ -103,7 +105,8 @@ pub fn describe(name: &str, pointer: &str, budget: usize, context: &Context) -> 
     let tool = context.find(name).ok_or_else(|| context.unknown_tool(name, false))?;
     let budget = budget.saturating_sub(ABRIDGED.len() + 1);
     let (body, is_abridged) = if pointer.is_empty() {
-        let (heading, description) = (Heading::of(tool), &tool.definition.description);
+        let (mut heading, description) = (Heading::of(tool), &tool.definition.description);
+        heading.call = heading.call.filter(|_| context.generation.is_searched());
         let mut described = Described { heading, description, input_schema: Value::Null, reply: None };
         let left = budget.saturating_sub(as_body(&described).size() + r#","reply":"#.len());
         // The arguments matter more, so the reply's shape gets what they leave, or else a small share.

@@ -13,11 +13,10 @@ use super::{Access, Call, CallError, Failure};
 use crate::reply::ToolResult;
 
 pub async fn run(tool: SearchTool, call: Call<'_>) -> Result<ToolResult, Failure> {
+    let hint = if call.context.generation.is_searched() { " search_tools finds tools by what they do." } else { "" };
     match dispatch(tool, call).await {
         // The tool that the client called does exist, and only a result reaches the model.
-        Err(Failure { error: CallError::UnknownTool { .. }, text }) => {
-            Ok(ToolResult::error(format!("{text} search_tools finds tools by what they do.")))
-        }
+        Err(Failure { error: CallError::UnknownTool { .. }, text }) => Ok(ToolResult::error(format!("{text}{hint}"))),
         result => result,
     }
 }

@@ -1,11 +1,10 @@
 //! A step's request: once, for each item of a list, for each page, or until its reply will do.
 
 use serde_json::Value;
-use url::{Url, form_urlencoded};
 
 use super::{Cause, Halt, RequestStep, Run, WorkflowError};
+use crate::call::request;
 use crate::mapping::{Cursor, Pages, Reference, Repeat, Scope};
-use crate::openapi::{Location, SchemeKind};
 use crate::reply::{Body, Reply};
 
 impl<'a> Run<'a, '_> {
@@ -94,7 +93,11 @@ impl<'a> Run<'a, '_> {
                         let in_body = link.as_ref().map(|link| scope.get(link).and_then(Value::as_str));
                         let link = in_body.unwrap_or_else(|| self.last.as_ref()?.next_link());
                         let link = link.filter(|link| !link.is_empty());
-                        next_query = link.map(|link| self.query_of(link, sending, &url)).transpose()?;
+                        let api = self.context.generation.api(sending.request.api);
+                        let query = |link| {
+                            request::next_query(link, &url, api).ok_or_else(|| self.halt(WorkflowError::NextPage))
+                        };
+                        next_query = link.map(query).transpose()?;
                         next_query.is_some()
                     }
                 };
@@ -110,22 +113,6 @@ impl<'a> Run<'a, '_> {
         }
         self.gather(items, scope);
         Ok(())
-    }
-
-    /// Only a link's query is taken, so that no reply can steer a request to another path or host.
-    fn query_of(&self, link: &str, sending: RequestStep<'_>, current: &Url) -> Result<String, Halt> {
-        let schemes = &self.context.generation.api(sending.request.api).description.schemes;
-        // A key that the link repeats is added again when the request is sent, and must not be recorded before.
-        let is_key = |pair: &str| {
-            let name = form_urlencoded::parse(pair.as_bytes()).next().unwrap_or_default().0;
-            let key = SchemeKind::ApiKey { location: Location::Query, name: name.into_owned() };
-            schemes.iter().any(|scheme| scheme.kind == key)
-        };
-        let target = current.join(link).ok();
-        let query = target.as_ref().and_then(Url::query).unwrap_or_default();
-        let query = query.split('&').filter(|pair| !is_key(pair)).collect::<Vec<_>>().join("&");
-        let is_new = !query.is_empty() && Some(query.as_str()) != current.query();
-        if is_new { Ok(query) } else { Err(self.halt(WorkflowError::NextPage)) }
     }
 
     /// Makes a list the body of the step.

@@ -5,6 +5,7 @@ mod words;
 use std::io::{self, IsTerminal};
 
 use futures_util::future::BoxFuture;
+use serde_json::{Map, Value};
 
 use self::words::Words;
 use super::{Failure, Loading, terminal};
@@ -34,11 +35,9 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> Result<(), Failure> {
-    let Words { mut specs, tool, arguments } =
+    let Words { specs, tool, arguments } =
         Words::read(&options.words).map_err(|error| Failure::Usage(error.to_string()))?;
-    if specs.is_empty() {
-        specs.extend(std::env::var("TOLLBRIDGE_SPEC").ok().and_then(|spec| Source::parse(spec.trim()).ok()));
-    }
+    let specs = or_from_environment(specs);
     let flags = Loading { specs, flags: options.flags }.into_flags();
     let mut config = Config::load(&flags.map_err(|_| Failure::Usage("name a description and a tool".to_owned()))?)?;
     // Kept results would end with the process, so nothing is trimmed and no handle is offered.
@@ -49,16 +48,31 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     }
     let context = Context::local(app::load(config).await?.into());
     let arguments = words::listed(arguments, context.generation.catalog().find(&tool));
-    let call = Call::new(&tool, arguments, &context, &Person);
     if options.dry_run {
+        let call = Call::new(&tool, arguments, &context, &Person);
         return Ok(terminal::pass_on(&call.dry_run().map_err(|failure| refuse(&failure.text))?)?);
     }
+    make(&tool, arguments, &context).await
+}
+
+pub fn or_from_environment(mut specs: Vec<Source>) -> Vec<Source> {
+    if specs.is_empty() {
+        specs.extend(std::env::var("TOLLBRIDGE_SPEC").ok().and_then(|spec| Source::parse(spec.trim()).ok()));
+    }
+    specs
+}
+
+/// Makes the call for the person at the terminal, and prints its result.
+pub async fn make(tool: &str, arguments: Map<String, Value>, context: &Context) -> Result<(), Failure> {
+    let call = Call::new(tool, arguments, context, &Person);
     // A call that is interrupted is dropped, so its record is written too.
     let stop = transport::signalled();
     let ended = tokio::select! {
         result = Box::pin(call.run()) => Some(result.unwrap_or_else(ToolResult::from)),
         () = stop => None,
     };
+    // A script has a task of its own, which needs a turn to be dropped.
+    tokio::task::yield_now().await;
     context.generation.audit().flush().await;
     print(&ended.ok_or_else(|| refuse("interrupted; a write that was on its way may have been carried out"))?)
 }
@@ -102,19 +116,26 @@ struct Person;
 
 impl Client for Person {
     fn confirm<'a>(&'a self, question: &'a str) -> BoxFuture<'a, Answer> {
-        Box::pin(async move {
-            if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
-                tell("This call has to be approved, which needs a terminal.");
-                return Answer::CannotAsk;
-            }
-            _ = terminal::write(
-                io::stderr().lock(),
-                format!("{}\n\nSend it? [y/N] ", escape::lines(question)).as_bytes(),
-            );
-            match tokio::task::spawn_blocking(|| io::stdin().lines().next()).await {
-                Ok(Some(Ok(line))) if matches!(&*line.trim().to_lowercase(), "y" | "yes") => Answer::Accepted,
-                _ => Answer::Declined,
-            }
-        })
+        Box::pin(ask(question, "[y/N]"))
+    }
+
+    fn confirm_in_script<'a>(&'a self, question: &'a str) -> BoxFuture<'a, Answer> {
+        Box::pin(ask(question, "[y/N, or a for all calls of this tool]"))
+    }
+}
+
+async fn ask(question: &str, choices: &str) -> Answer {
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        tell("This call has to be approved, which needs a terminal.");
+        return Answer::CannotAsk;
+    }
+    _ = terminal::write(io::stderr().lock(), format!("{}\n\nSend it? {choices} ", escape::lines(question)).as_bytes());
+    let Ok(Some(Ok(line))) = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await else {
+        return Answer::Declined;
+    };
+    match &*line.trim().to_lowercase() {
+        "y" | "yes" => Answer::Accepted,
+        "a" | "all" => Answer::AcceptedAll,
+        _ => Answer::Declined,
     }
 }

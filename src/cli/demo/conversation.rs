@@ -26,7 +26,7 @@ pub async fn show(current: &Current, origin: &str) -> io::Result<()> {
     tokio::try_join!(server, converse(Client { stream: BufStream::new(near), last_id: 0 }))?;
 
     let mut lines =
-        heading(5, "Each call left an audit line. The key is in none of them, and the client never saw it.");
+        heading(6, "Each call left an audit line. The key is in none of them, and the client never saw it.");
     for record in current.get().audit().recent().iter().rev() {
         _ = writeln!(lines, "   {FAINT}{}{FAINT:#}", escape::lines(record.get()));
     }
@@ -43,11 +43,12 @@ async fn converse(mut client: Client) -> io::Result<()> {
     client.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).await?;
 
     let listing = client.request("tools/list", json!({})).await?;
-    let mut lines = heading(1, "Every operation has become a tool.") + &asked("tools/list");
+    let mut lines = heading(1, "Every operation has become a tool, beside those for scripts and large results.")
+        + &asked("tools/list");
     for (place, tool) in listing["tools"].as_array().into_iter().flatten().enumerate() {
         let summary = text(&tool["description"]).split(['\n', '.']).next().unwrap_or_default();
         let arrow = if place == 0 { "←" } else { " " };
-        _ = writeln!(lines, "   {GOOD}{arrow}{GOOD:#} {:13} {FAINT}{summary}{FAINT:#}", text(&tool["name"]));
+        _ = writeln!(lines, "   {GOOD}{arrow}{GOOD:#} {:16} {FAINT}{summary}{FAINT:#}", text(&tool["name"]));
     }
     terminal::show(&(lines + "\n"))?;
 
@@ -58,7 +59,11 @@ async fn converse(mut client: Client) -> io::Result<()> {
     let mistake = json!({"title": "Call the bank", "priority": "urgent"});
     client
         .call(4, "A wrong argument. Nothing is sent, and the model is told what to change.", "create_task", mistake)
-        .await
+        .await?;
+    let code = "let closed = 0; for await (const {id} of pages('list_tasks', {done: false})) \
+        { await tools.update_task({id, done: true}); closed++ } return {closed}";
+    let title = "A whole job in one call. The script runs in a sandbox, and each of its requests passes the gate.";
+    client.call(5, title, "run_write_script", json!({"code": code})).await
 }
 
 struct Client {

@@ -90,8 +90,13 @@ async fn bridge(origin: &str, options: &Options) -> Result<Current, Failure> {
         proxy: false,
         ..Api::default()
     };
-    let mut config =
-        Config::load(&Flags { specs: vec![spec.clone()], http: options.http.clone(), ..Flags::default() })?;
+    let mut config = Config::load(&Flags {
+        specs: vec![spec.clone()],
+        http: options.http.clone(),
+        scripts: true,
+        script_engine: super::this_program(),
+        ..Flags::default()
+    })?;
     let description = openapi::load(&spec, &api, &config.limits, &Embedded).await?;
     config.apis = [(api.name.clone(), api)].into();
     let generation = Generation::new(config, &[description.into()], &Arc::default());

@@ -74,7 +74,7 @@ pub async fn make(mut request: Incoming) -> Result<Response, Rejection> {
     let result = match call.run().await {
         Ok(result) => result,
         Err(failure) => match failure.error {
-            CallError::NeedsApproval { question, state } => return Ok(json(&Report::Question { question, state })),
+            CallError::NeedsApproval { question, state, .. } => return Ok(json(&Report::Question { question, state })),
             CallError::UnknownTool { .. } => return Err(Rejection::new(StatusCode::NOT_FOUND, failure.text)),
             CallError::BadApproval(_) => return Err(Rejection::new(StatusCode::BAD_REQUEST, failure.text)),
             _ => failure.into(),
