@@ -27,7 +27,8 @@ pub async fn send(
     client: &dyn Client,
     entry: &mut AuditEntry<'_>,
 ) -> Result<Reply, CallError> {
-    let (tool, endpoint, download) = (prepared.tool, prepared.endpoint, prepared.download.take());
+    let (tool, endpoint) = (prepared.tool, prepared.endpoint);
+    let (download, note) = (prepared.download.take(), prepared.note.take());
     let mut request = prepared.into_request();
     let Api { settings, upstream, credentials, takes_etags, base_path_hints, .. } =
         context.generation.api(endpoint.api);
@@ -92,6 +93,8 @@ pub async fn send(
     if let Some(saved) = saved {
         reply = files::streamed(reply, &saved, &authorization.secrets);
     }
+    reply.note_headers(&operation.reply_headers, &authorization.secrets);
+    note.into_iter().for_each(|note| reply.note(note));
     if *takes_etags {
         reply.note_etag(&authorization.secrets);
     }

@@ -115,7 +115,7 @@ pub fn prepare<'a>(
     let work = match (endpoint, workflow) {
         (Some(endpoint), _) => {
             PreparedRequest::admit(endpoint, context)?;
-            let mut values = endpoint.bind(arguments).map_err(|errors| explained(errors.into()))?;
+            let mut values = endpoint.bind_call(arguments).map_err(|errors| explained(errors.into()))?;
             Work::Request(PreparedRequest::new(attributes, endpoint, &mut values, context)?)
         }
         (_, Some(workflow)) => Work::Workflow(

@@ -15,6 +15,8 @@ pub struct PreparedRequest<'a> {
     pub endpoint: &'a Endpoint,
     /// Which replies are streamed into a file.
     pub download: Option<Download>,
+    /// For the result, on how the arguments were read.
+    pub note: Option<String>,
     request: Request,
 }
 
@@ -42,7 +44,7 @@ impl<'a> PreparedRequest<'a> {
             let (path, operation) = (path.to_owned(), other.name().to_owned());
             return Err(CallError::OtherOperation { path, operation, request: request.into() });
         }
-        Ok(Self { tool, endpoint, download: None, request })
+        Ok(Self { tool, endpoint, download: None, note: values.note(), request })
     }
 
     pub fn request(&self) -> &Request {

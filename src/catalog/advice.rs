@@ -6,8 +6,10 @@ use http::Method;
 use indexmap::IndexMap;
 
 use super::search::{gist, opens_with_a_write};
-use super::{Catalog, Tool};
-use crate::openapi::{Finding, Operation, Severity};
+use super::{CONFIGURATION, Catalog, Tool};
+use crate::config::Effect;
+use crate::openapi::quirks::read_posts::looks_like_a_read;
+use crate::openapi::{Finding, Operation, Quirk, Severity};
 
 /// A tool is costly above this many bytes, which is about a thousand tokens.
 const COSTLY_BYTES: usize = 4000;
@@ -19,7 +21,28 @@ impl Catalog {
     pub fn advice(&self) -> Vec<Finding> {
         let writes = self.tools.iter().filter_map(may_write);
         let undescribed = self.tools.iter().filter_map(undescribed);
-        writes.chain(undescribed).chain(self.alike()).chain(self.costliest()).collect()
+        writes.chain(undescribed).chain(self.alike()).chain(self.costliest()).chain(self.reads_by_post()).collect()
+    }
+
+    /// How each repair is reported, with the operations that got it.
+    pub fn repairs(&self) -> Vec<(&'static str, Vec<&str>)> {
+        let generated = self.tools.iter().filter_map(Tool::endpoint);
+        let in_steps = self.tools.iter().filter_map(Tool::workflow).flat_map(|workflow| workflow.endpoints());
+        let used: IndexMap<_, _> = generated.chain(in_steps).map(|it| (it.name(), it.quirks())).collect();
+        let with = |quirk| used.iter().filter(|(_, quirks)| quirks.has(quirk)).map(|(name, _)| *name).collect();
+        let all = Quirk::ALL.into_iter().map(|(quirk, report)| (report, with(quirk)));
+        all.filter(|(_, names): &(_, Vec<_>)| !names.is_empty()).collect()
+    }
+
+    /// Those that `--read-only` hides are listed too.
+    fn reads_by_post(&self) -> Option<Finding> {
+        let writes = self.endpoints.iter().filter(|endpoint| endpoint.attributes.effect == Effect::Destructive);
+        let names: Vec<_> = writes.filter(|it| looks_like_a_read(&it.operation)).map(|it| it.name()).collect();
+        let message = format!(
+            "these POSTs look like reads, yet count as writes; if they change nothing, add: --reads {}",
+            names.join(",")
+        );
+        (!names.is_empty()).then(|| Finding::new(Severity::Advice, CONFIGURATION, message))
     }
 
     fn alike(&self) -> impl Iterator<Item = Finding> {

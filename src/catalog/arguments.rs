@@ -28,9 +28,21 @@ pub enum Destination {
     ContentType,
 }
 
-pub fn lay_out(parameters: &[Arc<Parameter>], variants: &[BodyVariant], meter: &Meter) -> Vec<Argument> {
+impl Argument {
+    pub fn parameter(&self) -> Option<&Parameter> {
+        if let Destination::Parameter(parameter) = &self.destination { Some(parameter) } else { None }
+    }
+}
+
+/// It removes the variants that a repair added, where they would rename the arguments.
+pub fn lay_out(parameters: &[Arc<Parameter>], variants: &mut Vec<BodyVariant>, meter: &Meter) -> Vec<Argument> {
     let mut arguments = name_parameters(parameters, &[SELECT, CONTENT_TYPE]);
-    if let Some(fields) = fields(variants, &arguments, parameters, meter) {
+    let mut flat = fields(variants.iter(), &arguments, parameters, meter);
+    if flat.is_none() && variants.iter().any(|variant| variant.is_added) {
+        flat = fields(variants.iter().filter(|variant| !variant.is_added), &arguments, parameters, meter);
+        variants.retain(|variant| flat.is_none() || !variant.is_added);
+    }
+    if let Some(fields) = flat {
         arguments.extend(fields.into_iter().map(|name| Argument { name, destination: Destination::Field }));
     } else {
         arguments = name_parameters(parameters, &[SELECT, CONTENT_TYPE, BODY]);
@@ -43,8 +55,8 @@ pub fn lay_out(parameters: &[Arc<Parameter>], variants: &[BodyVariant], meter: &
 }
 
 /// The body's fields, unless it has to be one argument.
-fn fields(
-    variants: &[BodyVariant],
+fn fields<'a>(
+    variants: impl Iterator<Item = &'a BodyVariant>,
     named: &[Argument],
     parameters: &[Arc<Parameter>],
     meter: &Meter,

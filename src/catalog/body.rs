@@ -1,10 +1,12 @@
 //! Which of a body's media types are offered, and how each is written.
 
+use foldhash::HashSet;
 use http::Method;
 use serde_json::{Value, json};
 
 use crate::net::media_type::{self, BYTES, FORM, JSON, MULTIPART, is_json};
-use crate::openapi::{Additional, Body, Content, Encoding, Meter, Schema, Shape, Types};
+use crate::openapi::quirks::{files, json_lines};
+use crate::openapi::{Additional, Body, Content, Encoding, Meter, Quirk, Quirks, Schema, Shape, Types};
 
 const JSON_PATCH: &str = "application/json-patch+json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
@@ -27,6 +29,7 @@ pub enum Format {
 }
 
 /// One way to send a body.
+#[derive(Clone)]
 pub struct BodyVariant {
     pub content: Content,
     /// With no wildcard.
@@ -40,11 +43,18 @@ pub struct BodyVariant {
     pub takes_anything: bool,
     /// The fields that it has to have.
     pub required: Vec<String>,
+    /// Those of `files` that are described as something else, and still take that too.
+    pub files_or_values: Vec<String>,
+    /// The names of its fields, where there are other variants to tell it from.
+    pub fields: Vec<String>,
+    /// It is offered only because of a repair.
+    pub is_added: bool,
+    pub quirks: Quirks,
 }
 
 /// The variants that differ in meaning, the default first.
 pub fn variants(body: &Body, method: &Method, meter: &Meter) -> Vec<BodyVariant> {
-    let mut all: Vec<_> = body.contents.iter().map(|content| BodyVariant::new(content, meter)).collect();
+    let mut all: Vec<_> = body.contents.iter().map(|content| BodyVariant::new(content, body, meter)).collect();
     // Stripe gives each GET a form that may hold nothing.
     all.retain(|variant| body.required || !variant.takes_nothing(meter));
     // ASP.NET lists JSON Patch for every body that takes JSON.
@@ -53,16 +63,21 @@ pub fn variants(body: &Body, method: &Method, meter: &Meter) -> Vec<BodyVariant>
     }
     all.sort_by_key(BodyVariant::rank);
     let mut kept: Vec<BodyVariant> = Vec::new();
-    for variant in all {
-        if kept.iter().all(|earlier| variant.differs_from(earlier)) {
+    for mut variant in all {
+        variant.is_added = !kept.iter().all(|earlier| variant.differs_from(earlier));
+        if !variant.is_added || kept.iter().all(|earlier| variant.has_more_than(earlier)) {
             kept.push(variant.with_fitting_schema(meter));
         }
+    }
+    if kept.iter().all(|variant| variant.format <= Format::Form) {
+        let for_files = kept.first().and_then(|first| first.for_files(meter));
+        kept.extend(for_files);
     }
     kept
 }
 
 impl BodyVariant {
-    fn new(content: &Content, meter: &Meter) -> Self {
+    fn new(content: &Content, body: &Body, meter: &Meter) -> Self {
         let shape = content.schema.as_ref().map(|schema| schema.read(meter)).unwrap_or_default();
         let declared = essence(&content.media_type);
         let format = format_of(&declared, &shape);
@@ -73,10 +88,20 @@ impl BodyVariant {
             Format::Text => "text/plain",
             Format::Form | Format::File => BYTES,
         };
-        let mut files = Vec::new();
+        let (mut files, mut files_or_values, mut quirks) = (Vec::new(), Vec::new(), Quirks::default());
         if format == Format::Multipart {
             find_files(&shape, content, MAX_FILE_DEPTH, &mut files);
+            let is_beside_json = body.contents.iter().any(|other| is_json(&other.media_type));
+            for (name, field) in shape.properties.iter().filter(|(name, _)| !files.iter().any(|file| file == *name)) {
+                if let Some(quirk) = files::hidden_in_form(field, is_beside_json) {
+                    files_or_values.push(name.to_string());
+                    quirks.add(quirk);
+                }
+            }
+            files.extend_from_slice(&files_or_values);
         }
+        quirks.add_if(Quirk::JsonLinesBody, format == Format::Text && json_lines::is_media_type(&declared));
+        let fields = shape.properties.keys().filter(|_| body.contents.len() > 1).map(ToString::to_string).collect();
         Self {
             content: content.clone(),
             media_type: media_type.to_owned(),
@@ -85,7 +110,29 @@ impl BodyVariant {
             types: shape.types,
             takes_anything: false,
             required: Vec::new(),
+            files_or_values,
+            fields,
+            is_added: false,
+            quirks,
         }
+    }
+
+    /// A way to send the files that this variant describes, or may mean, and cannot carry.
+    fn for_files(&self, meter: &Meter) -> Option<Self> {
+        let mut added = Self { is_added: true, ..self.clone() };
+        if self.takes_anything && matches!(essence(&self.content.media_type).as_str(), "*/*" | "application/*") {
+            added.quirks.add(Quirk::UntypedFile);
+            return Some(Self { media_type: BYTES.to_owned(), format: Format::File, types: Types::OBJECT, ..added });
+        }
+        let files = Some(files::binary_fields(&self.declared(meter))).filter(|files| !files.is_empty())?;
+        added.quirks.add(Quirk::FileInJson);
+        Some(Self {
+            media_type: MULTIPART.to_owned(),
+            format: Format::Multipart,
+            files_or_values: files.clone(),
+            files,
+            ..added
+        })
     }
 
     /// Descriptions give one schema for all their media types, or none, and it need not fit each.
@@ -128,6 +175,9 @@ impl BodyVariant {
         match self.format {
             Format::Json => shape,
             Format::Form | Format::Multipart => Shape { types: Types::OBJECT, nullable: false, ..shape },
+            Format::Text if self.quirks.has(Quirk::JsonLinesBody) => {
+                json_lines::shape(self.content.schema.as_ref(), meter)
+            }
             Format::Text if shape.types == Types::STRING => shape,
             Format::Text => Shape { types: Types::STRING, description: shape.description, ..Shape::default() },
             Format::File => {
@@ -161,6 +211,17 @@ impl BodyVariant {
         (self.format, within_format)
     }
 
+    /// Whether it has a field that `earlier` lacks, or one that may be a file.
+    fn has_more_than(&self, earlier: &Self) -> bool {
+        let has_other_fields = || {
+            let known: HashSet<_> = earlier.fields.iter().collect();
+            !known.is_empty() && self.fields.iter().any(|field| !known.contains(field))
+        };
+        self.format <= Format::Multipart
+            && self.essence() != earlier.essence()
+            && (!self.files_or_values.is_empty() || has_other_fields())
+    }
+
     /// Whether it can carry something that `earlier` cannot.
     fn differs_from(&self, earlier: &Self) -> bool {
         let declared = essence(&self.content.media_type);
@@ -168,7 +229,7 @@ impl BodyVariant {
             _ if self.essence() == earlier.essence() || declared == "*/*" => false,
             Format::Json => self.is_patch() || earlier.is_patch() && declared == JSON,
             Format::Form => false,
-            Format::Multipart => !self.files.is_empty(),
+            Format::Multipart => self.files.len() > self.files_or_values.len(),
             Format::Text | Format::File if earlier.format >= Format::Text => true,
             // With the same schema, it is only another syntax for the same value.
             Format::Text | Format::File => self.types == Types::STRING && earlier.types != Types::STRING,

@@ -7,10 +7,14 @@ use foldhash::HashSet;
 use serde_json::Value;
 
 use super::body::{self, BodyVariant, Format};
+use super::raw::{self, RAW, RawAccess};
 use super::schema::{Rendered, Role, SchemaBuilder};
 use super::{Argument, Destination, Input, SELECT, arguments};
 use crate::config::{ApiId, ToolAttributes, Tools};
-use crate::openapi::{Additional, Location, Meter, Operation, Parameter, SchemaRef, Shape, Types};
+use crate::openapi::quirks::{empty_body, nulls, xml};
+use crate::openapi::{
+    Additional, Content, Location, Meter, Operation, Parameter, Quirk, Quirks, SchemaRef, Shape, Types,
+};
 
 pub(super) const SELECT_HELP: &str = "JMESPath that picks from the JSON reply";
 
@@ -22,6 +26,10 @@ pub struct Endpoint {
     pub(super) variants: Vec<BodyVariant>,
     /// Whether `--files` is on.
     pub(super) takes_files: bool,
+    /// Where a call that gives no body sends `{}`.
+    pub(super) empty_body: Option<Content>,
+    /// `None` where its tool does not take `_raw`.
+    pub(super) raw: Option<RawAccess>,
     schema_budget: usize,
     /// Most tools of a large API are never called, so these wait for the first call.
     input: OnceLock<Box<Input>>,
@@ -37,11 +45,13 @@ impl Endpoint {
         settings: &Tools,
         meter: &Meter,
     ) -> Self {
-        let variants =
+        let mut variants =
             operation.body.as_ref().map(|body| body::variants(body, &operation.method, meter)).unwrap_or_default();
         let parameters: Vec<_> = operation.parameters.iter().filter(|parameter| offered(parameter)).cloned().collect();
         Self {
-            arguments: arguments::lay_out(&parameters, &variants, meter),
+            arguments: arguments::lay_out(&parameters, &mut variants, meter),
+            empty_body: empty_body::content(&operation, meter).cloned(),
+            raw: None,
             api,
             operation,
             attributes,
@@ -92,11 +102,56 @@ impl Endpoint {
         self.operation.body.as_ref().is_some_and(|body| body.required)
     }
 
+    /// A file that is described as a query parameter goes in the body.
+    pub(super) fn is_upload(&self, parameter: &Parameter) -> bool {
+        parameter.quirks.has(Quirk::FileInQuery) && matches!(self.operation.method.as_str(), "POST" | "PUT" | "PATCH")
+    }
+
+    /// All that was repaired in it.
+    pub(super) fn quirks(&self) -> Quirks {
+        let mut quirks = self.render(&Meter::per_operation()).quirks.or(self.operation.quirks);
+        quirks.add_if(Quirk::EmptyBody, self.empty_body.is_some());
+        quirks.add_if(Quirk::FieldsByMediaType, self.field_groups().is_some());
+        let parameters = self.arguments.iter().filter_map(Argument::parameter);
+        let parameters = parameters.filter(|it| !it.quirks.has(Quirk::FileInQuery) || self.is_upload(it));
+        parameters.map(|it| it.quirks).chain(self.variants.iter().map(|it| it.quirks)).fold(quirks, Quirks::or)
+    }
+
+    /// Which fields go together, where its media types have different ones.
+    pub(super) fn field_groups(&self) -> Option<String> {
+        let fields = self.arguments.iter().filter(|argument| matches!(argument.destination, Destination::Field));
+        let groups = self.variants.iter().filter(|variant| !variant.fields.is_empty()).map(|variant| {
+            let (own, required): (HashSet<_>, HashSet<_>) =
+                (variant.fields.iter().collect(), variant.required.iter().collect());
+            let names =
+                fields.clone().map(|field| &field.name).filter(|name| own.contains(name) || required.contains(name));
+            let names =
+                names.map(|name| format!("`{name}`{}", if required.contains(name) { " (required)" } else { "" }));
+            (&variant.media_type, names.collect::<Vec<_>>().join(", "))
+        });
+        let groups: Vec<_> = groups.collect();
+        let differ = groups.windows(2).any(|pair| matches!(pair, [(_, one), (_, other)] if one != other));
+        let listed = || groups.iter().map(|(media_type, names)| format!("{media_type} takes {names}"));
+        differ.then(|| listed().collect::<Vec<_>>().join("; "))
+    }
+
+    /// The schema that calls are checked against, and that mappings build on.
     pub(super) fn render(&self, meter: &Meter) -> Rendered {
+        self.render_with(false, meter)
+    }
+
+    /// The schema of its generated tool.
+    pub(super) fn render_tool(&self, meter: &Meter) -> Rendered {
+        self.render_with(self.raw.is_some(), meter)
+    }
+
+    fn render_with(&self, takes_raw: bool, meter: &Meter) -> Rendered {
+        // `_raw.body` can stand in for the body's own arguments, which a client must then not insist on.
+        let requires_body = self.requires_body() && !takes_raw;
         let bodies: Vec<_> = self.variants.iter().map(|variant| (variant, variant.shape(meter))).collect();
         let mut builder = SchemaBuilder::default();
         for (_, shape) in &bodies {
-            builder.keep_errors(shape);
+            builder.record(shape);
         }
         for Argument { name, destination } in &self.arguments {
             match destination {
@@ -106,12 +161,18 @@ impl Endpoint {
                     if !parameter.name.is_ascii() {
                         shape.description = Some(format!("{} {}", parameter.name, parameter.description).into());
                     }
-                    builder.argument(name, parameter.required, [(shape, Role::Plain)], None);
+                    if parameter.quirks.has(Quirk::FolderPath) {
+                        let rest = shape.description.unwrap_or_default();
+                        shape.description = Some(format!("Empty for the top folder. {rest}").into());
+                    }
+                    let role = if self.is_upload(parameter) { Role::QueryFiles } else { Role::Plain };
+                    builder.argument(name, parameter.required, [(shape, role)], None);
                 }
-                Destination::Field => self.field(name, &bodies, &mut builder),
+                Destination::Field => self.field(name, &bodies, requires_body, &mut builder),
                 Destination::Body => {
-                    let wholes = bodies.iter().map(|(variant, shape)| (self.whole(variant, shape), Role::of(variant)));
-                    builder.argument(name, self.requires_body(), wholes, None);
+                    let wholes =
+                        bodies.iter().map(|(variant, shape)| (self.whole(variant, shape, meter), Role::of(variant)));
+                    builder.argument(name, requires_body, wholes, None);
                 }
                 Destination::ContentType => builder.argument(name, false, [(self.content_types(), Role::Plain)], None),
             }
@@ -125,50 +186,72 @@ impl Endpoint {
                 None,
             );
         }
+        if takes_raw {
+            builder.argument(RAW, false, [(raw::shape(meter), Role::Plain)], None);
+        }
         let mut rendered = builder.render(self.schema_budget);
-        if self.takes_files && !self.variants.is_empty() {
+        if self.takes_files {
             rendered.edit(|schema| self.offer_references(schema));
         }
         rendered
     }
 
-    fn field<'a>(&self, name: &'a str, bodies: &[(&'a BodyVariant, Shape<'a>)], builder: &mut SchemaBuilder<'a>) {
+    fn field<'a>(
+        &self,
+        name: &'a str,
+        bodies: &[(&'a BodyVariant, Shape<'a>)],
+        requires_body: bool,
+        builder: &mut SchemaBuilder<'a>,
+    ) {
         let holders = || bodies.iter().filter(|(_, body)| body.properties.contains_key(name));
         let holder =
             holders().find(|(variant, _)| variant.files.iter().any(|file| file == name)).or_else(|| holders().next());
         let mut shape = holder.and_then(|(_, body)| body.properties.get(name)).map(SchemaRef::read).unwrap_or_default();
         let required = shape.required_here || bodies.iter().all(|(_, body)| body.required.contains(name));
         shape.nullable |= !required && holder.is_some_and(|(variant, _)| variant.is_merge_patch());
-        if required && !self.requires_body() {
+        if holder.is_some() {
+            nulls::repair_field(&mut shape, name, &self.operation);
+        }
+        if required && !requires_body {
             let help = shape.description.unwrap_or_default();
             shape.description = Some(format!("Required if any field of the body is given. {help}").into());
         }
         let role = holder.map_or(Role::Plain, |(variant, _)| Role::of(variant).of_field(name));
-        builder.argument(
-            name,
-            required && self.requires_body(),
-            [(shape, role)],
-            holder.and_then(|(_, body)| body.target),
-        );
+        builder.argument(name, required && requires_body, [(shape, role)], holder.and_then(|(_, body)| body.target));
     }
 
-    fn whole<'a>(&'a self, variant: &BodyVariant, shape: &Shape<'a>) -> Shape<'a> {
+    fn whole<'a>(&'a self, variant: &BodyVariant, shape: &Shape<'a>, meter: &Meter) -> Shape<'a> {
         let own =
             self.operation.body.as_ref().map(|body| body.description.as_str()).filter(|text| !text.trim().is_empty());
         let mut description = own.map(Cow::from).or_else(|| shape.description.clone());
-        if variant.format == Format::Text
-            && self.variants.iter().filter(|other| other.format == Format::Text).count() == 1
-        {
-            description =
-                Some(format!("Sent as it is, as {}. {}", variant.media_type, description.unwrap_or_default()).into());
+        let is_xml = variant.format == Format::Text && variant.essence().ends_with("xml");
+        let skeleton = variant.content.schema.as_ref().filter(|_| is_xml).and_then(|it| xml::skeleton(it, meter));
+        let mut quirks = shape.quirks;
+        quirks.add_if(Quirk::XmlBody, skeleton.is_some());
+        let texts = self.variants.iter().filter(|other| other.format == Format::Text).count();
+        let preface = match skeleton {
+            Some(skeleton) => Some(format!("XML text, shaped like `{skeleton}`.")),
+            None if variant.quirks.has(Quirk::JsonLinesBody) => {
+                Some("A list, sent as one JSON text a line.".to_owned())
+            }
+            None if variant.format == Format::Text && texts == 1 => {
+                Some(format!("Sent as it is, as {}.", variant.media_type))
+            }
+            None => None,
+        };
+        if let Some(preface) = preface {
+            description = Some(format!("{preface} {}", description.unwrap_or_default()).into());
         }
-        Shape { description, ..shape.clone() }
+        Shape { description, quirks, ..shape.clone() }
     }
 
     fn content_types(&self) -> Shape<'_> {
+        let groups = self.field_groups().map(|groups| format!("Fields go together: {groups}.")).unwrap_or_default();
         Shape {
             types: Types::STRING,
-            description: Some("How the body is sent. The default is the first of these that fits it.".into()),
+            description: Some(
+                format!("How the body is sent. The default is the first of these that fits it. {groups}").into(),
+            ),
             choices: self.variants.iter().map(|variant| Value::from(variant.media_type.as_str())).collect(),
             ..Shape::default()
         }

@@ -46,6 +46,7 @@ impl Endpoint {
             match (&argument.destination, schema.get_mut("properties").and_then(|all| all.get_mut(&argument.name))) {
                 (Destination::Body, Some(Value::Object(body))) if is_text => or_reference(body),
                 (Destination::Body | Destination::Field, Some(schema)) => widen(schema),
+                (Destination::Parameter(parameter), Some(schema)) if self.is_upload(parameter) => widen(schema),
                 _ => {}
             }
         }

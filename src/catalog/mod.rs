@@ -13,6 +13,7 @@ mod mapped;
 mod names;
 mod output;
 pub mod prose;
+mod raw;
 mod routes;
 pub mod schema;
 mod search;
@@ -31,6 +32,7 @@ pub use self::endpoint::Endpoint;
 pub use self::files::{FileReference, FileTarget, SAVE, has_reference};
 pub use self::input::{ArgumentErrors, Input};
 pub use self::mapped::{BoundStep, MappingError, Mappings, Resource, ResourceSource, StepValuesError, Workflow};
+pub use self::raw::{RAW, is_same_parameter};
 pub use self::tool::{Action, Definition, SELECT, Tool};
 pub use self::values::{Payload, Values};
 use crate::config::{self, ApiId, Config, Effect, Selector, ToolAttributes, UnmatchedSelector};
@@ -149,7 +151,12 @@ fn endpoints(
                 },
                 Endpoint::size,
             )
-            .map(Arc::new)
+            .map(|mut endpoint| {
+                if let Some(description) = apis.get(place).filter(|_| api.allow_raw) {
+                    endpoint.allow_raw(description);
+                }
+                Arc::new(endpoint)
+            })
     });
     made.into_iter().collect()
 }
@@ -205,9 +212,11 @@ fn check_selectors<'a>(
         let check = |key: &str, selectors| Selector::require_matches(selectors, &format!("apis.{name}.{key}"), &own);
         check("exclude", &api.exclude)?;
         check("writes", &api.writes)?;
-        for (key, selectors) in [("include", &api.include), ("reads", &api.reads), ("additive", &api.additive)] {
+        for (key, selectors) in [("include", &api.include), ("additive", &api.additive)] {
             report(check(key, selectors));
         }
+        // `--reads` is given to every API.
+        report(Selector::require_matches(&api.reads, &format!("apis.{name}.reads"), &all));
     }
     Ok(())
 }

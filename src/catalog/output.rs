@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::prose;
+use crate::openapi::quirks::html;
 use crate::openapi::{Meter, Schema, SchemaRef, Shape, Types};
 
 const MAX_DEPTH: usize = 4;
@@ -72,7 +73,8 @@ impl OutputWriter {
         if let Some(description) =
             shape.description.as_deref().filter(|description| self.described && !description.trim().is_empty())
         {
-            add(". ", &prose::shorten(description, MAX_DESCRIPTION_LENGTH));
+            let plain = html::strip(description);
+            add(". ", &prose::shorten(plain.as_deref().unwrap_or(description), MAX_DESCRIPTION_LENGTH));
         }
         words
     }

@@ -61,9 +61,11 @@ impl Routes {
     /// The operations that a router would prefer to `own` for `path`, which is what follows the server's URL.
     pub fn rivals(&self, own: &Endpoint, path: &str) -> Vec<&Endpoint> {
         let path = percent_decode_str(path).decode_utf8_lossy().to_lowercase();
+        // An empty value for a folder leaves the path of whatever is above it.
+        let is_shortened = segments(&path).count() < precedence(own).len();
         let is_rival = |other: &&Endpoint| {
             let is_alike = other.api == own.api && other.operation.method == own.operation.method;
-            is_alike && !std::ptr::eq(*other, own) && precedence(other) > precedence(own)
+            is_alike && !std::ptr::eq(*other, own) && (is_shortened || precedence(other) > precedence(own))
         };
         self.matching(&path).into_iter().flat_map(|node| &node.ends).map(Arc::as_ref).filter(is_rival).collect()
     }

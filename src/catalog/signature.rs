@@ -81,5 +81,9 @@ fn kind(schema: &Value) -> String {
     if kinds.len() > 1 {
         kinds.retain(|kind| kind != "any");
     }
-    if kinds.is_empty() { "any".to_owned() } else { kinds.join("|") }
+    if kinds.is_empty() || (kinds.len() >= 5 && kinds.iter().any(|kind| kind == "[any]")) {
+        "any".to_owned()
+    } else {
+        kinds.join("|")
+    }
 }

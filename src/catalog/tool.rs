@@ -44,7 +44,7 @@ impl Tool {
     /// The tool, and what is wrong with its schemas.
     pub(super) fn of(endpoint: &Arc<Endpoint>, config: &Config, meter: &Meter) -> (Self, Vec<Finding>) {
         let operation = &endpoint.operation;
-        let mut rendered = endpoint.render(meter);
+        let mut rendered = endpoint.render_tool(meter);
         if config.files.is_some() {
             rendered.edit(files::offer_save);
         }

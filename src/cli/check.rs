@@ -41,7 +41,8 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         counted(count(Severity::Warning), "warning"),
         counted(count(Severity::Advice), "piece"),
     );
-    let report = report(&findings, if options.all { usize::MAX } else { MAX_PER_KIND });
+    let most = if options.all { usize::MAX } else { MAX_PER_KIND };
+    let report = report(&findings, most) + &repairs(&generation.catalog().repairs(), most);
     terminal::show(&format!("{}{STRONG}{totals}{STRONG:#}\n", generation.secrets().scrub(&report)))?;
     if count(Severity::Error) > 0 { Err(Failure::Reported) } else { Ok(()) }
 }
@@ -65,6 +66,20 @@ fn report(findings: &[&Finding], max_per_kind: usize) -> String {
         if alike.len() > most {
             _ = writeln!(report, "{FAINT}  and {} more like these; --all shows them{FAINT:#}", alike.len() - most);
         }
+    }
+    if report.is_empty() { report } else { report + "\n" }
+}
+
+fn repairs(repairs: &[(&str, Vec<&str>)], most: usize) -> String {
+    let mut report = String::new();
+    for (repair, names) in repairs {
+        let shown = names.iter().copied().take(most).chain((names.len() > most).then_some("…")).collect::<Vec<_>>();
+        let count = counted(names.len(), "operation");
+        _ = writeln!(
+            report,
+            "{QUOTED}repaired:{QUOTED:#} {STRONG}{count}{STRONG:#}: {repair} {FAINT}({}){FAINT:#}",
+            shown.join(", ")
+        );
     }
     if report.is_empty() { report } else { report + "\n" }
 }

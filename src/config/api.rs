@@ -66,6 +66,8 @@ pub struct ApiSection {
     pub writes: Vec<Selector>,
     /// Writes that only add.
     pub additive: Vec<Selector>,
+    /// Lets generated tools take `_raw`, a query or a body that is not checked against the description.
+    pub allow_raw: bool,
     /// Gives each write a key in this header, so that it can be retried.
     #[serde(deserialize_with = "value::optional")]
     #[schemars(with = "Option<String>")]
@@ -124,6 +126,7 @@ pub struct Api {
     pub reads: Vec<Selector>,
     pub writes: Vec<Selector>,
     pub additive: Vec<Selector>,
+    pub allow_raw: bool,
     pub idempotency_header: Option<HeaderName>,
     pub headers: HeaderMap,
     pub auth: IndexMap<String, Credential>,
@@ -165,7 +168,8 @@ impl Api {
             include: if flags.include.is_empty() { section.include } else { Vec::new() },
             exclude: section.exclude,
             read_only: section.read_only || flags.read_only,
-            reads: section.reads,
+            reads: [section.reads, flags.reads.clone()].concat(),
+            allow_raw: section.allow_raw || flags.allow_raw,
             writes: section.writes,
             additive: section.additive,
             idempotency_header: section.idempotency_header,

@@ -68,6 +68,15 @@ pub struct Flags {
     #[cfg_attr(feature = "cli", arg(help_heading = "Tools", env = "TOLLBRIDGE_EXCLUDE"))]
     #[cfg_attr(feature = "cli", arg(value_delimiter = ','))]
     pub exclude: Vec<Selector>,
+    /// Count these as reads, whatever their method
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SELECTOR", value_parser = Selector::parse))]
+    #[cfg_attr(feature = "cli", arg(help_heading = "Tools", env = "TOLLBRIDGE_READS"))]
+    #[cfg_attr(feature = "cli", arg(value_delimiter = ','))]
+    pub reads: Vec<Selector>,
+    /// Let tools take `_raw`, a query or a body that is not checked against the description
+    #[cfg_attr(feature = "cli", arg(long, help_heading = "Tools", env = "TOLLBRIDGE_ALLOW_RAW"))]
+    #[cfg_attr(feature = "cli", arg(value_parser = BoolishValueParser::new()))]
+    pub allow_raw: bool,
     /// List each operation, or a few tools that search them [default: auto]
     #[cfg_attr(feature = "cli", arg(long, help_heading = "Tools", env = "TOLLBRIDGE_MODE"))]
     pub mode: Option<Mode>,

@@ -3,14 +3,16 @@
 //! Where keywords contradict each other, as they often do, the more permissive reading wins.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use foldhash::HashSet;
 use serde_json::{Number, Value};
 
-use super::document::{Node, NodeId};
-use super::pattern;
+use super::document::{Member, Node, NodeId};
+use super::quirks::discriminator::{self, Discriminator, Found, Tag};
 use super::references::{Files, MAX_PARTS, ReferenceError};
-use super::schema::{Additional, SchemaRef, Shape, Types};
+use super::schema::{Additional, DynamicAnchors, SchemaRef, Shape, Types, Usage};
+use super::{pattern, quirks};
 use crate::json::{JsonLimits, RESERVED_KEY};
 
 const MAX_EXAMPLE_LENGTH: usize = 60;
@@ -24,13 +26,24 @@ pub fn read<'a>(schema: &SchemaRef<'a>) -> Shape<'a> {
         visited: Vec::new(),
         parts: 0,
         null_only: false,
-        discriminator: None,
+        usage: schema.usage,
+        is_subtype: matches!(schema.tag.as_deref(), Some(Tag::Branch(..))),
+        open_base: None,
+        discriminators: Found::default(),
+        dynamic_anchors: schema.dynamic_anchors.clone(),
     };
     // The part that comes last refines the others, so its keywords are taken first.
     for node in schema.others.iter().rev().chain([&schema.first]) {
         merger.merge(*node, Position::Itself);
     }
-    merger.finish()
+    merger.pass_down();
+    let discriminators = std::mem::take(&mut merger.discriminators);
+    let mut shape = merger.finish();
+    if schema.usage != Usage::Verbatim {
+        quirks::repair_schema(&mut shape, schema);
+        discriminator::repair(&mut shape, schema, &discriminators);
+    }
+    shape
 }
 
 struct Merger<'a> {
@@ -39,8 +52,13 @@ struct Merger<'a> {
     visited: Vec<NodeId>,
     parts: usize,
     null_only: bool,
-    /// Of a base that does not list its subtypes.
-    discriminator: Option<Node<'a>>,
+    usage: Usage,
+    /// It is being read as a branch of a discriminator.
+    is_subtype: bool,
+    /// The discriminator of a base that does not list its subtypes.
+    open_base: Option<Discriminator<'a>>,
+    discriminators: Found<'a>,
+    dynamic_anchors: Option<Rc<DynamicAnchors<'a>>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,27 +78,37 @@ impl<'a> Merger<'a> {
         if self.parts > MAX_PARTS {
             return;
         }
-        let (mut reference, mut all_of, mut unions) = (None, None, [None, None]);
+        let (mut reference, mut dynamic, mut all_of, mut unions) = (None, None, None, [None, None]);
         for (keyword, value) in node.entries() {
             match &*keyword {
-                "$ref" | "$dynamicRef" => reference = value.as_str(),
+                "$ref" => reference = value.as_str(),
+                "$dynamicRef" => dynamic = value.as_str(),
+                "$dynamicAnchor" => self.bind_anchor(node),
+                "$defs" => value.entries().for_each(|(_, definition)| self.bind_anchor(definition)),
+                "x-ms-discriminator-value" | "x-discriminator-value" if position == Position::Itself => {
+                    self.discriminators.value = self.discriminators.value.take().or(value.as_text());
+                }
                 "allOf" => all_of = Some(value),
                 "anyOf" => unions[0] = Some(value),
                 "oneOf" => unions[1] = Some(value),
-                // Its subtypes bring properties that it does not list.
-                "discriminator"
-                    if position == Position::Itself
-                        && node.pick(["oneOf", "anyOf", "allOf"]).iter().all(Option::is_none) =>
-                {
-                    self.shape.additional = Additional::Anything;
-                    self.discriminator = Some(value);
-                }
+                "discriminator" => self.discriminator(Discriminator(value), node, position),
                 "patternProperties" => self.shape.additional = Additional::Anything,
                 keyword => self.keyword(keyword, value, node),
             }
         }
         if let Some(reference) = reference {
             self.reference(reference, node, position);
+        }
+        if let Some(reference) = dynamic {
+            let mut anchors = self.dynamic_anchors.iter().flat_map(|anchors| anchors.iter());
+            match anchors.find(|(name, _)| reference.rsplit_once('#').is_some_and(|(_, anchor)| anchor == name)) {
+                Some(&(_, target)) if self.visited.contains(&target.id) => {}
+                Some(&(_, target)) => {
+                    self.visited.push(target.id);
+                    self.merge(target, position);
+                }
+                None => self.reference(reference, node, position),
+            }
         }
         if let Some(all_of) = all_of {
             // An `allOf` of one is how OpenAPI 3.0 puts other keywords beside a reference.
@@ -104,7 +132,7 @@ impl<'a> Merger<'a> {
                     self.shape.target = Some(target.id);
                 }
                 self.merge(target, position);
-                if let Some(discriminator) = self.discriminator.take() {
+                if let Some(discriminator) = self.open_base.take() {
                     self.subtypes(&reference, from, discriminator);
                 }
                 if is_first {
@@ -115,14 +143,68 @@ impl<'a> Merger<'a> {
         }
     }
 
+    /// Of several anchors with one name, the outermost counts.
+    fn bind_anchor(&mut self, schema: Node<'a>) {
+        let Some(name) = schema.get("$dynamicAnchor").and_then(Node::as_str) else { return };
+        let anchors = self.dynamic_anchors.get_or_insert_default();
+        if anchors.len() < MAX_PARTS && anchors.iter().all(|(known, _)| *known != name) {
+            Rc::make_mut(anchors).push((name, schema));
+        }
+    }
+
+    fn discriminator(&mut self, discriminator: Discriminator<'a>, node: Node<'a>, position: Position) {
+        let [one_of, any_of, all_of] = node.pick(["oneOf", "anyOf", "allOf"]);
+        let lists_branches = one_of.or(any_of).is_some();
+        if position == Position::Base || (self.is_subtype && !lists_branches) {
+            self.discriminators.inherited.get_or_insert(discriminator);
+            return;
+        }
+        self.discriminators.own.get_or_insert(discriminator);
+        // Its subtypes bring properties that it does not list. A body that extends another keeps its flat arguments.
+        if !lists_branches && (all_of.is_none() || matches!(self.usage, Usage::Field | Usage::Element)) {
+            self.shape.additional = Additional::Anything;
+            self.open_base = Some(discriminator);
+        }
+    }
+
     /// Shows what the subtypes add. The base may be used by itself, so a branch that asks nothing stands for it: the
     /// discriminator, which has no keyword of a schema.
-    fn subtypes(&mut self, base: &str, from: Node<'a>, discriminator: Node<'a>) {
-        let branches = self.files.subtypes(base, from).chain([discriminator]);
-        let branches: Vec<_> = branches.map(|branch| SchemaRef::new(self.files, branch)).collect();
-        if branches.len() > 1 {
+    fn subtypes(&mut self, base: &str, from: Node<'a>, discriminator: Discriminator<'a>) {
+        let mut subtypes = self.files.subtypes(base, from);
+        let mut branches = Vec::new();
+        // A mapping may also name schemas that do not extend the base.
+        let mapping = discriminator.0.get("mapping").filter(|_| subtypes.is_empty());
+        for (_, target) in mapping.each_entry() {
+            let Some(reference) = target.as_str() else { continue };
+            let schema = self.files.resolve(&reference, target).ok().filter(|it| !self.visited.contains(&it.id));
+            if let (Some(schema), Cow::Borrowed(name)) = (schema, last_segment(reference)) {
+                subtypes.push((name, schema));
+            }
+        }
+        subtypes.dedup_by_key(|(_, schema)| schema.id);
+        for (name, subtype) in subtypes {
+            let tag = Some(Rc::new(Tag::Branch(discriminator, Some(name))));
+            branches.push(SchemaRef { tag, ..SchemaRef::new(self.files, subtype) });
+        }
+        if !branches.is_empty() {
+            branches.push(SchemaRef::new(self.files, discriminator.0));
             self.shape.types = Types::OBJECT;
             self.shape.unions.push(branches);
+        }
+    }
+
+    /// Tells each schema below this one where it stands.
+    fn pass_down(&mut self) {
+        if self.usage == Usage::Verbatim && self.dynamic_anchors.is_none() {
+            return;
+        }
+        let Shape { properties, items, additional, unions, .. } = &mut self.shape;
+        let values = if let Additional::Values(values) = additional { Some(values) } else { None };
+        let fields = properties.values_mut().map(|field| (field, Usage::Field));
+        let elements = items.iter_mut().chain(values).map(|element| (element, Usage::Element));
+        for (child, usage) in fields.chain(elements).chain(unions.iter_mut().flatten().map(|it| (it, Usage::Branch))) {
+            child.usage = if self.usage == Usage::Verbatim { Usage::Verbatim } else { usage };
+            child.dynamic_anchors.clone_from(&self.dynamic_anchors);
         }
     }
 
@@ -136,7 +218,13 @@ impl<'a> Merger<'a> {
         self.shape.nullable |= !nulls.is_empty();
         match others.as_slice() {
             [] => {}
-            [only] => self.merge(*only, position),
+            [only] => {
+                if self.discriminators.own.is_some() && position == Position::Itself {
+                    self.is_subtype = true;
+                    self.discriminators.only_branch = only.get("$ref").and_then(Node::as_str).map(last_segment);
+                }
+                self.merge(*only, position);
+            }
             _ => self.shape.unions.push(others.into_iter().map(|branch| SchemaRef::new(self.files, branch)).collect()),
         }
     }

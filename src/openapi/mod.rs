@@ -13,6 +13,7 @@ mod load;
 mod model;
 mod overlay;
 mod pattern;
+pub mod quirks;
 mod read;
 mod references;
 mod schema;
@@ -27,5 +28,6 @@ pub use self::model::{
     Body, Content, Description, Encoding, Location, Operation, Parameter, Requirement, SchemeKind, SecurityScheme,
     Server, Style, Styling, Tag,
 };
+pub use self::quirks::{Quirk, Quirks};
 pub use self::schema::{Additional, Schema, SchemaRef, Shape, Types};
 pub use self::template::{PathTemplate, Piece};

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use http::Method;
+use serde_json::Value;
 
-use super::{Finding, PathTemplate, Schema};
+use super::{Finding, PathTemplate, Quirks, Schema};
 use crate::config::Source;
 
 #[derive(Debug, Default)]
@@ -59,6 +60,9 @@ pub struct Operation {
     pub produces: Vec<String>,
     /// The schema of its first successful JSON reply.
     pub reply: Option<Schema>,
+    /// The declared headers of its replies that are worth showing, in lower case.
+    pub reply_headers: Vec<String>,
+    pub quirks: Quirks,
 }
 
 impl Operation {
@@ -74,7 +78,7 @@ impl Operation {
         let requirements = self.security.iter().flat_map(|all| all.iter());
         let texts = [&self.summary, &self.description]
             .into_iter()
-            .chain(self.id.iter().chain(&self.tags).chain(&self.produces))
+            .chain(self.id.iter().chain(&self.tags).chain(&self.produces).chain(&self.reply_headers))
             .chain(self.servers.iter().map(|server| &server.0))
             .chain(self.parameters.iter().flat_map(|parameter| [&parameter.name, &parameter.description]))
             .chain(self.body.iter().map(|body| &body.description).chain(fields))
@@ -94,6 +98,9 @@ pub struct Parameter {
     pub encoding: Encoding,
     /// A path value that keeps its slashes, or a query value that keeps its reserved characters.
     pub allow_reserved: bool,
+    /// What is sent where no value is given.
+    pub sent_default: Option<Value>,
+    pub quirks: Quirks,
 }
 
 impl Parameter {
@@ -108,6 +115,8 @@ impl Parameter {
             schema: None,
             encoding: Encoding::Styled(Styling::default_in(location)),
             allow_reserved: false,
+            sent_default: None,
+            quirks: Quirks::default(),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
+use indexmap::IndexSet;
 use percent_encoding::percent_decode_str;
 
 use super::document::{Document, Member, Node, NodeId};
@@ -107,20 +108,27 @@ impl Files {
 
     fn look_up<'a>(&'a self, reference: &str, from: Node<'a>) -> Option<Node<'a>> {
         let (index, node) = (self.index(from.id.file)?, |id| self.node(id, from.meter));
-        if let Some(named) = index.named.get(reference) {
-            return node(*named);
+        if let Some(named) = index.nearest(reference, from.id) {
+            return node(named);
         }
         match reference.split_once('#')? {
             // Generators paste a schema in whole, and leave its pointers relative to itself.
-            ("", pointer) => index.scopes_around(from.id).find_map(|scope| point(node(scope)?, pointer)),
-            (id, pointer) => point(node(*index.named.get(id)?)?, pointer),
+            ("", pointer) => index.scopes_around(from.id).find_map(|(scope, _)| point(node(scope)?, pointer)),
+            (id, pointer) => point(node(index.nearest(id, from.id)?)?, pointer),
         }
     }
 
-    /// The schemas in the file of `from` that extend what `reference` names.
-    pub fn subtypes<'a>(&'a self, reference: &str, from: Node<'a>) -> impl Iterator<Item = Node<'a>> + use<'a> {
-        let subtypes = self.index(from.id.file).and_then(|index| index.subtypes.get(reference));
-        subtypes.into_iter().flatten().filter_map(move |id| self.node(*id, from.meter))
+    /// The schemas in the file of `from` that extend what `reference` names, at any remove, with their names.
+    pub fn subtypes<'a>(&'a self, reference: &str, from: Node<'a>) -> Vec<(&'a str, Node<'a>)> {
+        let Some(index) = self.index(from.id.file) else { return Vec::new() };
+        let folder = reference.rsplit_once('/').map_or("", |(folder, _)| folder);
+        let mut found: IndexSet<_> = index.subtypes.get(reference).into_iter().flatten().collect();
+        for next in 0..MAX_PARTS {
+            let Some((name, _)) = found.get_index(next) else { break };
+            found.extend(index.subtypes.get(&format!("{folder}/{name}")).into_iter().flatten());
+        }
+        from.meter.spend(found.iter().map(|(name, _)| size_of::<Node<'_>>() + name.len()).sum());
+        found.into_iter().filter_map(|(name, id)| Some((name.as_str(), self.node(*id, from.meter)?))).collect()
     }
 
     fn index(&self, file: u32) -> Option<&SchemaIndex> {
@@ -132,12 +140,12 @@ impl Files {
 /// What a plain JSON pointer does not find: schemas by `$id` or `$anchor`, a schema's own `$defs`, and subtypes.
 #[derive(Default)]
 struct SchemaIndex {
-    /// By `$id`, and by `#` and an anchor.
-    named: HashMap<String, NodeId>,
-    /// The schemas that have definitions of their own, with their sizes, in document order.
+    /// By `$id`, and by `#` and an anchor, in document order. Several schemas may use the same anchor.
+    named: HashMap<String, Vec<NodeId>>,
+    /// The schemas that have a name or definitions of their own, with their sizes, in document order.
     scopes: Vec<(NodeId, usize)>,
     /// For each reference as written, the named schemas whose `allOf` holds it.
-    subtypes: HashMap<String, Vec<NodeId>>,
+    subtypes: HashMap<String, Vec<(String, NodeId)>>,
 }
 
 impl SchemaIndex {
@@ -145,9 +153,9 @@ impl SchemaIndex {
         let mut index = Self::default();
         index.visit(root);
         let named = root.get("components").and_then(|components| components.get("schemas")).or(root.get("definitions"));
-        for (_, schema) in named.each_entry() {
+        for (name, schema) in named.each_entry() {
             for base in schema.get("allOf").each_item().filter_map(|part| part.get("$ref")?.as_str()) {
-                index.subtypes.entry(base.into_owned()).or_default().push(schema.id);
+                index.subtypes.entry(base.into_owned()).or_default().push((name.to_string(), schema.id));
             }
         }
         index
@@ -157,18 +165,35 @@ impl SchemaIndex {
         let [id, anchor, dynamic, new, old] = node.pick(["$id", "$anchor", "$dynamicAnchor", "$defs", "definitions"]);
         let anchors = [anchor, dynamic].into_iter().filter_map(|name| Some(format!("#{}", name?.as_str()?)));
         let names = id.and_then(Node::as_str).map(Into::into).into_iter().chain(anchors);
-        self.named.extend(names.map(|name| (name, node.id)));
-        if new.or(old).is_some() {
+        for name in names {
+            self.named.entry(name).or_default().push(node.id);
+        }
+        if new.or(old).or(id).or(dynamic).is_some() {
             self.scopes.push((node.id, node.size()));
         }
         node.entries().map(|(_, value)| value).chain(node.items()).for_each(|child| self.visit(child));
     }
 
+    /// The only schema of that name, or else the only one in the smallest scope around `from` that has any.
+    fn nearest(&self, name: &str, from: NodeId) -> Option<NodeId> {
+        let all = self.named.get(name)?.as_slice();
+        let within = |(scope, size): (NodeId, usize)| {
+            let from_start = all.get(all.partition_point(|id| id.index < scope.index)..)?;
+            from_start.get(..from_start.partition_point(|id| (id.index - scope.index) as usize <= size))
+        };
+        match self.scopes_around(from).filter_map(within).find(|found| !found.is_empty()).unwrap_or(all) {
+            [only] => Some(*only),
+            // A schema that is pasted in several places repeats its `$id`.
+            [.., last] if !name.starts_with('#') => Some(*last),
+            _ => None,
+        }
+    }
+
     /// The scopes that contain `inner`, innermost first.
-    fn scopes_around(&self, inner: NodeId) -> impl Iterator<Item = NodeId> {
+    fn scopes_around(&self, inner: NodeId) -> impl Iterator<Item = (NodeId, usize)> {
         let before = self.scopes.iter().take(self.scopes.partition_point(|(scope, _)| scope.index <= inner.index));
         let nearest = before.rev().take(MAX_SCOPES);
-        nearest.filter(move |(scope, size)| (inner.index - scope.index) as usize <= *size).map(|(scope, _)| *scope)
+        nearest.filter(move |(scope, size)| (inner.index - scope.index) as usize <= *size).copied()
     }
 }
 

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
@@ -12,47 +13,76 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::{Number, Value};
 
 use super::document::{Document, Node, NodeId};
+use super::quirks::discriminator::Tag;
 use super::references::{File, Files, ReferenceError};
-use super::{Meter, SyntaxError, keywords};
+use super::{Meter, Quirks, SyntaxError, keywords};
 
 #[derive(Clone)]
 pub struct Schema {
     files: Arc<Files>,
     root: Root,
+    usage: Usage,
 }
 
 #[derive(Clone)]
 enum Root {
     At(NodeId),
-    /// An object made of Swagger's `formData` parameters.
-    Fields(Arc<[(String, NodeId)]>),
+    /// An object made of Swagger's `formData` or `body` parameters, and of the schemas that it extends.
+    Fields(Arc<(Vec<(String, NodeId)>, Vec<NodeId>)>),
+}
+
+/// Where a schema stands in a request body, which decides the repairs that it gets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Usage {
+    /// Not in a body. It is read as it is written.
+    Verbatim,
+    Body,
+    Field,
+    /// An item of an array, or a value of a map.
+    Element,
+    Branch,
 }
 
 impl Schema {
-    pub(super) fn at(files: &Arc<Files>, node: Node<'_>) -> Self {
-        Self { files: Arc::clone(files), root: Root::At(node.id) }
+    pub(super) fn at(files: &Arc<Files>, node: Node<'_>, usage: Usage) -> Self {
+        Self { files: Arc::clone(files), root: Root::At(node.id), usage }
     }
 
-    pub(super) fn of_fields(files: &Arc<Files>, fields: Arc<[(String, NodeId)]>) -> Self {
-        Self { files: Arc::clone(files), root: Root::Fields(fields) }
+    pub(super) fn of_fields(files: &Arc<Files>, fields: Vec<(String, NodeId)>, bases: Vec<NodeId>) -> Self {
+        Self { files: Arc::clone(files), root: Root::Fields(Arc::new((fields, bases))), usage: Usage::Body }
     }
 
     /// A schema that stands alone. Its references point within it.
     pub fn from_value(schema: &Value) -> Result<Self, SyntaxError> {
         let files = Files(vec![File::new(Document::from_value(schema)?)]);
-        Ok(Self { files: Arc::new(files), root: Root::At(NodeId::ROOT) })
+        Ok(Self { files: Arc::new(files), root: Root::At(NodeId::ROOT), usage: Usage::Verbatim })
+    }
+
+    /// `None` for one that is made of parameters.
+    pub(super) fn root<'a>(&'a self, meter: &'a Meter) -> Option<SchemaRef<'a>> {
+        let Root::At(id) = self.root else { return None };
+        Some(SchemaRef { usage: self.usage, ..SchemaRef::new(&self.files, self.files.node(id, meter)?) })
     }
 
     pub fn read<'a>(&'a self, meter: &'a Meter) -> Shape<'a> {
-        let part = |id| Some(SchemaRef::new(&self.files, self.files.node(id, meter)?));
-        match &self.root {
-            Root::At(id) => part(*id).map(|part| part.read()).unwrap_or_default(),
-            Root::Fields(fields) => Shape {
-                types: Types::OBJECT,
-                properties: fields.iter().filter_map(|(name, id)| Some((name.into(), part(*id)?))).collect(),
-                ..Shape::default()
-            },
-        }
+        let Root::Fields(parts) = &self.root else {
+            return self.root(meter).map(|root| root.read()).unwrap_or_default();
+        };
+        let (fields, bases) = &**parts;
+        let mut bases = bases.iter().filter_map(|id| self.files.node(*id, meter));
+        let base = bases.next().map(|first| SchemaRef {
+            others: bases.collect(),
+            usage: Usage::Body,
+            ..SchemaRef::new(&self.files, first)
+        });
+        let mut shape = base.map(|base| base.read()).unwrap_or_default();
+        shape.types = Types::OBJECT;
+        shape.properties.extend(fields.iter().filter_map(|(name, id)| {
+            let parameter = self.files.node(*id, meter)?;
+            let others = parameter.get("schema").into_iter().collect();
+            Some((name.into(), SchemaRef { others, usage: Usage::Field, ..SchemaRef::new(&self.files, parameter) }))
+        }));
+        shape
     }
 }
 
@@ -68,11 +98,17 @@ pub struct SchemaRef<'a> {
     pub(super) files: &'a Files,
     pub(super) first: Node<'a>,
     pub(super) others: Vec<Node<'a>>,
+    pub(super) usage: Usage,
+    pub(super) tag: Option<Rc<Tag<'a>>>,
+    pub(super) dynamic_anchors: Option<Rc<DynamicAnchors<'a>>>,
 }
+
+/// The `$dynamicAnchor`s of the schemas that led to one, outermost first.
+pub(super) type DynamicAnchors<'a> = Vec<(Cow<'a, str>, Node<'a>)>;
 
 impl<'a> SchemaRef<'a> {
     pub(super) fn new(files: &'a Files, node: Node<'a>) -> Self {
-        Self { files, first: node, others: Vec::new() }
+        Self { files, first: node, others: Vec::new(), usage: Usage::Verbatim, tag: None, dynamic_anchors: None }
     }
 
     /// Where it is written. A walk that meets the same id again has found a cycle.
@@ -82,6 +118,21 @@ impl<'a> SchemaRef<'a> {
 
     pub fn read(&self) -> Shape<'a> {
         keywords::read(self)
+    }
+
+    /// The nodes that describe it most directly: its own, and the targets of their references.
+    pub(super) fn nodes(&self) -> impl Iterator<Item = Node<'a>> {
+        self.others.iter().rev().chain([&self.first]).flat_map(|node| {
+            let [reference, all_of] = node.pick(["$ref", "allOf"]);
+            let wrapped = all_of.filter(|parts| parts.items().count() == 1).and_then(|parts| parts.items().next());
+            let target = reference.and(Some(*node)).or(wrapped).and_then(|node| self.files.follow(node).ok());
+            [*node].into_iter().chain(target)
+        })
+    }
+
+    /// One keyword, for much less than it costs to read the whole level.
+    pub(super) fn keyword(&self, name: &str) -> Option<Node<'a>> {
+        self.nodes().find_map(|node| node.get(name))
     }
 }
 
@@ -123,6 +174,13 @@ pub struct Shape<'a> {
     pub write_only: bool,
     pub deprecated: bool,
     pub errors: Vec<ReferenceError>,
+    pub quirks: Quirks,
+}
+
+impl Shape<'_> {
+    pub fn takes_anything(&self) -> bool {
+        self.types.is_empty() && self.unions.is_empty() && !self.binary
+    }
 }
 
 /// What an object may hold beside its properties.
@@ -147,6 +205,7 @@ impl Types {
     pub const BOOLEAN: Self = Self(8);
     pub const ARRAY: Self = Self(16);
     pub const OBJECT: Self = Self(32);
+    pub const ANY: Self = Self(63);
 
     pub fn of(value: &Value) -> Self {
         match value {

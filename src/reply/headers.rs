@@ -1,7 +1,7 @@
 //! What a reply's status and headers tell the model.
 
 use http::header::{ETAG, LINK};
-use http::{HeaderMap, Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use serde_json::{Map, Value};
 
 use super::{Body, Notes};
@@ -54,14 +54,18 @@ pub fn notes(response: &Response, method: &Method, body: &Body, secrets: &Secret
         notes.lines.push(format!("HTTP {} {reason}", response.status.as_str()).trim_end().into());
     }
     for (name, value) in &response.headers {
-        if is_useful(name.as_str(), response.status, method, body) && !value.is_empty() {
-            let shown = line(&capitalised(name.as_str()), &String::from_utf8_lossy(value.as_bytes()), secrets);
-            if notes.size() + shown.len() <= MAX_NOTES_SIZE {
-                notes.lines.push(shown);
-            }
+        if is_useful(name.as_str(), response.status, method, body) {
+            add(&mut notes, name.as_str(), value, secrets);
         }
     }
     notes
+}
+
+pub fn add(notes: &mut Notes, name: &str, value: &HeaderValue, secrets: &Secrets) {
+    let shown = line(&capitalised(name), &String::from_utf8_lossy(value.as_bytes()), secrets);
+    if !value.is_empty() && notes.size() + shown.len() <= MAX_NOTES_SIZE && !notes.lines.contains(&shown) {
+        notes.lines.push(shown);
+    }
 }
 
 pub fn etag(headers: &HeaderMap, secrets: &Secrets) -> Option<String> {

@@ -111,6 +111,13 @@ impl Reply {
         headers::public(&self.headers, &self.secrets)
     }
 
+    /// Adds these headers to the notes, unless they are there already.
+    pub fn note_headers(&mut self, names: &[String], secrets: &Secrets) {
+        for (name, value) in self.headers.iter().filter(|(name, _)| names.iter().any(|it| it == name.as_str())) {
+            headers::add(&mut self.notes, name.as_str(), value, secrets);
+        }
+    }
+
     /// Adds the `ETag` to the notes, which are otherwise spared it.
     pub fn note_etag(&mut self, secrets: &Secrets) {
         let line = headers::etag(&self.headers, secrets).filter(|line| !self.notes.lines.contains(line));

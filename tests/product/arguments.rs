@@ -76,14 +76,14 @@ async fn an_optional_body_needs_its_required_fields_only_when_it_is_sent() {
 
 #[tokio::test]
 async fn null_removes_a_field_only_where_the_body_can_say_so() {
-    let schema = json!({"schema": {"properties": {"note": {"type": "string"}}}});
+    let schema = json!({"schema": {"properties": {"note": {"type": "string"}, "rank": {"type": "integer"}}}});
     let (mut client, api) = taking("patch", json!({"application/merge-patch+json": schema})).await;
-    client.call("op", json!({"note": null})).await.ok();
-    assert_eq!(api.last().json(), json!({"note": null}));
+    client.call("op", json!({"note": null, "rank": 1})).await.ok();
+    assert_eq!(api.last().json(), json!({"note": null, "rank": 1}));
 
     let (mut client, api) = taking("patch", json!({"application/json": schema})).await;
-    client.call("op", json!({"note": null})).await.error().has("`note` cannot be null");
-    assert_eq!(api.count(), 0);
+    client.call("op", json!({"note": null, "rank": 1})).await.ok().has("Left out of the body").has("`note`");
+    assert_eq!(api.last().json(), json!({"rank": 1}));
 }
 
 #[tokio::test]
@@ -163,6 +163,8 @@ async fn every_wrong_argument_is_named_at_once_and_nothing_is_sent() {
     - `since` is required.
     - `per_page` is greater than the maximum of 100.
     - `state` must be "open" or "closed".
+    If `stat` is meant as a filter, do not repeat the call without it: it would then apply to everything.
+    If the service takes this and its description is wrong, the operator can allow unchecked values with --allow-raw.
     "#);
     assert_eq!(api.count(), 0);
 }

@@ -4,6 +4,8 @@
 #![cfg(test)]
 
 mod console;
+mod quirks;
+mod raw;
 mod results;
 mod support;
 

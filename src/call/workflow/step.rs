@@ -136,7 +136,7 @@ fn headers(headers: &HeaderMap) -> Value {
 }
 
 /// What Arazzo's `$request`, `$url` and `$method` see.
-fn describe(request: &Request, Values { parameters, body }: Values<'_>) -> Value {
+fn describe(request: &Request, Values { parameters, body, .. }: Values<'_>) -> Value {
     let within = |location| -> Map<String, Value> {
         let there = parameters.iter().filter(|(parameter, _)| parameter.location == location);
         there.map(|(parameter, value)| (parameter.name.clone(), value.clone())).collect()

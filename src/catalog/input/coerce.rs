@@ -19,6 +19,14 @@ pub fn towards(schema: &Value, value: &mut Value, screen: &mut JsonLimits) -> Re
     {
         *value = meant;
     }
+    // A value that is described as an object and may be anything.
+    if let (Value::String(text), Some([first, _, _, _, _, ..])) =
+        (&*value, schema["type"].as_array().map(Vec::as_slice))
+        && first == "object"
+        && let Some(object) = screen.structure(text)?.filter(|it| it.is_object() && !has_oversized_number(it))
+    {
+        *value = object;
+    }
     if let Value::Number(number) = value
         && let Some(whole) = whole(number).filter(|_| wants_integer(schema))
     {
@@ -47,7 +55,7 @@ pub fn towards(schema: &Value, value: &mut Value, screen: &mut JsonLimits) -> Re
     Ok(())
 }
 
-fn branches(schema: &Value) -> &[Value] {
+pub fn branches(schema: &Value) -> &[Value] {
     schema.get("anyOf").or_else(|| schema.get("oneOf")).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 

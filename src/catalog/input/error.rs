@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::coerce;
 use crate::catalog::prose::shorten;
+use crate::catalog::raw::RawError;
 use crate::json::JsonLimitError;
 use crate::text::nearest::nearest;
 
@@ -37,16 +38,38 @@ pub enum ArgumentError {
     #[error("`{0}` fits none of its forms. For the nearest:")]
     NoBranch(String),
     /// Any other keyword, in the validator's words.
-    #[error("{0}.")]
-    Constraint(String),
+    #[error("{message}.")]
+    Constraint { path: String, message: String },
     #[error("This body cannot be sent as {0}. Change it, or `_content_type`.")]
     MediaType(String),
+    #[error("These fields do not go together: {0}.")]
+    MixedFields(String),
+    #[error(transparent)]
+    Raw(#[from] RawError),
     #[error("A number is too large or too long to be checked.")]
     NumberTooLarge,
     #[error("The JSON that is given as a string {0}.")]
     EmbeddedJson(JsonLimitError),
     #[error("The tool's schema is unusable: {0}")]
     UnusableSchema(String),
+}
+
+impl ArgumentError {
+    /// The argument that it is about, where a schema refused one.
+    pub fn path(&self) -> Option<&str> {
+        match self {
+            Self::Missing(path)
+            | Self::MissingInBody(path)
+            | Self::Unknown { path, .. }
+            | Self::Null { path, .. }
+            | Self::NotInEnum { path, .. }
+            | Self::WrongType { path, .. }
+            | Self::Duplicate(path)
+            | Self::NoBranch(path)
+            | Self::Constraint { path, .. } => Some(path),
+            _ => None,
+        }
+    }
 }
 
 impl From<JsonLimitError> for ArgumentError {
@@ -57,18 +80,30 @@ impl From<JsonLimitError> for ArgumentError {
 
 /// All that is wrong with a call's arguments. Never empty.
 #[derive(Debug)]
-pub struct ArgumentErrors(Vec<ArgumentError>);
+pub struct ArgumentErrors {
+    errors: Vec<ArgumentError>,
+    /// What to do next, in sentences.
+    hints: Vec<String>,
+}
 
 impl ArgumentErrors {
     pub fn any(errors: impl IntoIterator<Item = ArgumentError>) -> Result<(), Self> {
         let errors: Vec<_> = errors.into_iter().take(MAX_ERRORS).collect();
-        if errors.is_empty() { Ok(()) } else { Err(Self(errors)) }
+        if errors.is_empty() { Ok(()) } else { Err(Self { errors, hints: Vec::new() }) }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &ArgumentError> {
+        self.errors.iter()
+    }
+
+    pub fn add_hint(&mut self, hint: String) {
+        self.hints.push(hint);
     }
 }
 
 impl From<ArgumentError> for ArgumentErrors {
     fn from(error: ArgumentError) -> Self {
-        Self(vec![error])
+        Self { errors: vec![error], hints: Vec::new() }
     }
 }
 
@@ -77,20 +112,28 @@ impl std::error::Error for ArgumentErrors {}
 impl fmt::Display for ArgumentErrors {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("Invalid arguments:")?;
-        self.0.iter().try_for_each(|error| write!(formatter, "\n- {error}"))
+        self.errors.iter().try_for_each(|error| write!(formatter, "\n- {error}"))?;
+        self.hints.iter().try_for_each(|hint| write!(formatter, "\n{hint}"))
     }
 }
 
-pub fn explain(validator: &Validator, schema: &Value, arguments: &Value) -> Vec<ArgumentError> {
+pub fn explain(
+    validator: &Validator,
+    schema: &Value,
+    arguments: &Value,
+    excused: &dyn Fn(&ArgumentError) -> bool,
+) -> Vec<ArgumentError> {
     // Listing every error takes memory for each, and a message can hold millions of wrong values.
     const MAX_VALUES: usize = 20_000;
     let explainer = Explainer { schema, arguments };
-    let errors: Vec<_> = if size(arguments) > MAX_VALUES {
-        validator.validate(arguments).err().into_iter().collect()
-    } else {
-        validator.iter_errors(arguments).take(MAX_ERRORS).collect()
-    };
-    explainer.all(&errors)
+    if size(arguments) > MAX_VALUES {
+        // The first error cannot be excused, since it may hide others.
+        return explainer.all(validator.validate(arguments).err().as_slice());
+    }
+    let errors = validator.iter_errors(arguments).flat_map(|error| explainer.one(&error));
+    let mut errors: Vec<_> = errors.filter(|error| !excused(error)).take(MAX_ERRORS).collect();
+    errors.dedup();
+    errors
 }
 
 fn size(value: &Value) -> usize {
@@ -111,7 +154,7 @@ pub fn unknown(parent: &str, name: &str, known: Option<&Map<String, Value>>) -> 
     ArgumentError::Unknown { path: join(parent, name), hint }
 }
 
-fn join(parent: &str, name: &str) -> String {
+pub fn join(parent: &str, name: &str) -> String {
     let name = shorten(name, MAX_NAME_LENGTH);
     if parent.is_empty() { name.into_owned() } else { format!("{parent}.{name}") }
 }
@@ -141,7 +184,7 @@ impl Explainer<'_> {
             Kind::Custom { .. } => ArgumentError::Duplicate(path),
             Kind::AnyOf { context } => return self.union(&path, schema, error.instance(), context),
             Kind::Type { .. } | Kind::Enum { .. } => mismatch(&path, &[schema], error.instance()),
-            _ => ArgumentError::Constraint(error.masked_with(format!("`{path}`")).to_string()),
+            _ => ArgumentError::Constraint { message: error.masked_with(format!("`{path}`")).to_string(), path },
         };
         vec![explained]
     }

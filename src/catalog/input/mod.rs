@@ -1,5 +1,6 @@
 //! Checks a call's arguments against a tool's input schema: coerce, then validate.
 
+mod blanks;
 mod coerce;
 mod error;
 
@@ -45,6 +46,17 @@ impl Input {
     /// The arguments as they were meant, or all that is wrong with them. One that the schema does not name is wrong,
     /// unless the schema declares `additionalProperties`.
     pub fn check(&self, arguments: Map<String, Value>) -> Result<Map<String, Value>, ArgumentErrors> {
+        self.check_with(arguments, None, &|_| false)
+    }
+
+    /// Where there is a list for the paths of those `left_out`, blank values of optional arguments are left out.
+    /// Errors that are `excused` do not count.
+    pub(super) fn check_with(
+        &self,
+        arguments: Map<String, Value>,
+        left_out: Option<&mut Vec<String>>,
+        excused: &dyn Fn(&ArgumentError) -> bool,
+    ) -> Result<Map<String, Value>, ArgumentErrors> {
         let validator = self.validator.as_ref().map_err(|error| ArgumentError::UnusableSchema(error.to_string()))?;
         let mut errors = self.unknown(&arguments);
         let mut arguments = Value::Object(arguments);
@@ -53,7 +65,10 @@ impl Input {
         }
         coerce::towards(&self.schema, &mut arguments, &mut JsonLimits::default()).map_err(ArgumentError::from)?;
         if !validator.is_valid(&arguments) {
-            errors.extend(error::explain(validator, &self.schema, &arguments));
+            if let Some(left_out) = left_out {
+                *left_out = blanks::clear(&self.schema, &mut arguments);
+            }
+            errors.extend(error::explain(validator, &self.schema, &arguments, excused));
         }
         ArgumentErrors::any(errors)?;
         Ok(if let Value::Object(arguments) = arguments { arguments } else { Map::new() })

@@ -200,7 +200,7 @@ impl BoundStep {
         }
         let value = body.as_ref().map(|body| fill(&body.value)).transpose()?.flatten();
         let body = self.body.as_ref().zip(value).map(|(variant, value)| payload(variant, value)).transpose()?;
-        Ok(Values { parameters, body })
+        Ok(Values { parameters, body, ..Values::default() })
     }
 }
 
@@ -213,5 +213,5 @@ fn payload(variant: &BodyVariant, value: Value) -> Result<Payload<'_>, StepValue
         }
         _ => return Err(StepValuesError::UnfitBody(media_type.to_string())),
     };
-    Ok(Payload { content, media_type, format, files, value })
+    Ok(Payload { files: files.into(), ..Payload::new(content, media_type, format, value) })
 }

@@ -15,7 +15,8 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::body::{self, BodyVariant, Format};
 use crate::config::Dialect;
-use crate::openapi::{Additional, Content, NodeId, Shape};
+use crate::openapi::quirks::html;
+use crate::openapi::{Additional, NodeId, Quirk, Quirks, Shape};
 
 /// Keeps a schema well children the nesting that JSON readers take.
 const MAX_DEPTH: usize = 16;
@@ -26,12 +27,14 @@ pub struct SchemaBuilder<'a> {
     parts: Vec<Subschema<'a>>,
     arguments: Vec<ArgumentSchema<'a>>,
     warnings: IndexSet<String>,
+    quirks: Quirks,
 }
 
 pub struct Rendered {
     pub json: Box<RawValue>,
     /// About references that do not resolve.
     pub warnings: Vec<String>,
+    pub quirks: Quirks,
 }
 
 struct ArgumentSchema<'a> {
@@ -48,7 +51,11 @@ pub enum Role<'a> {
     /// An object in a merge patch, where null removes a field.
     Patch,
     /// A multipart form, some of whose fields are files.
-    Form(&'a Content),
+    Form(&'a BodyVariant),
+    /// A query parameter that is a file, or holds some.
+    QueryFiles,
+    /// A field that takes a file beside what it is described as.
+    FileOrValue,
     /// Where raw bytes are given as a file object. `declared` says that any string is.
     Upload {
         declared: bool,
@@ -58,7 +65,7 @@ pub enum Role<'a> {
 impl<'a> Role<'a> {
     pub fn of(variant: &'a BodyVariant) -> Self {
         match variant.format {
-            Format::Multipart => Self::Form(&variant.content),
+            Format::Multipart => Self::Form(variant),
             Format::File => Self::Upload { declared: false },
             _ if variant.is_merge_patch() => Self::Patch,
             _ => Self::Plain,
@@ -67,9 +74,11 @@ impl<'a> Role<'a> {
 
     pub fn of_field(self, name: &str) -> Self {
         match self {
-            Self::Form(content) => Self::Upload { declared: body::is_declared_file(content, name) },
+            Self::Form(form) if form.files_or_values.iter().any(|field| field == name) => Self::FileOrValue,
+            Self::Form(form) => Self::Upload { declared: body::is_declared_file(&form.content, name) },
+            Self::QueryFiles => Self::Upload { declared: false },
             Self::Patch => Self::Patch,
-            Self::Plain | Self::Upload { .. } => Self::Plain,
+            Self::Plain | Self::Upload { .. } | Self::FileOrValue => Self::Plain,
         }
     }
 }
@@ -104,7 +113,15 @@ enum Children {
 
 impl Subschema<'_> {
     fn is_file(&self) -> bool {
-        matches!(self.role, Role::Upload { declared } if body::is_file(&self.shape, declared))
+        match self.role {
+            Role::Upload { declared } => body::is_file(&self.shape, declared),
+            Role::QueryFiles => self.shape.binary,
+            _ => false,
+        }
+    }
+
+    fn is_file_or_value(&self) -> bool {
+        matches!(self.role, Role::FileOrValue) && !self.has_children()
     }
 
     fn has_children(&self) -> bool {
@@ -123,8 +140,9 @@ impl<'a> SchemaBuilder<'a> {
         within: Option<NodeId>,
     ) {
         let first = self.parts.len();
-        for (shape, role) in forms {
-            self.keep_errors(&shape);
+        for (mut shape, role) in forms {
+            strip_html(&mut shape);
+            self.record(&shape);
             let ids = [within, shape.target];
             self.parts.push(Subschema {
                 shape,
@@ -139,14 +157,16 @@ impl<'a> SchemaBuilder<'a> {
         self.arguments.push(ArgumentSchema { name, required, forms: first..self.parts.len() });
     }
 
-    pub fn keep_errors(&mut self, shape: &Shape<'_>) {
+    /// Keeps what is wrong with a schema, and what was repaired in it, for the report.
+    pub fn record(&mut self, shape: &Shape<'_>) {
+        self.quirks = self.quirks.or(shape.quirks);
         self.warnings.extend(shape.errors.iter().map(ToString::to_string));
     }
 
     /// `budget` is for what lies below the arguments themselves.
     pub fn render(mut self, budget: usize) -> Rendered {
         self.expand(budget);
-        Rendered { json: write::arguments(&self), warnings: self.warnings.into_iter().collect() }
+        Rendered { json: write::arguments(&self), warnings: self.warnings.into_iter().collect(), quirks: self.quirks }
     }
 
     fn expand(&mut self, mut budget: usize) {
@@ -187,7 +207,7 @@ impl<'a> SchemaBuilder<'a> {
         *budget -= cost;
         let first = self.parts.len();
         for child in children {
-            self.keep_errors(&child.shape);
+            self.record(&child.shape);
             self.parts.push(child);
         }
         Children::Shown(first..self.parts.len())
@@ -197,6 +217,13 @@ impl<'a> SchemaBuilder<'a> {
         let parent = |part: &Subschema<'_>| self.parts.get(part.parent?);
         let mut ancestors = std::iter::successors(parent(part), |part| parent(part));
         ancestors.any(|ancestor| part.ids.iter().any(|id| id.is_some() && ancestor.ids.contains(id)))
+    }
+}
+
+fn strip_html(shape: &mut Shape<'_>) {
+    if let Some(plain) = shape.description.as_deref().and_then(html::strip) {
+        shape.description = Some(plain.into());
+        shape.quirks.add(Quirk::Html);
     }
 }
 
@@ -222,6 +249,7 @@ fn children_of<'a>(parent: &Subschema<'a>, number: usize) -> impl Iterator<Item 
         .flat_map(move |(union, branches)| branches.iter().map(move |schema| (Relation::Branch(union), *role, schema)));
     properties.chain(items).chain(values).chain(branches).filter_map(move |(relation, role, schema)| {
         let mut child = schema.read();
+        strip_html(&mut child);
         match &relation {
             Relation::Property(_) if child.read_only => return None,
             Relation::Property(_) | Relation::Values => child.nullable |= matches!(role, Role::Patch),

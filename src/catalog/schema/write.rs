@@ -1,4 +1,4 @@
-//! Writes an builder as JSON text. A start renders every tool, and a tree of values would take several times as long.
+//! Writes a schema as JSON text. A start renders every tool, and a tree of values would take several times as long.
 
 use std::borrow::Cow;
 
@@ -8,7 +8,8 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::{ArgumentSchema, Children, Relation, SchemaBuilder, Subschema};
 use crate::catalog::{FILE_FIELDS, prose};
-use crate::openapi::{Additional, Types};
+use crate::openapi::quirks::xml;
+use crate::openapi::{Additional, Quirk, Types};
 
 /// The most characters of description for an argument, and for what lies below one.
 const MAX_DESCRIPTION_LENGTH: [usize; 2] = [1000, 200];
@@ -47,10 +48,9 @@ fn description<'a>(part: &'a Subschema<'_>) -> Cow<'a, str> {
     let shape = &part.shape;
     // Generators make a title of a property's own name.
     let title = shape.title.as_deref().filter(|_| matches!(part.relation, Relation::Branch(_)));
-    let description = prose::shorten(
-        shape.description.as_deref().or(title).unwrap_or(""),
-        MAX_DESCRIPTION_LENGTH[usize::from(part.depth > 0)],
-    );
+    let skeleton = if shape.quirks.has(Quirk::XmlBody) { xml::MAX_SKELETON_LENGTH } else { 0 };
+    let max_length = MAX_DESCRIPTION_LENGTH[usize::from(part.depth > 0)] + skeleton;
+    let description = prose::shorten(shape.description.as_deref().or(title).unwrap_or(""), max_length);
     let example =
         shape.example.as_ref().filter(|example| example.is_string() && shape.default.is_none() && part.depth == 0);
     let example = shape.choices.first().or(example).filter(|_| choices(part).is_empty());
@@ -91,6 +91,9 @@ impl<K: Serialize, V: Serialize, I: Iterator<Item = (K, V)> + Clone> Serialize f
 
 enum SchemaJson<'o, 'a> {
     Subschema(&'o SchemaBuilder<'a>, &'o Subschema<'a>),
+    /// The two forms of a field that takes a file or a value.
+    File,
+    Value(&'o SchemaBuilder<'a>, &'o Subschema<'a>),
     AnyOf(Vec<Self>),
     /// Any value of this type, or any value at all.
     Open(Option<&'static str>),
@@ -113,8 +116,12 @@ impl Serialize for SchemaJson<'_, '_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut schema = serializer.serialize_map(None)?;
         match self {
-            Self::Subschema(_, part) if part.is_file() => file(&mut schema, part)?,
-            Self::Subschema(builder, part) => {
+            Self::Subschema(_, part) if part.is_file() => file(&mut schema, part.shape.description.as_deref())?,
+            Self::Subschema(builder, part) if part.is_file_or_value() => {
+                schema.serialize_entry("anyOf", &[Self::File, Self::Value(builder, part)])?;
+            }
+            Self::File => file(&mut schema, None)?,
+            Self::Subschema(builder, part) | Self::Value(builder, part) => {
                 keywords(&mut schema, part)?;
                 children(&mut schema, builder, part)?;
             }
@@ -126,9 +133,9 @@ impl Serialize for SchemaJson<'_, '_> {
     }
 }
 
-fn file<M: SerializeMap>(schema: &mut M, part: &Subschema<'_>) -> Result<(), M::Error> {
+fn file<M: SerializeMap>(schema: &mut M, description: Option<&str>) -> Result<(), M::Error> {
     schema.serialize_entry("type", "object")?;
-    let description = format!("A file: give `base64` or `text`. {}", part.shape.description.as_deref().unwrap_or(""));
+    let description = format!("A file: give `base64` or `text`. {}", description.unwrap_or_default());
     schema.serialize_entry("description", &prose::shorten(&description, MAX_DESCRIPTION_LENGTH[0]))?;
     let fields = FILE_FIELDS.map(|name| (name, SchemaJson::Open(Some("string"))));
     schema.serialize_entry("properties", &Object(fields.iter().map(|(name, field)| (name, field))))?;
@@ -137,7 +144,10 @@ fn file<M: SerializeMap>(schema: &mut M, part: &Subschema<'_>) -> Result<(), M::
 
 fn keywords<M: SerializeMap>(schema: &mut M, part: &Subschema<'_>) -> Result<(), M::Error> {
     let shape = &part.shape;
-    let mut types = shape.types.names().chain((shape.nullable && !shape.types.is_empty()).then_some("null"));
+    // The first type is the likeliest: Gemini is shown only that, and a string of JSON is coerced to it.
+    let likeliest = shape.quirks.has(Quirk::BareObject).then_some("object");
+    let names = likeliest.into_iter().chain(shape.types.names().filter(move |name| Some(*name) != likeliest));
+    let mut types = names.chain((shape.nullable && !shape.types.is_empty()).then_some("null"));
     match types.clone().count() {
         0 => {}
         1 => schema.serialize_entry("type", &types.next())?,

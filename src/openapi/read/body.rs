@@ -4,6 +4,9 @@ use super::Reader;
 use super::parameters::Declared;
 use crate::net::media_type::{FORM, JSON, MULTIPART};
 use crate::openapi::document::{Member, Node};
+use crate::openapi::quirks::body_parameters;
+use crate::openapi::quirks::files::is_file;
+use crate::openapi::schema::Usage;
 use crate::openapi::{Body, Content, Encoding, Location, Schema};
 
 impl<'a> Reader<'a> {
@@ -16,7 +19,7 @@ impl<'a> Reader<'a> {
         let media_types = self.follow(media_types).each_entry().filter(|(media_type, _)| !media_type.starts_with("x-"));
         let mut contents: Vec<_> = media_types.map(|(media_type, media)| self.content(&media_type, media)).collect();
         if contents.is_empty() {
-            contents.push(content(JSON, Some(self.schema(stray)?)));
+            contents.push(content(JSON, Some(self.schema(stray, Usage::Body)?)));
         }
         Some(Body {
             required: required.flag(),
@@ -26,22 +29,25 @@ impl<'a> Reader<'a> {
     }
 
     fn content(&mut self, media_type: &str, media: Node<'a>) -> Content {
-        let [schema, encodings] =
-            self.follow(Some(media)).map(|media| media.pick(["schema", "encoding"])).unwrap_or_default();
+        let [schema, item_schema, encodings] =
+            self.follow(Some(media)).map(|media| media.pick(["schema", "itemSchema", "encoding"])).unwrap_or_default();
+        let ignores_styles = self.globals.is_3_0 && media_type.starts_with("multipart/");
         let fields = encodings.each_entry().filter_map(|(name, encoding)| {
             let [style, explode, media_type] = encoding.pick(["style", "explode", "contentType"]);
-            let encoding = match style.or(explode) {
+            // OpenAPI 3.0 has styles only in a plain form, but Stripe means its `deepObject` in multipart too.
+            let is_styled = !ignores_styles || (style.text() == "deepObject" && media_type.is_none());
+            let encoding = match style.or(explode).filter(|_| is_styled) {
                 Some(_) => Encoding::Styled(self.styling(encoding, Location::Query)),
                 None => Encoding::Media(media_type?.as_str()?.into_owned()),
             };
             Some((name.into_owned(), encoding))
         });
-        Content { fields: fields.collect(), ..content(media_type, self.schema(schema)) }
+        Content { fields: fields.collect(), ..content(media_type, self.schema(schema.or(item_schema), Usage::Body)) }
     }
 
     pub(super) fn swagger_body(&mut self, declared: &Declared<'a>, mut consumes: Vec<String>) -> Option<Body> {
-        if declared.bodies.len() + usize::from(!declared.form.is_empty()) > 1 {
-            self.warnings.push("it declares several bodies, and only the first is offered".to_owned());
+        if !declared.bodies.is_empty() && !declared.form.is_empty() {
+            self.warnings.push("it declares both a body and a form, and only one is offered".to_owned());
         }
         if !declared.content_type.is_empty() {
             consumes.clone_from(&declared.content_type);
@@ -55,10 +61,14 @@ impl<'a> Reader<'a> {
         if consumes.is_empty() {
             consumes.push(JSON.to_owned());
         }
-        let [required, description, schema, own_type] = body.pick(["required", "description", "schema", "type"]);
-        let schema = self.schema(schema.or(own_type.and(Some(*body))));
+        let [description, schema, own_type] = body.pick(["description", "schema", "type"]);
+        let (schema, description) = match declared.bodies.as_slice() {
+            [_] => (self.schema(schema.or(own_type.and(Some(*body))), Usage::Body), description),
+            several => (Some(body_parameters::merge(self.files, several)), None),
+        };
+        let required = declared.bodies.iter().any(|body| body.get("required").flag());
         let contents = consumes.iter().map(|media_type| content(media_type, schema.clone())).collect();
-        Some(Body { required: required.flag(), description: description.text(), contents })
+        Some(Body { required, description: description.text(), contents })
     }
 
     fn form(&mut self, declared: &Declared<'a>, consumes: &[String]) -> Body {
@@ -69,7 +79,10 @@ impl<'a> Reader<'a> {
         let fields = arrays
             .map(|(name, field)| (name.clone(), Encoding::Styled(self.styling(*field, Location::Query))))
             .collect();
-        let form = content(if is_multipart { MULTIPART } else { FORM }, Some(Schema::of_fields(self.files, places)));
+        let form = content(
+            if is_multipart { MULTIPART } else { FORM },
+            Some(Schema::of_fields(self.files, places, Vec::new())),
+        );
         let required = declared.form.values().any(|field| field.get("required").flag());
         Body { required, description: String::new(), contents: vec![Content { fields, ..form }] }
     }
@@ -77,9 +90,4 @@ impl<'a> Reader<'a> {
 
 fn content(media_type: &str, schema: Option<Schema>) -> Content {
     Content { media_type: media_type.to_owned(), schema, fields: Vec::new() }
-}
-
-fn is_file(field: Node<'_>) -> bool {
-    let [own_type, format] = field.get("items").unwrap_or(field).pick(["type", "format"]).map(Member::text);
-    own_type.eq_ignore_ascii_case("file") || format == "binary"
 }

@@ -13,7 +13,9 @@ use indexmap::IndexMap;
 
 use super::document::{Member, Node, NodeId};
 use super::error::NotOpenApi;
+use super::quirks::html;
 use super::references::Files;
+use super::schema::Usage;
 use super::{
     Description, Expansion, ExpansionError, Finding, Meter, Operation, Parameter, Requirement, Schema, Server,
     Severity, Tag,
@@ -48,25 +50,37 @@ pub fn description(files: &Arc<Files>, expansion: &Expansion) -> Result<Descript
     let [openapi, swagger, definitions, security] = root.pick(["openapi", "swagger", "definitions", "security"]);
     let [consumes, produces] = root.pick(["consumes", "produces"]).map(Member::texts);
     let is_swagger = openapi.is_none() && swagger.or(definitions).is_some();
-    let globals = Globals { is_swagger, consumes, produces, security: security.map(security::requirements) };
+    let globals = Globals {
+        is_swagger,
+        is_3_0: openapi.text().starts_with("3.0"),
+        consumes,
+        produces,
+        security: security.map(security::requirements),
+    };
     let mut cache = HashMap::default();
     let mut reader = Reader::new(files, &globals, &mut cache);
     reader.check_version(openapi.or(swagger));
     let [info, tags] = root.pick(["info", "tags"]).map(|node| reader.follow(node));
     let [title, summary, about] = info.map(|info| info.pick(["title", "summary", "description"])).unwrap_or_default();
     let tags =
-        tags.each_item().map(|tag| Tag { name: tag.get("name").text(), description: tag.get("description").text() });
+        tags.each_item().map(|tag| Tag { name: tag.get("name").text(), description: plain(tag.get("description")) });
     let (mut servers, schemes) = (reader.servers(root.get("servers")), reader.schemes(root));
     servers.extend(swagger_server(root).filter(|_| servers.is_empty()));
     reader.report("the description");
     let operations = reader.operations(root, expansion)?;
-    let (title, about, tags, findings) = (title.text(), about.or(summary).text(), tags.collect(), reader.findings);
+    let (title, about, tags, findings) = (plain(title), plain(about.or(summary)), tags.collect(), reader.findings);
     Ok(Description { title, about, servers, schemes, tags, operations, findings, ..Description::default() })
+}
+
+fn plain(text: Option<Node<'_>>) -> String {
+    let text = text.text();
+    html::strip(&text).unwrap_or(text)
 }
 
 /// What the top of a description says for all its operations.
 struct Globals {
     is_swagger: bool,
+    is_3_0: bool,
     consumes: Vec<String>,
     produces: Vec<String>,
     security: Option<Arc<[Requirement]>>,
@@ -151,8 +165,8 @@ impl<'a> Reader<'a> {
         self.files.follow(node?).map_err(|error| self.warnings.push(error.to_string())).ok()
     }
 
-    fn schema(&self, node: Option<Node<'_>>) -> Option<Schema> {
-        node.map(|node| Schema::at(self.files, node))
+    fn schema(&self, node: Option<Node<'_>>, usage: Usage) -> Option<Schema> {
+        node.map(|node| Schema::at(self.files, node, usage))
     }
 
     fn report(&mut self, place: &str) {

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use http::Method;
+use indexmap::IndexSet;
 
 use super::{Reader, security};
 use crate::openapi::document::{Member, Node};
+use crate::openapi::quirks::{html, optional_segments, path_values, reply_headers};
 use crate::openapi::references::ReferenceError;
+use crate::openapi::schema::Usage;
 use crate::openapi::template::PathError;
-use crate::openapi::{Operation, Schema};
+use crate::openapi::{Operation, Quirk, Quirks, Schema};
 
 const METHODS: [&str; 9] = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
 
@@ -82,15 +85,20 @@ impl<'a> Reader<'a> {
             Some(body) => self.request_body(body),
             None => self.swagger_body(&declared, consumes.texts()),
         };
-        let (template, parameters) = self.fit_to_path(path, declared.plain)?;
-        let (produces, reply) = self.replies(responses, produces.texts());
+        let resolved = optional_segments::resolve(path);
+        let mut quirks = Quirks::default();
+        quirks.add_if(Quirk::OptionalSegment, resolved.is_some());
+        quirks.add_if(Quirk::SeveralBodies, declared.bodies.len() > 1);
+        let (template, parameters) = self.fit_to_path(resolved.as_deref().unwrap_or(path), declared.plain)?;
+        let (produces, reply, reply_headers) = self.replies(responses, produces.texts());
         // OpenAPI 3 has an `Accept` parameter ignored, but where nothing else is said it is the best hint.
         let produces = if !declared.accept.is_empty() && (self.globals.is_swagger || produces.is_empty()) {
             declared.accept
         } else {
             produces
         };
-        Ok(Operation {
+        quirks.add_if(Quirk::ReplyHeaders, !reply_headers.is_empty());
+        let mut operation = Operation {
             id: Some(id.text()).filter(|id| !id.trim().is_empty()),
             method,
             path: path.to_owned(),
@@ -107,12 +115,22 @@ impl<'a> Reader<'a> {
             security: security.map(security::requirements).or_else(|| self.globals.security.clone()),
             produces,
             reply,
-        })
+            reply_headers,
+            quirks,
+        };
+        let has_html = html::strip_in_place(&mut operation.summary) | html::strip_in_place(&mut operation.description);
+        operation.quirks.add_if(Quirk::Html, has_html);
+        path_values::mark_operation(&mut operation);
+        Ok(operation)
     }
 
-    /// The media types of the successful replies, and the first JSON schema among them. A mistake here affects no
-    /// request, so it is not reported.
-    fn replies(&self, responses: Option<Node<'a>>, mut produces: Vec<String>) -> (Vec<String>, Option<Schema>) {
+    /// The media types of the successful replies, the first JSON schema among them, and their headers. A mistake here
+    /// affects no request, so it is not reported.
+    fn replies(
+        &self,
+        responses: Option<Node<'a>>,
+        mut produces: Vec<String>,
+    ) -> (Vec<String>, Option<Schema>, Vec<String>) {
         let follow = |node: Node<'a>| self.files.follow(node).ok();
         let responses = responses.and_then(follow);
         let successes =
@@ -122,9 +140,10 @@ impl<'a> Reader<'a> {
         if produces.is_empty() {
             produces.clone_from(&self.globals.produces);
         }
-        let mut schema = None;
+        let (mut schema, mut headers) = (None, IndexSet::new());
         for response in successes().chain(fallback).filter_map(follow) {
-            let [content, own] = response.pick(["content", "schema"]);
+            let [content, own, declared] = response.pick(["content", "schema", "headers"]);
+            headers.extend(declared.each_entry().filter_map(|(name, _)| reply_headers::worth_showing(&name)));
             schema = schema.or(own);
             for (media_type, media) in content.each_entry() {
                 if schema.is_none() && (media_type.contains("json") || media_type == "*/*") {
@@ -135,7 +154,7 @@ impl<'a> Reader<'a> {
                 }
             }
         }
-        (produces, self.schema(schema))
+        (produces, self.schema(schema, Usage::Verbatim), headers.into_iter().collect())
     }
 }
 

@@ -10,8 +10,10 @@ use indexmap::IndexMap;
 use super::Reader;
 use crate::net::header::belongs_to_the_connection;
 use crate::openapi::document::{Member, Node};
+use crate::openapi::quirks::{files, path_values, version_header};
+use crate::openapi::schema::Usage;
 use crate::openapi::template::PathError;
-use crate::openapi::{Encoding, Location, Parameter, PathTemplate, Style, Styling};
+use crate::openapi::{Encoding, Location, Parameter, PathTemplate, Quirk, Quirks, Style, Styling};
 
 #[derive(Default)]
 pub struct Declared<'a> {
@@ -97,19 +99,28 @@ impl<'a> Reader<'a> {
             // Swagger puts the schema's keywords in the parameter itself.
             None => (schema.or(own_type.or(choices).and(Some(node))), Encoding::Styled(self.styling(node, location))),
         };
-        Parameter {
+        let mut parameter = Parameter {
             name: name.trim().to_owned(),
             location,
             required: location == Location::Path || required.flag(),
             deprecated: deprecated.flag(),
             description: description.text(),
-            schema: self.schema(schema),
+            schema: self.schema(schema, Usage::Verbatim),
             encoding,
             allow_reserved: node
                 .pick(["allowReserved", "x-multi-segment", "x-ms-skip-url-encoding"])
                 .into_iter()
                 .any(Member::flag),
+            sent_default: None,
+            quirks: Quirks::default(),
+        };
+        let schema = schema.map(|schema| self.files.follow(schema).unwrap_or(schema));
+        path_values::mark_parameter(&mut parameter, schema);
+        if let Some(schema) = schema {
+            version_header::repair(&mut parameter, schema);
+            parameter.quirks.add_if(Quirk::FileInQuery, location == Location::Query && files::is_in_query(schema));
         }
+        parameter
     }
 
     pub(super) fn styling(&mut self, node: Node<'a>, location: Location) -> Styling {
@@ -218,9 +229,9 @@ fn declare(
     }
 }
 
-/// Rewrites the router syntax `/users/:id`, where `id` is a declared path parameter.
+/// Rewrites the router syntax `/users/:id` and `/files/*path`, where those are declared parameters.
 fn with_braces<'p>(path: &'p str, parameters: &[Arc<Parameter>]) -> Cow<'p, str> {
-    if !path.contains("/:") {
+    if !path.contains("/:") && !path.contains("/*") {
         return path.into();
     }
     let declared = |name: &&str| {
@@ -228,6 +239,8 @@ fn with_braces<'p>(path: &'p str, parameters: &[Arc<Parameter>]) -> Cow<'p, str>
     };
     let segments = path.split('/').map(|segment| match segment.strip_prefix(':').filter(declared) {
         Some(name) => format!("{{{name}}}"),
+        // GitLab declares the variable of a glob in the query.
+        None if parameters.iter().any(|it| segment.strip_prefix('*') == Some(&it.name)) => format!("{{{segment}}}"),
         None => segment.to_owned(),
     });
     segments.collect::<Vec<_>>().join("/").into()

@@ -18,9 +18,9 @@ pub const NAME: &str = "body";
 
 pub fn encode(payload: &Payload) -> Result<(HeaderValue, Bytes), BuildError> {
     let (media_type, bytes): (Cow<str>, _) = match (payload.format, &payload.value) {
-        (Format::Json, value) => (payload.media_type.into(), value.to_string().into_bytes()),
-        (Format::Form, Value::Object(fields)) => (payload.media_type.into(), form(payload.content, fields)?),
-        (Format::Form | Format::Text, value) => text(payload.media_type, value).map_err(|error| error.of(NAME))?,
+        (Format::Json, value) => (payload.media_type.as_ref().into(), value.to_string().into_bytes()),
+        (Format::Form, Value::Object(fields)) => (payload.media_type.as_ref().into(), form(&payload.content, fields)?),
+        (Format::Form | Format::Text, value) => text(&payload.media_type, value).map_err(|error| error.of(NAME))?,
         (Format::Multipart, _) => multipart::encode(payload).map(|(media_type, bytes)| (media_type.into(), bytes))?,
         (Format::File, value) => {
             let file = File::read(value).map_err(|error| error.of(NAME))?;

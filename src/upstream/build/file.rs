@@ -45,8 +45,11 @@ impl<'a> File<'a> {
             declared()
                 .any(|kind| kind == *guess || kind.split_once('*').is_some_and(|(start, _)| guess.starts_with(start)))
         };
-        let guess = || mime_guess::from_path(self.name?).first_raw().filter(allows);
+        let by_name = || mime_guess::from_path(self.name?).first_raw();
+        let guess = || by_name().filter(allows);
         let concrete = || declared().find(|kind| !kind.contains('*'));
+        // springdoc lists a body of raw bytes under JSON.
+        let guess = || guess().or_else(|| by_name().filter(|_| concrete() == Some(media_type::JSON)));
         self.content_type.or_else(guess).or_else(concrete).unwrap_or(media_type::BYTES)
     }
 }

@@ -108,7 +108,9 @@ pub fn accept(produces: &[String]) -> HeaderValue {
             others.fold(best.clone(), |list, kind| list + ", " + kind + if is_json(kind) { ";q=0.9" } else { ";q=0.8" })
         }
         None if usable().all(|kind| kind == "*/*") => return anything,
-        None => usable().map(String::as_str).collect::<Vec<_>>().join(", "),
+        None if usable().any(|kind| kind == "*/*") => usable().map(String::as_str).collect::<Vec<_>>().join(", "),
+        // Django REST framework answers 406 unless one of its renderers is accepted, even for a download.
+        None => usable().fold(String::new(), |list, kind| list + kind + ", ") + "*/*;q=0.1",
     };
     HeaderValue::try_from(list).unwrap_or(anything)
 }

@@ -47,7 +47,7 @@ pub enum ValueError {
     Missing,
     #[error("is part of the path, and cannot be empty")]
     Empty,
-    #[error("is part of the path, and cannot start or end with `/` or hold `//`")]
+    #[error("is part of the path, and cannot end with `/` or hold `//`")]
     EmptySegment,
     #[error("is part of the path, and cannot have `.` or `..` as a segment")]
     DotSegment,
@@ -82,7 +82,7 @@ pub fn request(base: &Base, operation: &Operation, values: &Values) -> Result<Re
     let mut url = String::with_capacity(base.prefix().len() + operation.path.len() + 64);
     url.push_str(base.prefix());
     path::write(&mut url, &operation.template, &values.parameters)?;
-    query::write(&mut url, base.url().query(), &operation.template, &values.parameters)?;
+    query::write(&mut url, base.url().query(), &operation.template, values)?;
     if url.len() > MAX_URL_LENGTH {
         return Err(BuildError::TooLong(url.len()));
     }
@@ -106,6 +106,7 @@ pub fn request(base: &Base, operation: &Operation, values: &Values) -> Result<Re
 fn check_name_size(values: &Values) -> Result<(), BuildError> {
     let form = values.body.iter().filter(|payload| matches!(payload.format, Format::Form | Format::Multipart));
     let parameters = values.parameters.iter().map(|(parameter, value)| (parameter.name.as_str(), value));
+    let parameters = parameters.chain(values.raw_query.iter().map(|(name, value)| (name.as_str(), value)));
     let mut all = parameters.chain(form.map(|payload| (body::NAME, &payload.value)));
     let too_many = all.find(|(name, value)| style::size_of_names(name.len(), value) > MAX_NAME_BYTES);
     too_many.map_or(Ok(()), |(name, _)| Err(ValueError::TooMany.of(name)))

@@ -21,7 +21,7 @@ pub fn encode(payload: &Payload) -> Result<(String, Vec<u8>), BuildError> {
         // Under a union, a field that may hold a file may also hold a plain value, such as the file's URL.
         let is_upload = payload.files.contains(name) && style::items(value).iter().all(File::is_meant_by);
         let add = if is_upload { add_files } else { add_field };
-        add(name, value, body::encoding_of(payload.content, name), &mut parts).map_err(|error| error.of(name))?;
+        add(name, value, body::encoding_of(&payload.content, name), &mut parts).map_err(|error| error.of(name))?;
     }
     let boundary = loop {
         let boundary = format!("tollbridge-{:032x}", fastrand::u128(..));
@@ -36,7 +36,7 @@ pub fn encode(payload: &Payload) -> Result<(String, Vec<u8>), BuildError> {
         }
     }
     body.extend_from_slice(format!("--{boundary}--\r\n").as_bytes());
-    Ok((format!("{}; boundary={boundary}", media_type::essence(payload.media_type)), body))
+    Ok((format!("{}; boundary={boundary}", media_type::essence(&payload.media_type)), body))
 }
 
 struct Part<'a> {

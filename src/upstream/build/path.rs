@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::style::{self, Escape};
 use super::{BuildError, ValueError};
-use crate::openapi::{Encoding, Location, Parameter, PathTemplate, Piece};
+use crate::openapi::{Encoding, Location, Parameter, PathTemplate, Piece, Quirk};
 
 pub fn write(url: &mut String, template: &PathTemplate, values: &[(&Parameter, Value)]) -> Result<(), BuildError> {
     let start = url.len();
@@ -19,7 +19,9 @@ pub fn write(url: &mut String, template: &PathTemplate, values: &[(&Parameter, V
                 let given = values.iter().find(|(given, _)| given.location == Location::Path && given.name == *name);
                 let (parameter, value) = given.ok_or_else(|| ValueError::Missing.of(name))?;
                 let spans_segments = *spans_segments || parameter.allow_reserved;
-                url.push_str(&segments(parameter, value, spans_segments).map_err(|error| error.of(name))?);
+                let written = segments(parameter, value, spans_segments).map_err(|error| error.of(name))?;
+                // Azure's resource ids start with the slash that the template has already.
+                url.push_str(written.strip_prefix('/').filter(|_| url.ends_with('/')).unwrap_or(&written));
                 last_variable = Some(name);
             }
         }
@@ -33,20 +35,47 @@ pub fn write(url: &mut String, template: &PathTemplate, values: &[(&Parameter, V
 
 fn segments<'a>(parameter: &Parameter, value: &'a Value, spans_segments: bool) -> Result<Cow<'a, str>, ValueError> {
     let is_blank = |item: &Value| style::text(item).chars().all(|c| c.is_whitespace() || c == '/');
-    if style::is_empty(value) || style::items(value).iter().all(is_blank) {
+    if parameter.quirks.has(Quirk::FolderPath) && matches!(value.as_str(), Some("" | "/")) {
+        return Ok("".into());
+    } else if style::is_empty(value) || style::items(value).iter().all(is_blank) {
         return Err(ValueError::Empty);
     }
     let escape = if spans_segments { Escape::ExceptSlashes } else { Escape::Everything };
+    let quirks = parameter.quirks;
     let written = match &parameter.encoding {
+        _ if quirks.has(Quirk::TwiceEncodedPath) && value.is_string() => {
+            let once = escape.apply(&plain_text(parameter, &plain_text(parameter, &style::text(value))?)?).into_owned();
+            escape.apply(&once).into_owned().into()
+        }
+        _ if (quirks.has(Quirk::EncodedPath) || quirks.has(Quirk::ODataString)) && value.is_string() => {
+            escape.apply(&plain_text(parameter, &style::text(value))?).into_owned().into()
+        }
         Encoding::Styled(styling) => style::whole(&parameter.name, value, *styling, escape)?,
         Encoding::Media(media_type) => escape.apply(&style::document(media_type, value)).into_owned().into(),
     };
     if hides_dot_segment(&written) {
         Err(ValueError::DotSegment)
-    } else if spans_segments && written.split('/').any(str::is_empty) {
+    } else if spans_segments && written.strip_prefix('/').unwrap_or(&written).split('/').any(str::is_empty) {
         Err(ValueError::EmptySegment)
     } else {
         Ok(written)
+    }
+}
+
+/// The text as the service should have it once it has decoded the path.
+fn plain_text(parameter: &Parameter, text: &str) -> Result<String, ValueError> {
+    let is_escape = |rest: &str| rest.get(..2).is_some_and(|digits| digits.bytes().all(|it| it.is_ascii_hexdigit()));
+    let may_be_encoded = parameter.quirks.has(Quirk::EncodedPath) || parameter.quirks.has(Quirk::TwiceEncodedPath);
+    let is_encoded = may_be_encoded && text.split('%').skip(1).all(is_escape);
+    let text = is_encoded.then(|| percent_decode_str(text).decode_utf8().ok()).flatten().unwrap_or(text.into());
+    if hides_dot_segment(&text) {
+        Err(ValueError::DotSegment)
+    } else if text.chars().all(|c| c.is_whitespace() || c == '/') {
+        Err(ValueError::Empty)
+    } else if parameter.quirks.has(Quirk::ODataString) {
+        Ok(text.replace('\'', "''"))
+    } else {
+        Ok(text.into_owned())
     }
 }
 

@@ -5,21 +5,25 @@ use url::form_urlencoded;
 
 use super::style::{self, Escape};
 use super::{BuildError, ValueError, body};
+use crate::catalog::{RAW, Values, is_same_parameter};
 use crate::net::media_type;
-use crate::openapi::{Encoding, Location, Parameter, PathTemplate};
+use crate::openapi::{Encoding, Location, Parameter, PathTemplate, Style, Styling};
 
 pub fn write(
     url: &mut String,
     server_query: Option<&str>,
     template: &PathTemplate,
-    values: &[(&Parameter, Value)],
+    values: &Values,
 ) -> Result<(), BuildError> {
     let server_query = server_query.into_iter().flat_map(|query| query.split('&')).filter(|pair| !pair.is_empty());
     let fixed = server_query.chain(template.fixed_query.iter().map(String::as_str)).collect();
     let mut query = Query { url, separator: '?', fixed, restated: Vec::new() };
     let start = query.url.len();
-    for (parameter, value) in values {
+    for (parameter, value) in &values.parameters {
         query.parameter(template, parameter, value).map_err(|error| error.of(&parameter.name))?;
+    }
+    for (name, value) in &values.raw_query {
+        query.raw(name, value).map_err(|error| error.of(&format!("{RAW}.query.{name}")))?;
     }
     query.put_fixed_first(start);
     Ok(())
@@ -51,6 +55,16 @@ impl Query<'_> {
                 self.pair(&escape.apply(name), &escape.apply(&style::document(media_type, value)))
             }
         }
+    }
+
+    /// A list repeats the name, and an object goes in brackets.
+    fn raw(&mut self, name: &str, value: &Value) -> Result<(), ValueError> {
+        let mut fixed = self.fixed.iter().flat_map(|pair| form_urlencoded::parse(pair.as_bytes()));
+        if let Some((fixed, _)) = fixed.find(|(fixed, _)| is_same_parameter(fixed, name)) {
+            return Err(ValueError::Fixed(fixed.into_owned()));
+        }
+        let styling = Styling { style: if value.is_object() { Style::DeepObject } else { Style::Form }, explode: true };
+        style::pairs(name, value, styling, Escape::Everything, &mut |name, value| self.pair(name, value))
     }
 
     /// One value that is the whole query string.

@@ -25,7 +25,7 @@ fn built(base: &str, path: &str, values: &Values) -> Result<Request, BuildError>
 }
 
 fn with(path: &str, parameter: &Parameter, value: Value) -> Result<Request, BuildError> {
-    built("http://a.test", path, &Values { parameters: vec![(parameter, value)], body: None })
+    built("http://a.test", path, &Values { parameters: vec![(parameter, value)], body: None, ..Values::default() })
 }
 
 fn target(request: Result<Request, BuildError>) -> String {
@@ -43,8 +43,9 @@ fn error(request: Result<Request, BuildError>) -> ValueError {
 fn sent(media_type: &str, format: Format, encoding: Option<Encoding>, value: Value) -> Result<Request, BuildError> {
     let fields = encoding.map(|encoding| ("v".to_owned(), encoding)).into_iter().collect();
     let content = Content { media_type: media_type.to_owned(), schema: None, fields };
-    let payload = Payload { content: &content, media_type, format, files: &["file".to_owned()], value };
-    built("http://a.test", "/", &Values { parameters: Vec::new(), body: Some(payload) })
+    let payload =
+        Payload { files: vec!["file".to_owned()].into(), ..Payload::new(&content, media_type, format, value) };
+    built("http://a.test", "/", &Values { parameters: Vec::new(), body: Some(payload), ..Values::default() })
 }
 
 fn body(request: &Request) -> &str {
@@ -168,7 +169,11 @@ fn a_query_string_parameter_is_the_whole_query() {
 fn fixed_pairs_come_first_and_cannot_be_contradicted() {
     let query = Parameter::new("v", Location::Query);
     let call = |path, value| {
-        built("http://a.test/api/?tenant=t", path, &Values { parameters: vec![(&query, value)], body: None })
+        built(
+            "http://a.test/api/?tenant=t",
+            path,
+            &Values { parameters: vec![(&query, value)], body: None, ..Values::default() },
+        )
     };
     assert_eq!(target(call("/x?uploads", json!(1))), "/api/x?tenant=t&uploads&v=1");
     assert_eq!(target(call("/x?v", json!(1))), "/api/x?tenant=t&v=1");
