@@ -63,7 +63,7 @@ pub enum CallError {
     Limited(#[from] Limited),
     #[error(transparent)]
     Unrecorded(#[from] Unrecorded),
-    #[error("The service answered 401, and no new token could be had: {0}.")]
+    #[error("The service refused the credential, and no new token could be had: {0}.")]
     Renewal(CredentialError),
     #[error("The request failed: {0}.")]
     Send(SendError),

@@ -66,7 +66,7 @@ pub async fn send(
             }
             Err(error) => may_have_arrived |= error.may_have_arrived(),
         }
-        if status == Some(StatusCode::UNAUTHORIZED) && std::mem::take(&mut may_renew) {
+        if status.is_some_and(|status| authorization.may_have_expired(status)) && std::mem::take(&mut may_renew) {
             let renewed = Box::pin(credentials.renew(operation, who, &authorization)).await;
             let Some(renewed) = renewed.map_err(CallError::Renewal)? else { break outcome };
             tracing::debug!("renewed the credential");

@@ -158,7 +158,8 @@ impl Api {
         description: &Arc<Description>,
         state: &State,
     ) -> Result<Self, GenerationError> {
-        let credentials = Credentials::new(config, settings, description, &state.secrets, &state.credentials)?;
+        let credentials = Credentials::new(config, settings, description, &state.secrets, &state.credentials)
+            .map_err(|error| error.into_upstream().map_or_else(GenerationError::from, GenerationError::from))?;
         let upstream = Upstream::new(settings, description, &config.limits, credentials.any(), &state.destinations)?;
         let mut parameters = description.operations.iter().flat_map(|operation| &operation.parameters);
         let takes_etags = parameters.any(|parameter| parameter.name.eq_ignore_ascii_case("if-match"));

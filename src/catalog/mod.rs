@@ -131,16 +131,14 @@ fn endpoints(
     fills: Fills<'_>,
     expansion: &Expansion,
 ) -> Result<Vec<Arc<Endpoint>>, ExpansionError> {
-    let operations = config
-        .apis
-        .values()
-        .zip(apis)
-        .flat_map(|(api, description)| description.operations.iter().map(move |operation| (api, operation)));
+    let operations = config.apis.values().zip(apis).flat_map(|(api, description)| {
+        description.operations.iter().map(move |operation| (api, description, operation))
+    });
     let several = apis.len() > 1;
-    let prefixed = operations.clone().map(|(api, operation)| (several.then_some(api.name.as_str()), &**operation));
+    let prefixed = operations.clone().map(|(api, _, operation)| (several.then_some(api.name.as_str()), &**operation));
     let names = names::assign(prefixed, config.tools.max_name_length);
     let entries: Vec<_> = operations.zip(names).collect();
-    let made = cores::map(&entries, |&((api, operation), ref names)| {
+    let made = cores::map(&entries, |&((api, description, operation), ref names)| {
         let offered = |parameter: &Parameter| !is_fixed(api, parameter) && !fills(api.id, operation, parameter);
         let attributes = attributes(api, operation, names.clone(), Effect::implied_by(&operation.method));
         expansion
@@ -152,13 +150,38 @@ fn endpoints(
                 Endpoint::size,
             )
             .map(|mut endpoint| {
-                if let Some(description) = apis.get(place).filter(|_| api.allow_raw) {
+                if api.allow_raw {
                     endpoint.allow_raw(description);
                 }
                 Arc::new(endpoint)
             })
     });
     made.into_iter().collect()
+}
+
+/// For each operation of one API: its tool's name, and then the others that a selector may use.
+pub fn tool_names(config: &Config, api: &config::Api, description: &Description) -> Vec<Vec<String>> {
+    let prefix = (config.apis.len() > 1).then_some(api.name.as_str());
+    names::assign(description.operations.iter().map(|operation| (prefix, &**operation)), config.tools.max_name_length)
+}
+
+/// Endpoints that are needed before there is a catalog, as a login's is.
+pub fn endpoints_where(
+    config: &Config,
+    api: &config::Api,
+    description: &Description,
+    is_wanted: impl Fn(&ToolAttributes) -> bool,
+) -> Vec<Endpoint> {
+    let expansion = Expansion::of(description.size);
+    let named = description.operations.iter().zip(tool_names(config, api, description));
+    let made = named.filter_map(|(operation, names)| {
+        let attributes =
+            Some(attributes(api, operation, names, Effect::implied_by(&operation.method))).filter(&is_wanted)?;
+        let offered = |parameter: &Parameter| !is_fixed(api, parameter);
+        let make = |meter: &_| Endpoint::new(api.id, Arc::clone(operation), attributes, offered, &config.tools, meter);
+        expansion.make(make, Endpoint::size).ok()
+    });
+    made.collect()
 }
 
 fn is_fixed(api: &config::Api, parameter: &Parameter) -> bool {
@@ -192,6 +215,7 @@ pub fn is_barred(config: &Config, api: ApiId, attributes: &ToolAttributes) -> bo
     let api = config.api(api);
     Selector::any_matches(&config.exclude, attributes)
         || Selector::any_matches(&api.exclude, attributes)
+        || config.logs_in_by(api, attributes)
         || (api.read_only && !attributes.effect.is_read())
 }
 

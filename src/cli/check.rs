@@ -29,7 +29,13 @@ pub struct Options {
 
 pub async fn run(options: Options) -> Result<(), Failure> {
     let Inspection { generation, obstacles } = app::inspect(&options.loading.into_flags()?).await?;
-    let coaching = generation.catalog().advice();
+    let mut coaching = generation.catalog().advice();
+    coaching.extend(
+        generation
+            .apis()
+            .iter()
+            .flat_map(|api| api.credentials.ways_to_log_in(generation.config(), &api.settings, &api.description)),
+    );
     let mut findings: Vec<_> = obstacles.iter().chain(generation.findings()).chain(&coaching).collect();
     findings.sort_by_key(|finding| finding.severity);
 

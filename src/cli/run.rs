@@ -37,7 +37,7 @@ pub async fn run(Options { mut words, dry_run, flags }: Options) -> Result<(), F
     let mut config = Config::load(&flags.map_err(|_| Failure::Usage("name a description and a script".to_owned()))?)?;
     let code = file::read_text(Path::new(&script))?;
     // Nothing is trimmed, since kept results end with the process.
-    config.result_budget = config.result_budget.max(config.limits.message_size.saturating_mul(8));
+    config.result_budget = Some(config.result_budget_for(None).max(config.limits.message_size.saturating_mul(8)));
 
     let context = Context::local(app::load(config).await?.into());
     let tool = if ScriptTool::Write.is_offered(&context) { ScriptTool::Write } else { ScriptTool::Read };

@@ -109,6 +109,8 @@ pub struct Api {
     /// Credentials from `TOLLBRIDGE_AUTH_<SCHEME>` and its `_FILE` form, by that suffix. It is empty for
     /// `TOLLBRIDGE_AUTH` itself.
     pub auth_variables: IndexMap<String, Credential>,
+    /// The credential from `TOLLBRIDGE_USERNAME` and `TOLLBRIDGE_PASSWORD`, with `--login` if that is given.
+    pub user_variables: Option<Credential>,
     pub spec: Option<Source>,
     pub refresh: Duration,
     pub reference_origins: Vec<Url>,
@@ -154,6 +156,7 @@ impl Api {
             id,
             name,
             auth_variables: IndexMap::new(),
+            user_variables: None,
             spec: section.spec,
             refresh: section.refresh.unwrap_or(DEFAULT_REFRESH),
             reference_origins: section.reference_origins,

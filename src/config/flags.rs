@@ -37,6 +37,11 @@ pub struct Flags {
     #[cfg_attr(feature = "cli", arg(short = 'H', long = "header", value_name = "'NAME: VALUE'"))]
     #[cfg_attr(feature = "cli", arg(help_heading = "Service"))]
     pub headers: Vec<String>,
+    /// Log in by this operation, with TOLLBRIDGE_USERNAME and TOLLBRIDGE_PASSWORD
+    #[cfg_attr(feature = "cli", arg(long, value_name = "OPERATION", help_heading = "Service"))]
+    #[cfg_attr(feature = "cli", arg(env = "TOLLBRIDGE_LOGIN"))]
+    #[allow(clippy::doc_markdown, reason = "it is the flag's help")]
+    pub login: Option<String>,
     /// Reach the service over a Unix socket
     #[cfg_attr(feature = "cli", arg(long, value_name = "PATH", help_heading = "Service"))]
     #[cfg_attr(feature = "cli", arg(env = "TOLLBRIDGE_SOCKET"))]

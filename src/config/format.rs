@@ -90,6 +90,8 @@ impl ConfigFile {
         }
         paths.extend(credentials.into_iter().filter_map(|credential| match credential {
             Credential::File { path, .. } => Some(path),
+            // A bare name is looked for on the PATH.
+            Credential::Command(command) if command.program.components().count() > 1 => Some(&mut command.program),
             _ => None,
         }));
         paths

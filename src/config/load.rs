@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use super::api::{self, ApiSection};
 use super::variables::{self, AUTH};
 use super::{
-    Api, ApiId, Audit, Config, ConfigFile, FileError, Flags, Http, Limits, Mode, Secret, SettingError, Source, Tools,
-    VariableError, file, setting,
+    Api, ApiId, Audit, Config, ConfigFile, Credential, FileError, Flags, Http, Limits, Login, Mode, Secret,
+    SettingError, Source, Tools, User, VariableError, file, setting,
 };
 
 const FORMAT_VERSION: u32 = 1;
@@ -64,6 +64,7 @@ impl Config {
         config.sources.extend(flags.config.clone());
         config.add_headers(flags)?;
         config.read_environment(flags)?;
+        config.read_user(flags)?;
         config.validate()?;
         Ok(config)
     }
@@ -149,6 +150,31 @@ impl Config {
         Ok(())
     }
 
+    fn read_user(&mut self, flags: &Flags) -> Result<(), ConfigError> {
+        let names = ["TOLLBRIDGE_USERNAME", "TOLLBRIDGE_PASSWORD"];
+        let user = match (variables::variable(names[0])?, variables::variable(names[1])?) {
+            (Some(name), Some(password)) => User { name: name.trim().to_owned(), password: Secret::new(&password) },
+            (None, None) if flags.login.is_none() => return Ok(()),
+            (None, None) => return Err(ConfigError::Rule("--login needs TOLLBRIDGE_USERNAME and TOLLBRIDGE_PASSWORD")),
+            _ => return Err(ConfigError::Rule("TOLLBRIDGE_USERNAME and TOLLBRIDGE_PASSWORD go together; set both")),
+        };
+        self.sources.extend(names.into_iter().filter_map(variables::file_of));
+        let (1, Some((_, only))) = (self.apis.len(), self.apis.first_mut()) else {
+            return Err(ConfigError::AmbiguousVariable(names[1].to_owned()));
+        };
+        let login = match (flags.login.clone(), only.auth.get("default").cloned()) {
+            (Some(operation), _) => Some(Login { operation, ..Login::default() }),
+            // The file may name the operation, and leave the password to the variables.
+            (None, Some(Credential::Login(login))) => only.auth.shift_remove("default").map(|_| *login),
+            (None, _) => None,
+        };
+        only.user_variables = Some(match login {
+            Some(login) => Credential::Login(Login { user: Some(user), ..login }.into()),
+            None => Credential::Password(user),
+        });
+        Ok(())
+    }
+
     fn validate(&self) -> Result<(), ConfigError> {
         let plain = |text: &str, also: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || also.contains(c));
         let rules = [
@@ -214,6 +240,7 @@ fn add_apis(apis: &mut IndexMap<String, ApiSection>, flags: &Flags) -> Result<()
     let of_one_api = [
         ("--base-url", flags.base_url.is_some()),
         ("--header", !flags.headers.is_empty()),
+        ("--login", flags.login.is_some()),
         ("--socket", flags.socket.is_some()),
         ("--mapping", !flags.mappings.is_empty()),
         ("--overlay", !flags.overlays.is_empty()),

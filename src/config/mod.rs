@@ -21,7 +21,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 pub use self::api::{Api, ApiId, Tls};
-pub use self::credential::{Credential, Grant, OAuth};
+pub use self::credential::{Aws, Command, Credential, Grant, Login, OAuth, User};
 pub use self::file::FileError;
 pub use self::flags::{Flags, HttpFlags};
 pub use self::format::{ConfigFile, Dialect, Mode, Summarize, Tools, WithoutSampling};
@@ -81,6 +81,13 @@ impl Config {
     /// Whether an HTTP client has to say who it is.
     pub fn has_identity(&self) -> bool {
         self.token.is_some() || !self.callers.is_empty() || self.jwt.is_some()
+    }
+
+    /// Whether a credential logs in to this API by this operation.
+    pub fn logs_in_by(&self, api: &Api, tool: &ToolAttributes) -> bool {
+        let of_callers = self.callers.values().flat_map(|caller| caller.auth.values());
+        let mut all = api.auth.values().chain(&api.user_variables).chain(of_callers);
+        all.any(|credential| matches!(credential, Credential::Login(login) if login.is_by(tool)))
     }
 
     /// The OAuth clients of all APIs and callers.

@@ -4,10 +4,13 @@ use http::StatusCode;
 use indexmap::IndexSet;
 use url::Url;
 
-use super::assign::variable;
-use super::choice::{Providers, Scheme, Security};
+use super::assign::{USER_VARIABLES, has_password_flow, variable};
+use super::choice::{Providers, Scheme, Security, count_public};
+use super::operation::login_candidates;
+use super::provider::Provider;
 use super::{CallerContext, Credentials};
-use crate::openapi::{Description, Finding, Operation};
+use crate::config::{Api, Config};
+use crate::openapi::{Description, Finding, Operation, SchemeKind, SecurityScheme, Severity};
 use crate::upstream::servers::is_loopback;
 
 impl Credentials {
@@ -65,8 +68,11 @@ impl Credentials {
         if options.is_empty() {
             options.insert(self.setting(None));
         }
+        if !self.one_of_several && self.schemes.iter().any(|scheme| scheme.takes_password) {
+            options.insert(USER_VARIABLES.to_owned());
+        }
         Some(format!(
-            "No credential was sent. Whoever runs this server has to set {}.",
+            "No credential was sent. Whoever runs this server has to set {}. `tollbridge check` lists the ways to log in.",
             Vec::from_iter(options).join(" or ")
         ))
     }
@@ -95,11 +101,84 @@ impl Credentials {
         findings.collect()
     }
 
+    /// Credentials that no operation gets, and those that go where the description says that none is needed.
+    pub(super) fn idle_credentials(&self, description: &Description) -> Vec<Finding> {
+        let is_sent = |provider: &Provider| {
+            let mut sets = self.by_caller.values().chain([&self.default]).map(|list| Providers { list, caller: None });
+            sets.any(|set| {
+                let mut sent =
+                    description.operations.iter().flat_map(|operation| set.chosen(self.choose(operation, set)));
+                sent.any(|other| std::ptr::eq(other, provider))
+            })
+        };
+        let idle = self.all.iter().filter(|provider| !description.operations.is_empty() && !is_sent(provider));
+        let mut messages: Vec<_> = idle
+            .map(|provider| {
+                let why = provider.scheme.as_ref().map_or_else(
+                    || "all are described as public".to_owned(),
+                    |scheme| format!("none asks for `{scheme}` where no other credential fits better"),
+                );
+                format!(
+                    "the credential from {} goes to no operation: {why}; an overlay can mend `security`",
+                    provider.origin
+                )
+            })
+            .collect();
+        if self.is_mostly_public && !self.all.is_empty() {
+            let (public, all) = (count_public(description), description.operations.len());
+            messages
+                .push(format!("{public} of {all} operations say `security: []`, and get the credential all the same"));
+        }
+        messages.into_iter().map(|message| self.warning(message)).collect()
+    }
+
+    /// For an API that has no credential: the ways to log in that fit its description.
+    pub fn ways_to_log_in(&self, config: &Config, api: &Api, description: &Description) -> Vec<Finding> {
+        if self.any() {
+            return Vec::new();
+        }
+        let in_file = |form: &str| format!("set `apis.{}.auth.default` to `{{{form}}}`", self.api);
+        let with_password = if self.one_of_several {
+            in_file("username: NAME, password: PASSWORD")
+        } else {
+            format!("set {USER_VARIABLES}")
+        };
+        let of_schemes = description.schemes.iter().filter_map(|scheme| {
+            let way = match &scheme.kind {
+                _ if has_password_flow(scheme) => format!("has a password flow: {with_password}"),
+                SchemeKind::Basic => format!("takes a password: {with_password}"),
+                SchemeKind::OAuth(urls) if urls.client_credentials.is_some() => {
+                    format!("has client credentials: {}", in_file("client_id: ID, client_secret: SECRET"))
+                }
+                SchemeKind::OAuth(urls) if urls.authorization_code.is_some() || urls.discovery.is_some() => {
+                    format!(
+                        "has a login in the browser: {}, and run `tollbridge login`",
+                        in_file("client_id: ID, login: true")
+                    )
+                }
+                _ if is_aws(scheme) => {
+                    format!("is an AWS signature: {}", in_file("aws: {region: REGION, service: NAME}"))
+                }
+                _ => return None,
+            };
+            Some(format!("the scheme `{}` {way}", scheme.name))
+        });
+        let of_operations = login_candidates(config, api, description).into_iter().map(|name| {
+            let way = if self.one_of_several {
+                in_file(&format!("operation: {name}, username: NAME, password: PASSWORD"))
+            } else {
+                format!("{with_password}, and add --login {name}")
+            };
+            format!("`{name}` looks like a login: {way}")
+        });
+        of_schemes.chain(of_operations).map(|way| Finding { severity: Severity::Advice, ..self.warning(way) }).collect()
+    }
+
     /// OAuth clients that will not work, or not safely.
     pub(super) fn oauth_warnings(&self) -> Vec<Finding> {
         let mut faults: Vec<_> = self.logins().filter_map(|login| Some(login.missing()?.to_string())).collect();
         let exposed =
-            self.all.iter().filter(|provider| provider.oauth().is_some_and(|client| is_exposed(client.token_url())));
+            self.all.iter().filter(|provider| provider.oauth().is_some_and(|client| is_exposed(client.url())));
         faults
             .extend(exposed.map(|provider| format!("{}: the token endpoint is reached without TLS", provider.origin)));
         faults.into_iter().map(|fault| self.warning(fault)).collect()
@@ -140,4 +219,10 @@ struct Unmet<'a> {
 
 fn is_exposed(url: &Url) -> bool {
     url.scheme() == "http" && !is_loopback(url)
+}
+
+fn is_aws(scheme: &SecurityScheme) -> bool {
+    let http = if let SchemeKind::Http(name) = &scheme.kind { name } else { "" };
+    let text = format!("{} {} {http}", scheme.name, scheme.description).to_ascii_lowercase();
+    ["sigv4", "aws4", "aws signature", "amazon signature"].iter().any(|word| text.contains(word))
 }

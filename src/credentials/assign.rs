@@ -3,12 +3,15 @@
 use indexmap::IndexMap;
 
 use super::error::{SetupError, SetupProblem};
+use super::oauth::flow_url;
+use super::operation::LoginOperation;
 use super::placement::Placement;
 use crate::config::{Api, Config, Credential, Grant};
 use crate::openapi::{Description, Operation, SchemeKind, SecurityScheme};
 use crate::text::nearest::did_you_mean;
 
 const DEFAULT: &str = "default";
+pub const USER_VARIABLES: &str = "TOLLBRIDGE_USERNAME and TOLLBRIDGE_PASSWORD";
 
 /// A credential as it was configured.
 #[derive(Clone)]
@@ -22,7 +25,7 @@ pub struct Configured<'a> {
 
 pub struct Assigned<'a> {
     pub given: Configured<'a>,
-    /// `None` where no declared scheme suits it, so that it goes to every operation as a bearer token.
+    /// `None` where it is for no one scheme, so that it goes to every operation.
     pub scheme: Option<&'a SecurityScheme>,
     pub placement: Placement,
 }
@@ -40,7 +43,12 @@ impl<'a> Configured<'a> {
             scheme: Some(key.as_str()).filter(|key| *key != DEFAULT),
             origin: format!("apis.{}.auth.{key}", api.name),
         });
-        let mut given: Vec<_> = variables.chain(keys).collect();
+        let user = api.user_variables.iter().map(|credential| Self {
+            credential,
+            scheme: None,
+            origin: USER_VARIABLES.to_owned(),
+        });
+        let mut given: Vec<_> = variables.chain(user).chain(keys).collect();
         given.sort_by_key(|given| !given.is_personal());
         given
     }
@@ -79,7 +87,7 @@ impl<'a> Configured<'a> {
         match self.credential {
             Credential::FromHeader { .. } => true,
             Credential::OAuth(oauth) => oauth.grant == Grant::Exchange,
-            Credential::Value { .. } | Credential::File { .. } => false,
+            _ => false,
         }
     }
 
@@ -88,7 +96,14 @@ impl<'a> Configured<'a> {
             Credential::Value { prefix, .. }
             | Credential::File { prefix, .. }
             | Credential::FromHeader { prefix, .. } => placement.with_prefix(prefix.as_deref()),
-            Credential::OAuth(_) => placement.for_tokens(),
+            Credential::Command(command) => placement.with_prefix(command.prefix.as_deref()),
+            Credential::Login(login) => {
+                scheme.map_or(placement, Placement::for_token).with_prefix(login.prefix.as_deref())
+            }
+            Credential::OAuth(_) | Credential::Password(_) => {
+                scheme.map_or_else(Placement::bearer, Placement::for_token)
+            }
+            Credential::Aws(_) => Placement::bearer().with_prefix(Some("AWS4-HMAC-SHA256")),
         };
         Assigned { given: self, scheme, placement }
     }
@@ -118,7 +133,11 @@ pub fn assign<'a>(
             None => default_scheme(&given, description, &named),
         };
         let scheme = scheme.map_err(|problem| problem.at(&given.origin))?;
-        let placement = scheme.map_or(Some(Placement::bearer()), Placement::of);
+        let placement = match (scheme, given.credential) {
+            (Some(scheme), _) => Placement::of(scheme),
+            (None, Credential::Login(_)) => Some(LoginOperation::default_placement(description)),
+            (None, _) => Some(Placement::bearer()),
+        };
         let placement = placement.ok_or_else(|| SetupProblem::NoPlacement.at(&given.origin))?;
         let name = scheme.map(|scheme| &scheme.name);
         if assigned.iter().any(|taken| taken.scheme.map(|scheme| &scheme.name) == name) {
@@ -159,13 +178,24 @@ fn default_scheme<'a>(
     description: &'a Description,
     named: &[&SecurityScheme],
 ) -> Result<Option<&'a SecurityScheme>, SetupProblem> {
-    let is_oauth = matches!(given.credential, Credential::OAuth(_));
-    let takes_tokens = |scheme: &SecurityScheme| matches!(scheme.kind, SchemeKind::Bearer | SchemeKind::OAuth { .. });
+    let takes_tokens = |scheme: &SecurityScheme| matches!(scheme.kind, SchemeKind::Bearer | SchemeKind::OAuth(_));
     let accepted = |scheme: &SecurityScheme| -> Vec<bool> {
         description.operations.iter().map(|operation| accepts(operation, &scheme.name)).collect()
     };
     let mut best: Vec<_> = description.schemes.iter().filter(|scheme| Placement::of(scheme).is_some()).collect();
-    best.retain(|scheme| !is_oauth || takes_tokens(scheme));
+    match given.credential {
+        // A session or a signature stands for the user, whichever scheme an operation names.
+        Credential::Login(_) | Credential::Aws(_) => return Ok(None),
+        Credential::Password(_) => {
+            keep_best(&mut best, has_password_flow);
+            best.retain(|scheme| has_password_flow(scheme) || scheme.kind == SchemeKind::Basic);
+        }
+        Credential::OAuth(oauth) => {
+            best.retain(|scheme| takes_tokens(scheme));
+            keep_best(&mut best, |scheme| matches!(oauth.grant, Grant::Password(_)) && has_password_flow(scheme));
+        }
+        _ => {}
+    }
     keep_best(&mut best, |scheme| accepted(scheme).into_iter().filter(|accepted| *accepted).count());
     keep_best(&mut best, |scheme| !named.iter().any(|named| named.name == scheme.name));
     keep_best(&mut best, takes_tokens);
@@ -175,8 +205,12 @@ fn default_scheme<'a>(
     let same =
         |other: &&SecurityScheme| Placement::of(other) == Placement::of(first) && accepted(other) == accepted(first);
     if best.iter().all(same) {
-        let issues_tokens =
-            |scheme: &&SecurityScheme| matches!(scheme.kind, SchemeKind::OAuth { token_url: Some(_), .. });
+        keep_best(&mut best, |scheme| match (given.credential, &scheme.kind) {
+            (Credential::OAuth(oauth), SchemeKind::OAuth(urls)) => flow_url(urls, &oauth.grant).is_some(),
+            _ => false,
+        });
+        let first = best.first().copied().unwrap_or(first);
+        let issues_tokens = |scheme: &&SecurityScheme| matches!(&scheme.kind, SchemeKind::OAuth(urls) if urls.token.is_some() || urls.discovery.is_some());
         return Ok(Some(best.iter().copied().find(issues_tokens).unwrap_or(first)));
     }
     Err(SetupProblem::AmbiguousDefault { schemes: listed(best) })
@@ -185,6 +219,10 @@ fn default_scheme<'a>(
 fn keep_best<S: Ord>(schemes: &mut Vec<&SecurityScheme>, score: impl Fn(&SecurityScheme) -> S) {
     let best = schemes.iter().map(|scheme| score(scheme)).max();
     schemes.retain(|scheme| Some(score(scheme)) == best);
+}
+
+pub fn has_password_flow(scheme: &SecurityScheme) -> bool {
+    matches!(&scheme.kind, SchemeKind::OAuth(urls) if urls.password.is_some())
 }
 
 pub fn accepts(operation: &Operation, scheme: &str) -> bool {
@@ -197,7 +235,7 @@ fn listed<'a>(schemes: impl IntoIterator<Item = &'a SecurityScheme>) -> String {
         let kind = match &scheme.kind {
             SchemeKind::ApiKey { location, name } => format!("{} {name}", location.as_str()),
             SchemeKind::Basic => "user:password".to_owned(),
-            SchemeKind::Bearer | SchemeKind::OAuth { .. } => "bearer token".to_owned(),
+            SchemeKind::Bearer | SchemeKind::OAuth(_) => "bearer token".to_owned(),
             SchemeKind::Http(name) => name.clone(),
             SchemeKind::MutualTls => "client certificate".to_owned(),
         };

@@ -5,11 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
+use crate::upstream::Session;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ring::digest::{SHA256, digest};
+use serde_json::Value;
 use tokio::sync::watch;
+use tokio::time::Instant;
 use url::Url;
 
-use super::error::{SetupProblem, TokenError};
+use super::error::{InvalidCredential, SetupProblem, TokenError};
 use super::file::CredentialFile;
 use super::placement::{Placed, Placement};
 use crate::config::{Credential, Secret};
@@ -21,6 +26,11 @@ const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
 const RENEWAL_WAIT: Duration = Duration::from_secs(2);
 /// How long the old token is used without another try, once a renewal has failed.
 const RENEWAL_BACKOFF: Duration = Duration::from_secs(5);
+/// How long a password that was refused is not tried again. It doubles with each refusal, up to the second.
+const LOGIN_PAUSE: Duration = Duration::from_secs(60);
+const MAX_LOGIN_PAUSE: Duration = Duration::from_secs(3600);
+/// A lifetime beyond this is as good as none, and could overflow a clock.
+const MAX_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);
 /// How many callers' exchanged tokens are kept.
 const MAX_EXCHANGED: usize = 4096;
 
@@ -102,11 +112,23 @@ impl Token {
         asked_at: SystemTime,
         lifetime: Option<Duration>,
         placement: &Placement,
-    ) -> Result<Self, TokenError> {
+    ) -> Result<Self, InvalidCredential> {
         let placed = placement.place(access.expose())?;
+        let lifetime = lifetime.or_else(|| jwt_lifetime(access.expose(), asked_at));
         let after = |time| asked_at.checked_add(time);
         let renew_at = lifetime.and_then(|lifetime| after(lifetime.saturating_sub(RENEWAL_MARGIN.min(lifetime / 4))));
         Ok(Self { access, placed: Arc::new(placed), renew_at, expires_at: lifetime.and_then(after) })
+    }
+
+    /// A login that has no token. It lasts until the service refuses it.
+    pub fn of_cookies(session: Arc<Session>) -> Self {
+        Self { access: Secret::new(""), placed: Arc::default(), renew_at: None, expires_at: None }.in_session(session)
+    }
+
+    pub fn in_session(self, session: Arc<Session>) -> Self {
+        let Placed { field, secrets, .. } = &*self.placed;
+        let placed = Arc::new(Placed { field: field.clone(), session: Some(session), secrets: secrets.clone() });
+        Self { placed, ..self }
     }
 
     pub fn is_fresh(&self) -> bool {
@@ -116,6 +138,20 @@ impl Token {
     fn is_valid(&self) -> bool {
         self.expires_at.is_none_or(|time| SystemTime::now() < time)
     }
+}
+
+/// `expires_in`, which is a number or with some servers a string. Zero means no expiry to those that send it.
+pub fn lifetime_of(seconds: &Value) -> Option<Duration> {
+    let seconds = seconds.as_f64().or_else(|| seconds.as_str()?.trim().parse().ok())?;
+    let lifetime = Duration::try_from_secs_f64(seconds).ok().filter(|lifetime| !lifetime.is_zero())?;
+    Some(lifetime.min(MAX_LIFETIME))
+}
+
+/// One that has expired by our clock is left for the service to judge.
+fn jwt_lifetime(token: &str, now: SystemTime) -> Option<Duration> {
+    let claims: Value = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()?;
+    let expires_at = SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(claims["exp"].as_u64()?))?;
+    expires_at.duration_since(now).ok()
 }
 
 type Fetched = Result<Arc<Placed>, Arc<TokenError>>;
@@ -129,11 +165,31 @@ struct SlotState {
     /// The last token that the service refused.
     refused: Option<Secret>,
     fetching: Option<watch::Receiver<Option<Fetched>>>,
+    /// How many logins in a row were refused, or gave a session that the service never accepted.
+    failed_logins: u32,
+    /// No login is made before this.
+    paused_until: Option<Instant>,
+    /// Why the last login was refused.
+    login_error: Option<Arc<TokenError>>,
+}
+
+impl SlotState {
+    fn is_paused(&self) -> bool {
+        self.paused_until.is_some_and(|until| Instant::now() < until)
+    }
+
+    fn pause(&mut self) -> Duration {
+        let pause =
+            LOGIN_PAUSE.saturating_mul(2_u32.saturating_pow(self.failed_logins.saturating_sub(1))).min(MAX_LOGIN_PAUSE);
+        self.paused_until = Some(Instant::now() + pause);
+        pause
+    }
 }
 
 impl TokenSlot {
     /// `fetch` is told which token the service refused last, so that it does not bring that one again.
-    pub async fn get<F>(&self, fetch: impl FnOnce(Option<Secret>) -> F) -> Fetched
+    /// Where it `spends_password`, a refusal pauses the attempts.
+    pub async fn get<F>(&self, spends_password: bool, fetch: impl FnOnce(Option<Secret>) -> F) -> Fetched
     where
         F: Future<Output = Result<Token, TokenError>> + Send + 'static,
     {
@@ -142,8 +198,11 @@ impl TokenSlot {
             if let Some(token) = state.token.as_ref().filter(|token| token.is_fresh() && token.is_valid()) {
                 return Ok(token.placed.clone());
             }
+            if let Some(error) = state.login_error.clone().filter(|_| state.is_paused()) {
+                return state.token.as_ref().filter(|old| old.is_valid()).map(|old| old.placed.clone()).ok_or(error);
+            }
             let refused = state.refused.clone();
-            let fetching = state.fetching.get_or_insert_with(|| self.start(fetch(refused))).clone();
+            let fetching = state.fetching.get_or_insert_with(|| self.start(spends_password, fetch(refused))).clone();
             (fetching, state.token.as_ref().is_some_and(Token::is_valid))
         };
         let mut fetched = async || {
@@ -165,9 +224,17 @@ impl TokenSlot {
     /// Drops the token if it is the one that was refused. Of many calls that were refused together, only the first does.
     pub fn refuse(&self, was_sent: impl FnOnce(&Placed) -> bool) {
         let mut state = self.state();
-        if let Some(token) = state.token.take_if(|token| was_sent(&token.placed)) {
-            state.refused = Some(token.access);
+        let Some(token) = state.token.as_ref().filter(|token| was_sent(&token.placed)) else { return };
+        // Some services answer a wrong password with a session too, so one that never worked counts as a failed login.
+        if token.placed.session.as_ref().is_none_or(|session| session.has_succeeded()) {
+            (state.failed_logins, state.paused_until) = (0, None);
+        } else if state.is_paused() {
+            return;
+        } else {
+            state.pause();
+            state.failed_logins += 1;
         }
+        state.refused = state.token.take().map(|token| token.access);
     }
 
     pub fn is_idle(&self) -> bool {
@@ -178,13 +245,22 @@ impl TokenSlot {
     /// The fetch is a task of its own, since a cancelled call must not abandon a refresh token that is being rotated.
     fn start(
         &self,
+        spends_password: bool,
         fetch: impl Future<Output = Result<Token, TokenError>> + Send + 'static,
     ) -> watch::Receiver<Option<Fetched>> {
         let (slot, (done, fetching)) = (self.clone(), watch::channel(None));
         tokio::spawn(async move {
-            let fetched = fetch.await.map_err(Arc::new);
+            let fetched = fetch.await;
             let mut state = slot.state();
-            state.fetching = None;
+            (state.fetching, state.login_error) = (None, None);
+            let fetched = fetched.map_err(|error| {
+                if !spends_password || !error.is_refused_login() {
+                    return Arc::new(error);
+                }
+                state.failed_logins += 1;
+                let paused = TokenError::Paused { cause: error.into(), pause: state.pause() };
+                state.login_error.insert(paused.into()).clone()
+            });
             if let (Err(error), Some(_)) = (&fetched, &state.token) {
                 tracing::warn!("a token could not be renewed: {error}");
             }
@@ -203,21 +279,22 @@ mod tests {
     use std::future::{pending, ready};
 
     use super::*;
+    use crate::credentials::error::LoginFailure;
 
     /// A token that lasts an hour, of which `age` seconds are gone.
     fn token(access: &str, age: u64) -> Result<Token, TokenError> {
         let asked_at = SystemTime::now() - Duration::from_secs(age);
-        Token::new(Secret::new(access), asked_at, Some(Duration::from_secs(3600)), &Placement::bearer())
+        Ok(Token::new(Secret::new(access), asked_at, Some(Duration::from_secs(3600)), &Placement::bearer())?)
     }
 
     async fn holding(age: u64) -> TokenSlot {
         let slot = TokenSlot::default();
-        slot.get(|_| ready(token("old", age))).await.unwrap();
+        slot.get(false, |_| ready(token("old", age))).await.unwrap();
         slot
     }
 
     async fn got(slot: &TokenSlot, fetched: Result<Token, TokenError>) -> Result<String, Arc<TokenError>> {
-        slot.get(|_| ready(fetched)).await.map(|placed| placed.secrets[0].clone())
+        slot.get(false, |_| ready(fetched)).await.map(|placed| placed.secrets[0].clone())
     }
 
     #[tokio::test]
@@ -234,13 +311,36 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_renewal_that_hangs_does_not_hold_up_a_call() {
-        assert_eq!(holding(3550).await.get(|_| pending()).await.unwrap().secrets[0], "old");
+        assert_eq!(holding(3550).await.get(false, |_| pending()).await.unwrap().secrets[0], "old");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_refused_password_is_tried_again_after_ever_longer_pauses() {
+        let (slot, mut tries) = (TokenSlot::default(), 0);
+        for _ in 0..10 {
+            let refuse = |_| {
+                tries += 1;
+                ready(Err(TokenError::Login { operation: "login".to_owned(), cause: LoginFailure::LoginPage }))
+            };
+            assert!(matches!(slot.get(true, refuse).await.err().as_deref(), Some(TokenError::Paused { .. })));
+            tokio::time::advance(LOGIN_PAUSE).await;
+        }
+        // In minutes 0, 1, 3 and 7.
+        assert_eq!(tries, 4);
+    }
+
+    #[test]
+    fn a_jwt_is_renewed_by_its_own_expiry() {
+        let jwt = format!("e30.{}.c2ln", URL_SAFE_NO_PAD.encode(r#"{"exp":300}"#));
+        let token = Token::new(Secret::new(&jwt), SystemTime::UNIX_EPOCH, None, &Placement::bearer()).unwrap();
+        assert_eq!(token.renew_at, Some(SystemTime::UNIX_EPOCH + Duration::from_secs(240)));
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_fetch_outlives_the_call_that_began_it() {
         let (slot, (issue, issued)) = (TokenSlot::default(), tokio::sync::oneshot::channel());
-        let cancelled = tokio::time::timeout(RENEWAL_BACKOFF, slot.get(|_| async { issued.await.unwrap() })).await;
+        let cancelled =
+            tokio::time::timeout(RENEWAL_BACKOFF, slot.get(false, |_| async { issued.await.unwrap() })).await;
         assert!(cancelled.is_err() && issue.send(token("first", 0)).is_ok());
         assert_eq!(got(&slot, token("second", 0)).await.unwrap(), "first");
     }

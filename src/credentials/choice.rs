@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::assign::has_password_flow;
 use super::placement::Placement;
 use super::provider::Provider;
 use super::{CallerContext, Credentials};
@@ -15,6 +16,7 @@ pub struct Scheme {
     /// Whether a fixed header or a client certificate meets it.
     pub met_otherwise: bool,
     pub takes_credential: bool,
+    pub takes_password: bool,
 }
 
 impl Scheme {
@@ -25,7 +27,13 @@ impl Scheme {
                 placement.as_ref().and_then(Placement::header).is_some_and(|name| api.headers.contains_key(name));
             let met_otherwise = in_header || (scheme.kind == SchemeKind::MutualTls && api.tls.cert.is_some());
             let (name, description) = (scheme.name.clone(), scheme.description.clone());
-            Self { name, description, met_otherwise, takes_credential: placement.is_some() }
+            Self {
+                name,
+                description,
+                met_otherwise,
+                takes_credential: placement.is_some(),
+                takes_password: has_password_flow(scheme),
+            }
         };
         description.schemes.iter().map(scheme).collect()
     }
@@ -68,13 +76,22 @@ impl<'a> Providers<'a> {
     }
 }
 
+pub fn says_public(operation: &Operation) -> bool {
+    operation.security.as_deref().is_some_and(<[_]>::is_empty)
+}
+
+pub fn count_public(description: &Description) -> usize {
+    description.operations.iter().filter(|operation| says_public(operation)).count()
+}
+
 impl Credentials {
     pub(super) fn choose<'a>(&self, operation: &'a Operation, providers: Providers<'a>) -> Security<'a> {
         let Some(requirements) = operation.security.as_deref() else { return Security::Unspecified };
         // An empty requirement makes the others optional, and whoever set a credential wants it used.
         let mut names = requirements.iter().flat_map(|requirement| &requirement.schemes).peekable();
         if names.peek().is_none() {
-            return Security::Public;
+            let is_mistaken = self.is_mostly_public && says_public(operation);
+            return if is_mistaken { Security::Unspecified } else { Security::Public };
         }
         if !names.any(|name| self.scheme(name).is_some()) {
             return Security::Unspecified;

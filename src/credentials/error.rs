@@ -2,13 +2,22 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::process::ExitStatus;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::{HeaderName, StatusCode};
+use serde_json::Value;
 use url::Url;
 
-use crate::config::{FileError, Source};
-use crate::upstream::{ClientError, SendError};
+use crate::config::{FileError, Source, VariableError};
+use crate::json::SelectionError;
+use crate::secrets::Secrets;
+use crate::text::utf8;
+use crate::upstream::{ClientError, SendError, UpstreamError};
+
+/// How many characters of what a server or a program says are repeated.
+const MAX_EXPLANATION: usize = 300;
 
 /// A credential's setting stops the start. `origin` is the variable or key that holds it.
 #[derive(Debug, thiserror::Error)]
@@ -59,6 +68,42 @@ pub enum SetupProblem {
     NoStateFolder,
     #[error(transparent)]
     Client(#[from] ClientError),
+    #[error("the description's OpenID provider is on another origin; if it is right, set `issuer: {0}`")]
+    ForeignIssuer(String),
+    #[error("the description has no password flow and no Basic scheme; {remedy}")]
+    NoPasswordScheme { remedy: String },
+    #[error("that scheme takes no password")]
+    NotForPasswords,
+    #[error(
+        "no operation is called `{operation}`{suggestion}; give a tool's name, \
+         or 'POST /path' for a login that the description leaves out"
+    )]
+    UnknownOperation { operation: String, suggestion: String },
+    #[error(
+        "which arguments of `{operation}` take the user's name and the password is not clear; \
+         set them with `auth: {{default: {{operation, arguments}}}}` in a configuration. It has: {known}"
+    )]
+    UnknownLoginFields { operation: String, known: String },
+    #[error("the login by `{operation}` needs other `arguments` (under `auth`, beside `operation`): {problem}")]
+    LoginArguments { operation: String, problem: String },
+    #[error("`token` {0}")]
+    TokenSelection(SelectionError),
+    #[error("`token` has no header's name after `header:`")]
+    TokenHeader,
+    #[error(transparent)]
+    Upstream(#[from] UpstreamError),
+    #[error(transparent)]
+    Aws(#[from] AwsError),
+}
+
+impl SetupError {
+    /// A login needs the API's server, and a fault in that is the API's own.
+    pub fn into_upstream(self) -> Result<UpstreamError, Self> {
+        match *self.problem {
+            SetupProblem::Upstream(error) => Ok(error),
+            _ => Err(self),
+        }
+    }
 }
 
 impl SetupProblem {
@@ -78,6 +123,8 @@ pub enum InvalidCredential {
     NotAscii,
     #[error("holds a `;`; give the value of one cookie")]
     SeveralCookies,
+    #[error("has a `:` in the user's name, which Basic cannot carry")]
+    ColonInName,
     #[error("must be sent once")]
     Repeated,
     #[error("is not UTF-8")]
@@ -95,7 +142,7 @@ pub enum CredentialError {
     CallerHeader { name: HeaderName, cause: InvalidCredential },
     #[error("no token for {origin}: {cause}")]
     Token { origin: String, cause: Arc<TokenError> },
-    /// Only the credential for fetching a description is set up this late.
+    /// AWS keys, and the credential for fetching a description, are read this late.
     #[error(transparent)]
     Setup(#[from] SetupError),
 }
@@ -113,6 +160,20 @@ pub enum TokenError {
     Unreachable { url: Source, cause: SendError },
     #[error("the token endpoint {url} answered {status} with {explanation}")]
     Rejected { url: Source, status: StatusCode, kind: Rejection, explanation: String },
+    #[error("{in_header}, to the client's secret in a Basic header; and with the secret in the form, {in_form}")]
+    RejectedTwice { in_header: Box<Self>, in_form: Box<Self> },
+    #[error("the OpenID configuration at {url} {cause}")]
+    Discovery { url: Source, cause: DiscoveryFailure },
+    #[error("the login by `{operation}` {cause}")]
+    Login { operation: String, cause: LoginFailure },
+    #[error("the `command` {} {cause}", program.display())]
+    Command { program: PathBuf, cause: CommandFailure },
+    #[error(
+        "{cause}. Check the user's name and the password. To keep the account from being locked, \
+         they are not tried again for {}, or until they are changed",
+        humantime::format_duration(*pause)
+    )]
+    Paused { cause: Box<Self>, pause: Duration },
     #[error("the access token {0}")]
     Invalid(#[from] InvalidCredential),
     #[error("the request for a token was interrupted")]
@@ -150,8 +211,102 @@ pub enum SavedLoginError {
     Locked,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum DiscoveryFailure {
+    #[error("cannot be fetched: {0}")]
+    Send(#[from] SendError),
+    #[error("answered {0}; set `issuer` or `token_url`")]
+    Status(StatusCode),
+    #[error("names no usable `token_endpoint`; set `token_url`")]
+    NoEndpoint,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoginFailure {
+    #[error("failed: {0}")]
+    Send(#[from] SendError),
+    #[error("was answered {status} with {explanation}")]
+    Status { status: StatusCode, explanation: String },
+    #[error("was answered with a login page")]
+    LoginPage,
+    #[error("was answered {status}, but with no token and no cookie{hint}; `token` can say where the token is")]
+    NoToken { status: StatusCode, hint: String },
+    #[error("was answered {status}, but with no text at `token` ({place})")]
+    NotAtPlace { status: StatusCode, place: String },
+    #[error("gave a token that {0}")]
+    Invalid(#[from] InvalidCredential),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CommandFailure {
+    #[error("cannot be run: {0}")]
+    Io(#[from] io::Error),
+    #[error("failed ({status}) with {explanation}")]
+    Failed { status: ExitStatus, explanation: String },
+    #[error("did not end within {}, and was stopped; --timeout (or `timeout`) sets that", humantime::format_duration(*.0))]
+    Timeout(Duration),
+    #[error("printed more than {0} bytes")]
+    TooLong(u64),
+    #[error("printed text that {0}")]
+    Invalid(#[from] InvalidCredential),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum AwsError {
+    #[error(
+        "there are no AWS keys; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, \
+         or put them in the profile `{profile}` of ~/.aws/credentials"
+    )]
+    NoKeys { profile: String },
+    #[error("AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY go together; set both")]
+    HalfAPair,
+    #[error("{} is not a profile file", .0.display())]
+    Syntax(PathBuf),
+    #[error("a key in S3 cannot have `.` or `..` as a segment")]
+    DotSegment,
+    #[error(transparent)]
+    Variable(#[from] VariableError),
+    #[error(transparent)]
+    File(#[from] FileError),
+}
+
 impl TokenError {
     pub fn rejection(&self) -> Option<Rejection> {
-        if let Self::Rejected { kind, .. } = self { Some(*kind) } else { None }
+        match self {
+            Self::Rejected { kind, .. } => Some(*kind),
+            // The attempt that got past the client's secret says more.
+            Self::RejectedTwice { in_header, in_form } => {
+                in_header.rejection().filter(|kind| *kind != Rejection::Client).or(in_form.rejection())
+            }
+            _ => None,
+        }
     }
+
+    /// Whether the server has read a login and not accepted it, as opposed to being down.
+    pub fn is_refused_login(&self) -> bool {
+        match self {
+            Self::Rejected { status, .. } | Self::Login { cause: LoginFailure::Status { status, .. }, .. } => {
+                !status.is_server_error() && !matches!(status.as_u16(), 404 | 405 | 408)
+            }
+            Self::Login { cause, .. } => !matches!(cause, LoginFailure::Send(_)),
+            Self::RejectedTwice { .. } => true,
+            _ => false,
+        }
+    }
+}
+
+/// A refusal in its sender's own words, on one line and without secrets.
+pub fn explanation(body: &[u8], secrets: &Secrets) -> String {
+    let text = String::from_utf8_lossy(utf8::without_mark(body));
+    let json: Value = serde_json::from_str(&text).unwrap_or_default();
+    let usual: Vec<_> =
+        ["error", "error_description", "message", "detail"].iter().filter_map(|key| json[key].as_str()).collect();
+    let said = match text.trim() {
+        "" => "no explanation".to_owned(),
+        page if page.starts_with('<') => "a web page".to_owned(),
+        other if usual.is_empty() => other.to_owned(),
+        _ => usual.join(": "),
+    };
+    let words = secrets.scrub(&said).replace(char::is_control, " ");
+    words.trim_end_matches('.').chars().take(MAX_EXPLANATION).collect()
 }

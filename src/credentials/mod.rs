@@ -1,15 +1,18 @@
 //! Which credentials a request carries, and where they come from.
 //!
-//! At load time each configured credential becomes a [`Provider`] for one security scheme. A call picks the providers that its
-//! operation asks for, and a fixed one then costs one copy of a ready header.
+//! At load time each configured credential becomes a [`Provider`] for one security scheme. A call picks
+//! those that its operation asks for, and a fixed one then costs one copy of a ready header.
 
 mod advice;
 mod assign;
+mod aws;
 mod cache;
 mod choice;
+mod command;
 mod error;
 mod file;
 mod oauth;
+mod operation;
 mod placement;
 mod provider;
 
@@ -22,9 +25,9 @@ use url::Url;
 
 use self::assign::{Configured, accepts, assign};
 pub use self::cache::CredentialCache;
-use self::choice::{Providers, Scheme, Security};
+use self::choice::{Providers, Scheme, Security, count_public, says_public};
 pub use self::error::{CredentialError, SetupError};
-pub use self::oauth::{Login, LoginAttempt, LoginError};
+pub use self::oauth::{BrowserLogin, LoginAttempt, LoginError};
 use self::placement::Placement;
 use self::provider::{Provider, Setup};
 use crate::config::{self, Api, Config, Credential};
@@ -54,6 +57,8 @@ pub struct Credentials {
     all: Vec<Arc<Provider>>,
     /// Whether a fixed header holds a credential.
     in_headers: bool,
+    /// Whether most operations say `security: []`. Exporters write that where they were told nothing.
+    is_mostly_public: bool,
     secrets: Secrets,
     findings: Vec<Finding>,
 }
@@ -75,11 +80,17 @@ impl Credentials {
             by_caller: HashMap::new(),
             all: Vec::new(),
             in_headers: keep_fixed_headers(api, description, secrets),
+            is_mostly_public: count_public(description) * 2 > description.operations.len(),
             secrets: secrets.clone(),
             findings: Vec::new(),
         };
         credentials.add_providers(Setup { config, api, description, secrets, cache })?;
-        let findings = [credentials.unmet_requirements(description), credentials.oauth_warnings()].concat();
+        let findings = [
+            credentials.unmet_requirements(description),
+            credentials.idle_credentials(description),
+            credentials.oauth_warnings(),
+        ]
+        .concat();
         credentials.findings.extend(findings);
         Ok(credentials)
     }
@@ -137,6 +148,10 @@ impl Credentials {
         shared.retain(|given| !given.is_personal());
         let only = shared.first().filter(|_| shared.len() == 1);
         let Some(given) = shared.iter().find(|given| given.is_default()).or(only) else { return Ok(None) };
+        if matches!(given.credential, Credential::Login(login) if login.post_path().is_none()) {
+            // Only the description itself says where that operation is.
+            return Ok(None);
+        }
         let placement = if wants_basic(refusal, given.credential) { Placement::basic() } else { Placement::bearer() };
         let (config, description) = (&Config::default(), &Description::default());
         let setup = Setup { config, api, description, secrets, cache: &CredentialCache::default() };
@@ -155,7 +170,7 @@ impl Credentials {
         &self.findings
     }
 
-    pub fn logins(&self) -> impl Iterator<Item = Login> {
+    pub fn logins(&self) -> impl Iterator<Item = BrowserLogin> {
         self.all.iter().filter_map(|provider| provider.login())
     }
 
@@ -192,7 +207,7 @@ impl Credentials {
         authorization
     }
 
-    /// After a 401: other credentials than the refused ones, where a new token or a changed file gives any.
+    /// After a refusal: other credentials than the refused ones, where a new token or a changed file gives any.
     pub async fn renew(
         &self,
         operation: &Operation,
@@ -202,7 +217,8 @@ impl Credentials {
         let providers = self.providers_of(caller);
         providers.chosen(self.choose(operation, providers)).for_each(|provider| provider.invalidate(refused, caller));
         let fresh = self.authorize(operation, caller).await?;
-        Ok((fresh.fields != refused.fields).then_some(fresh))
+        let session = |authorization: &Authorization| authorization.session.as_ref().map(Arc::as_ptr);
+        Ok((fresh.fields != refused.fields || session(&fresh) != session(refused)).then_some(fresh))
     }
 
     /// Refuses a call that lacks the caller's own credential, where the API takes those. [`Self::authorize`] does so
@@ -223,7 +239,10 @@ impl Credentials {
     ) -> Result<(), CredentialError> {
         let personal = || self.all.iter().filter(|provider| provider.personal);
         let Some(first) = personal().next() else { return Ok(()) };
-        if matches!(choice, Security::Public) || providers.chosen(choice).any(|provider| provider.personal) {
+        if matches!(choice, Security::Public)
+            || says_public(operation)
+            || providers.chosen(choice).any(|provider| provider.personal)
+        {
             return Ok(());
         }
         let wanted =
@@ -280,6 +299,6 @@ fn wants_basic(refusal: &HeaderMap, credential: &Credential) -> bool {
         Credential::File { path, .. } => {
             path.is_file() && config::file::read_text(path).is_ok_and(|text| text.contains(':'))
         }
-        Credential::FromHeader { .. } | Credential::OAuth(_) => false,
+        _ => false,
     }
 }

@@ -1,13 +1,16 @@
 //! A credential as someone pasted it into the header, query parameter or cookie that its scheme asks for.
 
+use std::sync::Arc;
+
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use http::header::AUTHORIZATION;
 use http::{HeaderName, HeaderValue};
 
 use super::error::InvalidCredential;
+use crate::config::User;
 use crate::openapi::{Location, Parameter, SchemeKind, SecurityScheme};
-use crate::upstream::{CredentialField, CredentialLocation};
+use crate::upstream::{Authorization, CredentialField, CredentialLocation, Session};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Placement {
@@ -25,8 +28,11 @@ enum Prefix {
 }
 
 /// A credential in the form in which it is sent.
+#[derive(Default)]
 pub struct Placed {
-    pub field: CredentialField,
+    /// A login may give only cookies.
+    pub field: Option<CredentialField>,
+    pub session: Option<Arc<Session>>,
     /// The parts that a service might echo on their own.
     pub secrets: Vec<String>,
 }
@@ -48,7 +54,7 @@ impl Placement {
     pub fn of(scheme: &SecurityScheme) -> Option<Self> {
         let location = match &scheme.kind {
             SchemeKind::Basic => return Some(Self::basic()),
-            SchemeKind::Bearer | SchemeKind::OAuth { .. } => return Some(Self::bearer()),
+            SchemeKind::Bearer | SchemeKind::OAuth(_) => return Some(Self::bearer()),
             SchemeKind::Http(name) => return Some(Self::authorization(name)),
             SchemeKind::ApiKey { location: Location::Header, name } => {
                 CredentialLocation::Header(name.trim().parse().ok()?)
@@ -66,9 +72,45 @@ impl Placement {
         Self { prefix: prefix.map_or(self.prefix, |prefix| Prefix::Configured(prefix.trim().to_owned())), ..self }
     }
 
-    /// An OAuth token in the `Authorization` header is a bearer token, whatever the scheme calls it.
-    pub fn for_tokens(self) -> Self {
-        if self.header() == Some(&AUTHORIZATION) { Self::bearer() } else { self }
+    /// For a token that a server issued. In `Authorization` it is a bearer token, unless the scheme has another prefix.
+    pub fn for_token(scheme: &SecurityScheme) -> Self {
+        match (Self::described_prefix(scheme), Self::of(scheme)) {
+            (Some(prefix), _) => Self::authorization(prefix),
+            (None, Some(other)) if other.header() != Some(&AUTHORIZATION) => other,
+            (None, _) => Self::bearer(),
+        }
+    }
+
+    /// A prefix other than `Bearer` that a scheme asks for, by its name or in words such as `prefix "Token"`.
+    pub fn described_prefix(scheme: &SecurityScheme) -> Option<&str> {
+        let prefix = match &scheme.kind {
+            SchemeKind::Http(name) => name.as_str(),
+            SchemeKind::ApiKey { name, .. } if name.eq_ignore_ascii_case("authorization") => {
+                let mut words = scheme.description.split(|letter: char| !letter.is_ascii_alphanumeric());
+                let (_, rest) = scheme.description.split_once("prefix ").unwrap_or_default();
+                let quoted =
+                    rest.strip_prefix(['"', '\'', '`']).and_then(|rest| rest.split(['"', '\'', '`', ' ']).next());
+                quoted.or_else(|| {
+                    words.find(|word| {
+                        ["Token", "JWT"].contains(word) && scheme.description.contains(&format!("{word} <"))
+                    })
+                })?
+            }
+            _ => return None,
+        };
+        Some(prefix).filter(|prefix| !prefix.is_empty() && !prefix.eq_ignore_ascii_case("bearer"))
+    }
+
+    /// Unlike pasted text, a user's name is never taken for a prefix.
+    pub fn basic_login(user: &User) -> Result<Placed, InvalidCredential> {
+        if user.name.contains(':') {
+            return Err(InvalidCredential::ColonInName);
+        }
+        Self::basic().place(&STANDARD.encode(format!("{}:{}", user.name, user.password.expose())))
+    }
+
+    pub fn is_cookie(&self) -> bool {
+        matches!(self.location, CredentialLocation::Cookie(_))
     }
 
     pub fn header(&self) -> Option<&HeaderName> {
@@ -106,7 +148,8 @@ impl Placement {
         let prefix_length = if matches!(self.prefix, Prefix::Configured(_)) { prefix.len() + gap.len() } else { 0 };
         let mut value = HeaderValue::from_bytes(value.as_bytes()).map_err(|_| InvalidCredential::Control)?;
         value.set_sensitive(true);
-        Ok(Placed { field: CredentialField { location: self.location.clone(), value, prefix_length }, secrets })
+        let field = Some(CredentialField { location: self.location.clone(), value, prefix_length });
+        Ok(Placed { field, session: None, secrets })
     }
 
     /// People copy the whole of `X-Key: abc` or `key=abc`.
@@ -132,6 +175,22 @@ impl Placement {
                 let is_login = prefix == "Basic" && bare.contains(':');
                 own_prefix(bare).filter(|_| !is_login).unwrap_or((prefix, bare))
             }
+        }
+    }
+}
+
+impl Placed {
+    pub fn add_to(&self, authorization: &mut Authorization) {
+        self.field.iter().for_each(|field| authorization.add(field));
+        if let Some(session) = &self.session {
+            authorization.session.get_or_insert_with(|| session.clone());
+        }
+    }
+
+    pub fn is_in(&self, authorization: &Authorization) -> bool {
+        match (&self.field, &self.session, &authorization.session) {
+            (_, Some(own), Some(sent)) if Arc::ptr_eq(own, sent) => true,
+            (field, ..) => field.as_ref().is_some_and(|field| authorization.fields.contains(field)),
         }
     }
 }
@@ -196,7 +255,7 @@ mod tests {
     }
 
     fn sent(placement: &Placement, pasted: &str) -> String {
-        placement.place(pasted).unwrap().field.text().into_owned()
+        placement.place(pasted).unwrap().field.unwrap().text().into_owned()
     }
 
     #[test]

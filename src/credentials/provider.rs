@@ -5,15 +5,18 @@ use std::sync::Arc;
 use http::HeaderName;
 use http::header::AUTHORIZATION;
 
-use super::assign::Assigned;
-use super::cache::{CredentialCache, TokenSettings, Tokens};
-use super::error::{InvalidCredential, SetupError, SetupProblem};
+use super::assign::{Assigned, has_password_flow};
+use super::aws::AwsSigner;
+use super::cache::{CredentialCache, Token, TokenSettings, Tokens};
+use super::command::TokenCommand;
+use super::error::{InvalidCredential, SetupError, SetupProblem, TokenError};
 use super::file::CredentialFile;
-use super::oauth::{Login, OAuthClient};
+use super::oauth::{BrowserLogin, OAuthClient};
+use super::operation::{LoginOperation, login_candidates};
 use super::placement::{Placed, Placement};
 use super::{Authorization, CallerContext, CredentialError};
-use crate::config::{Api, Config, Credential, Secret};
-use crate::openapi::Description;
+use crate::config::{Api, Aws, Config, Credential, Grant, OAuth, Secret, User};
+use crate::openapi::{Description, SchemeKind, SecurityScheme};
 use crate::secrets::Secrets;
 
 pub struct Provider {
@@ -31,7 +34,40 @@ enum CredentialSource {
     Fixed(Placed),
     File(Arc<CredentialFile>),
     Header(HeaderName),
-    OAuth(Arc<OAuthClient>, Arc<Tokens>),
+    Issued(TokenIssuer, Arc<Tokens>),
+    Aws(Aws),
+}
+
+/// Gives a credential that lasts for a while.
+#[derive(Clone)]
+enum TokenIssuer {
+    OAuth(Arc<OAuthClient>),
+    Operation(Arc<LoginOperation>),
+    Command(Arc<TokenCommand>),
+}
+
+impl TokenIssuer {
+    fn exchanges(&self) -> bool {
+        matches!(self, Self::OAuth(client) if *client.grant() == Grant::Exchange)
+    }
+
+    fn spends_password(&self) -> bool {
+        matches!(self, Self::Operation(_))
+            || matches!(self, Self::OAuth(client) if matches!(client.grant(), Grant::Password(_)))
+    }
+
+    async fn fetch(
+        self,
+        placement: Placement,
+        subject: Option<Secret>,
+        refused: Option<Secret>,
+    ) -> Result<Token, TokenError> {
+        match self {
+            Self::OAuth(client) => client.fetch(&placement, subject, refused).await,
+            Self::Operation(operation) => operation.fetch(&placement).await,
+            Self::Command(command) => command.fetch(&placement).await,
+        }
+    }
 }
 
 /// What the providers of one API are made from.
@@ -60,8 +96,8 @@ impl Provider {
             CredentialSource::Header(name) => {
                 caller.headers.and_then(|headers| headers.get(name)).is_some_and(|text| !text.is_empty())
             }
-            CredentialSource::OAuth(client, _) if client.exchanges() => caller.token.is_some(),
-            CredentialSource::Fixed(_) | CredentialSource::File(_) | CredentialSource::OAuth(..) => true,
+            CredentialSource::Issued(issuer, _) if issuer.exchanges() => caller.token.is_some(),
+            _ => true,
         }
     }
 
@@ -69,7 +105,7 @@ impl Provider {
     pub fn remedy(&self) -> String {
         match &self.source {
             CredentialSource::Header(name) => format!("send it in the HTTP header {name}"),
-            CredentialSource::OAuth(client, _) if client.exchanges() => {
+            CredentialSource::Issued(issuer, _) if issuer.exchanges() => {
                 "connect over HTTP with a token to exchange".to_owned()
             }
             _ => "connect as one of the `callers` that has `auth`".to_owned(),
@@ -77,10 +113,10 @@ impl Provider {
     }
 
     pub fn oauth(&self) -> Option<&Arc<OAuthClient>> {
-        if let CredentialSource::OAuth(client, _) = &self.source { Some(client) } else { None }
+        if let CredentialSource::Issued(TokenIssuer::OAuth(client), _) = &self.source { Some(client) } else { None }
     }
 
-    pub fn login(&self) -> Option<Login> {
+    pub fn login(&self) -> Option<BrowserLogin> {
         self.oauth()?.login()
     }
 
@@ -91,48 +127,49 @@ impl Provider {
     ) -> Result<(), CredentialError> {
         let (placed, from_caller) = match &self.source {
             CredentialSource::Fixed(placed) => {
-                authorization.add(&placed.field);
+                placed.add_to(authorization);
+                return Ok(());
+            }
+            CredentialSource::Aws(settings) => {
+                let signer = AwsSigner::new(settings, &authorization.secrets);
+                authorization.signer =
+                    Some(Arc::new(signer.map_err(|error| SetupProblem::Aws(error).at(&self.origin))?));
+                self.add_preview_to(authorization, caller);
                 return Ok(());
             }
             CredentialSource::File(file) => (file.current(), false),
             CredentialSource::Header(name) => (Arc::new(self.sent_in(name, caller)?), true),
-            CredentialSource::OAuth(client, tokens) => {
-                let subject = caller.token.filter(|_| client.exchanges());
-                let fetch = |refused| {
-                    let (client, placement, subject) =
-                        (client.clone(), self.placement.clone(), subject.map(Secret::new));
-                    async move { client.fetch(&placement, subject, refused).await }
-                };
+            CredentialSource::Issued(issuer, tokens) => {
+                let subject = caller.token.filter(|_| issuer.exchanges());
+                let fetch = |refused| issuer.clone().fetch(self.placement.clone(), subject.map(Secret::new), refused);
                 // Boxed, or every call's future would have room for a wait that most never make.
-                let token = Box::pin(tokens.slot(subject).get(fetch)).await;
+                let token = Box::pin(tokens.slot(subject).get(issuer.spends_password(), fetch)).await;
                 let token = token.map_err(|cause| CredentialError::Token { origin: self.origin.clone(), cause })?;
-                (token, client.exchanges())
+                (token, issuer.exchanges())
             }
         };
         for secret in &placed.secrets {
             if from_caller { authorization.secrets.add_private(secret) } else { authorization.secrets.learn(secret) }
         }
-        authorization.add(&placed.field);
+        placed.add_to(authorization);
         Ok(())
     }
 
     /// Adds what is known without asking anyone, and else a placeholder. A curl command masks either.
     pub fn add_preview_to(&self, authorization: &mut Authorization, caller: CallerContext) {
         let placed = match &self.source {
-            CredentialSource::Fixed(placed) => return authorization.add(&placed.field),
-            CredentialSource::File(file) => return authorization.add(&file.current().field),
+            CredentialSource::Fixed(placed) => return placed.add_to(authorization),
+            CredentialSource::File(file) => return file.current().add_to(authorization),
             CredentialSource::Header(name) => self.sent_in(name, caller).ok(),
-            CredentialSource::OAuth(..) => self.placement.place("placeholder").ok(),
+            CredentialSource::Issued(..) | CredentialSource::Aws(_) => self.placement.place("placeholder").ok(),
         };
-        placed.iter().for_each(|placed| authorization.add(&placed.field));
+        placed.iter().for_each(|placed| placed.add_to(authorization));
     }
 
     /// Drops a token that the service has refused, so that the next call fetches another.
     pub fn invalidate(&self, refused: &Authorization, caller: CallerContext) {
-        if let CredentialSource::OAuth(client, tokens) = &self.source {
-            tokens
-                .slot(caller.token.filter(|_| client.exchanges()))
-                .refuse(|token| refused.fields.contains(&token.field));
+        if let CredentialSource::Issued(issuer, tokens) = &self.source {
+            tokens.slot(caller.token.filter(|_| issuer.exchanges())).refuse(|token| token.is_in(refused));
         }
     }
 
@@ -155,6 +192,19 @@ impl CredentialSource {
         let Assigned { given, scheme, placement } = assigned;
         let Setup { config, api, secrets, cache, .. } = setup;
         let keep = |placed: &Placed| placed.secrets.iter().for_each(|secret| secrets.keep(secret));
+        let issued = |issuer, described_url| {
+            let (api, origin, credential) = (api.name.clone(), given.origin.clone(), given.credential.clone());
+            let settings = TokenSettings { api, origin, credential, placement: placement.clone(), described_url };
+            cache.tokens(&settings).map(|tokens| Self::Issued(issuer, tokens))
+        };
+        let by_oauth = |oauth: &OAuth| {
+            let named = given.scheme.map(|scheme| format!(".{scheme}"));
+            let caller = caller.map(|caller| format!("{caller}@"));
+            let name = format!("{}{}{}", caller.unwrap_or_default(), api.name, named.unwrap_or_default());
+            let client = OAuthClient::new(oauth, *scheme, name, setup)?;
+            let described_url = (oauth.token_url.is_none() && oauth.issuer.is_none()).then(|| client.url().clone());
+            issued(TokenIssuer::OAuth(client.into()), described_url)
+        };
         Ok(match given.credential {
             Credential::Value { secret, .. } => Self::Fixed(placement.place(secret.expose()).inspect(keep)?),
             Credential::File { path, .. } => {
@@ -166,20 +216,36 @@ impl CredentialSource {
                 return Err(SetupProblem::ForwardsIdentity);
             }
             Credential::FromHeader { name, .. } => Self::Header(name.clone()),
-            Credential::OAuth(oauth) => {
-                let named = given.scheme.map(|scheme| format!(".{scheme}"));
-                let caller = caller.map(|caller| format!("{caller}@"));
-                let name = format!("{}{}{}", caller.unwrap_or_default(), api.name, named.unwrap_or_default());
-                let client = OAuthClient::new(oauth, *scheme, name, setup)?;
-                let tokens = cache.tokens(&TokenSettings {
-                    api: api.name.clone(),
-                    origin: given.origin.clone(),
-                    credential: given.credential.clone(),
-                    placement: placement.clone(),
-                    described_url: oauth.token_url.is_none().then(|| client.token_url().clone()),
-                })?;
-                Self::OAuth(client.into(), tokens)
+            Credential::OAuth(oauth) => by_oauth(oauth)?,
+            Credential::Password(user) if scheme.is_some_and(has_password_flow) => {
+                by_oauth(&OAuth { grant: Grant::Password(user.clone()), ..OAuth::default() })?
             }
+            Credential::Password(user) => Self::Fixed(basic_login(user, *scheme, setup).inspect(keep)?),
+            Credential::Login(login) => {
+                login.user.iter().for_each(|user| secrets.keep(user.password.expose()));
+                issued(TokenIssuer::Operation(LoginOperation::new(login, *scheme, setup)?.into()), None)?
+            }
+            Credential::Command(command) => {
+                let command =
+                    TokenCommand { settings: command.clone(), timeout: api.timeout, secrets: secrets.clone() };
+                issued(TokenIssuer::Command(command.into()), None)?
+            }
+            Credential::Aws(settings) => AwsSigner::new(settings, secrets).map(|_| Self::Aws(settings.clone()))?,
         })
     }
+}
+
+/// Where a description says nothing of schemes and has no login, Basic is all that a password can mean.
+fn basic_login(user: &User, scheme: Option<&SecurityScheme>, setup: Setup) -> Result<Placed, SetupProblem> {
+    let Setup { config, api, description, .. } = setup;
+    let remedy = match scheme.map(|scheme| &scheme.kind) {
+        Some(SchemeKind::Basic) => return Ok(Placement::basic_login(user)?),
+        Some(_) => return Err(SetupProblem::NotForPasswords),
+        None => match login_candidates(config, api, description).as_slice() {
+            [] if description.schemes.is_empty() => return Ok(Placement::basic_login(user)?),
+            [] => "name the login with --login OPERATION, or set TOLLBRIDGE_AUTH to 'Basic user:password'".to_owned(),
+            names => format!("name the login with --login {}", names.join(" or --login ")),
+        },
+    };
+    Err(SetupProblem::NoPasswordScheme { remedy })
 }

@@ -25,8 +25,8 @@ pub use self::error::{BoxError, Finding, LoadError, LoadErrorKind, Severity, Syn
 pub use self::expansion::{Expansion, ExpansionError, Meter};
 pub use self::load::{Fetched, Fetcher, load};
 pub use self::model::{
-    Body, Content, Description, Encoding, Location, Operation, Parameter, Requirement, SchemeKind, SecurityScheme,
-    Server, Style, Styling, Tag,
+    Body, Content, Description, Encoding, Location, OAuthUrls, Operation, Parameter, Requirement, SchemeKind,
+    SecurityScheme, Server, Style, Styling, Tag,
 };
 pub use self::quirks::{Quirk, Quirks};
 pub use self::schema::{Additional, Schema, SchemaRef, Shape, Types};

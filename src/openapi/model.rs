@@ -222,9 +222,18 @@ pub enum SchemeKind {
     /// Another scheme of the `Authorization` header, as the description spells it.
     Http(String),
     /// OAuth 2 or OpenID Connect. The URLs may be relative to the server.
-    OAuth {
-        token_url: Option<String>,
-        authorization_url: Option<String>,
-    },
+    OAuth(OAuthUrls),
     MutualTls,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct OAuthUrls {
+    /// The token endpoints of the flows that the scheme declares.
+    pub client_credentials: Option<String>,
+    pub password: Option<String>,
+    pub authorization_code: Option<String>,
+    /// That of the first flow, of whatever kind, that has one.
+    pub token: Option<String>,
+    pub authorization: Option<String>,
+    pub discovery: Option<String>,
 }

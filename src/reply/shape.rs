@@ -121,7 +121,7 @@ impl Shaper {
 
     /// Keeps a body, and gives its handle, unless it is larger than all kept results may be.
     pub fn keep(&self, owner: &str, body: Body) -> Option<String> {
-        self.kept.keep(owner, Stored::Whole(body.into()), Instant::now())
+        self.kept.keep(owner, Stored::Whole { body: body.into(), is_csv: false }, Instant::now())
     }
 
     /// All that a handle stands for.

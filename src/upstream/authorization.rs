@@ -1,22 +1,33 @@
 //! The credentials of one request, and how they and the fixed headers are added to it.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, COOKIE};
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use url::{Url, form_urlencoded};
 
-use super::Request;
 use super::build::Escape;
+use super::{Request, SendError, Session};
 use crate::secrets::Secrets;
 
 /// Kept apart from the request, so that a request can be shown and recorded without them.
 #[derive(Clone, Default)]
 pub struct Authorization {
     pub fields: Vec<CredentialField>,
+    /// The login that the request belongs to.
+    pub session: Option<Arc<Session>>,
+    pub signer: Option<Arc<dyn Signer>>,
     /// What to scrub from this call's reply and errors: all that the process knows, and what the caller sent.
     pub secrets: Secrets,
 }
+
+/// Computes a credential from the request itself, anew for each attempt and redirect.
+pub trait Signer: Send + Sync {
+    fn sign(&self, request: &mut Request) -> Result<(), SigningError>;
+}
+
+pub type SigningError = Box<dyn std::error::Error + Send + Sync>;
 
 /// One credential in the form in which it is sent.
 #[derive(Clone, PartialEq)]
@@ -54,8 +65,23 @@ impl Authorization {
         }
     }
 
+    /// Whether a reply with this status may mean that newer credentials would do. For cookies there is no 401.
+    pub fn may_have_expired(&self, status: StatusCode) -> bool {
+        let has_cookies = || self.session.as_ref().is_some_and(|session| session.has_login_cookie());
+        status == StatusCode::UNAUTHORIZED || (matches!(status.as_u16(), 403 | 419) && has_cookies())
+    }
+
+    /// Adds the fixed headers and the credentials, and last the signature over them.
+    pub fn add_to(&self, request: &mut Request, fixed: &HeaderMap) -> Result<(), SendError> {
+        self.add_fields_to(request, fixed);
+        if let Some(session) = &self.session {
+            session.add_to(request);
+        }
+        self.signer.iter().try_for_each(|signer| signer.sign(request)).map_err(SendError::Signing)
+    }
+
     /// Each of the operator's values replaces an argument of its name, so a model cannot put its own in their place.
-    pub fn add_to(&self, request: &mut Request, fixed: &HeaderMap) {
+    pub(super) fn add_fields_to(&self, request: &mut Request, fixed: &HeaderMap) {
         let headers = &mut request.headers;
         let has_boundary = headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"));
         let replaces = |name| name != COOKIE && name != CONTENT_LENGTH && !(name == CONTENT_TYPE && has_boundary);
@@ -90,7 +116,7 @@ impl Authorization {
     }
 }
 
-fn add_cookies(headers: &mut HeaderMap, added: &[u8]) {
+pub(super) fn add_cookies(headers: &mut HeaderMap, added: &[u8]) {
     fn each(cookies: &[u8]) -> impl Iterator<Item = &[u8]> {
         cookies.split(|&byte| byte == b';').map(<[u8]>::trim_ascii).filter(|cookie| !cookie.is_empty())
     }

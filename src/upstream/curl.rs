@@ -21,7 +21,7 @@ impl Upstream {
     /// What [`Upstream::send`] would send, but for the trace, `User-Agent` and `Accept-Encoding`.
     pub fn curl(&self, request: &Request, authorization: &Authorization) -> String {
         let mut request = request.clone();
-        masked(authorization).add_to(&mut request, &masked_headers(&self.api.headers));
+        masked(authorization).add_fields_to(&mut request, &masked_headers(&self.api.headers));
         request.declare_empty_body();
         let mut first = String::from("curl");
         match (&request.method, &request.body) {

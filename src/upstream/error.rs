@@ -7,13 +7,15 @@ use http::{Method, StatusCode};
 use humantime::format_duration;
 use url::Url;
 
-use super::MAX_REDIRECTS;
 use super::client::{BodyError, MAX_FETCH_SIZE, is_ca_as_server_certificate};
+use super::{MAX_REDIRECTS, SigningError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SendError {
     #[error("the URL cannot be sent: {0}")]
     InvalidUrl(http::uri::InvalidUri),
+    #[error("it cannot be signed: {0}")]
+    Signing(SigningError),
     #[error("cannot connect to {peer}: {cause}")]
     Connect { peer: String, cause: String },
     #[error("cannot connect to {peer} within the timeout of {}", format_duration(*timeout))]
@@ -56,6 +58,7 @@ impl SendError {
     pub fn may_have_arrived(&self) -> bool {
         match self {
             Self::InvalidUrl(_)
+            | Self::Signing(_)
             | Self::Connect { .. }
             | Self::ConnectTimeout { .. }
             | Self::Handshake { .. }

@@ -9,6 +9,7 @@ mod error;
 mod send;
 pub mod servers;
 mod service;
+mod session;
 mod trace;
 mod upload;
 
@@ -17,7 +18,7 @@ use http::header::CONTENT_LENGTH;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use url::Url;
 
-pub use self::authorization::{Authorization, CredentialField, CredentialLocation};
+pub use self::authorization::{Authorization, CredentialField, CredentialLocation, Signer, SigningError};
 pub use self::build::BuildError;
 pub use self::client::{BodyError, ClientError, ClientSettings, HttpClient, basic_login};
 pub use self::download::Download;
@@ -25,6 +26,7 @@ pub use self::error::{SendError, root_cause};
 pub use self::send::{MAX_REDIRECTS, redirect_target};
 pub use self::servers::{ServerError, strip_user};
 pub use self::service::{Destinations, Upstream, UpstreamError};
+pub use self::session::Session;
 pub use self::trace::{Trace, TraceId};
 pub use self::upload::{RequestBody, Upload, UploadEncoding, UploadSource};
 use crate::files::Saved;

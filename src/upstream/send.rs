@@ -10,7 +10,7 @@ use url::{Origin, Url};
 
 use super::client::read_body;
 use super::download::Receiving;
-use super::{Authorization, Download, Request, Response, SendError, Trace, Upstream, strip_user};
+use super::{Authorization, Download, Request, Response, SendError, Session, Trace, Upstream, strip_user};
 
 pub const MAX_REDIRECTS: usize = 10;
 /// How often a request is sent again that an HTTP/2 server turned away unread, as it does when it retires a connection.
@@ -25,20 +25,23 @@ impl Upstream {
         deadline: Instant,
         download: Option<&Download>,
     ) -> Result<Response, SendError> {
-        let mut attempt = Attempt {
-            upstream: self,
-            authorization,
-            trace,
-            download,
-            deadline: pin!(sleep_until(deadline)),
-            left_origin: false,
-        };
-        let response = attempt.exchange(request).await?;
-        if !response.status.is_redirection() {
-            return Ok(response);
+        let deadline = pin!(sleep_until(deadline));
+        let response = Attempt { download, ..Attempt::new(self, authorization, trace, deadline) }.run(request).await?;
+        if let Some(session) = &authorization.session {
+            session.note_status(response.status);
         }
-        // Boxed, so that every call's future need not have room for a rare case.
-        Box::pin(attempt.follow_redirects(request, response)).await
+        Ok(response)
+    }
+
+    /// Unlike another write, a login is followed through a 302, which is how forms answer.
+    pub async fn send_login(
+        &self,
+        request: &Request,
+        authorization: &Authorization,
+        deadline: Instant,
+    ) -> Result<Response, SendError> {
+        let deadline = pin!(sleep_until(deadline));
+        Attempt { is_login: true, ..Attempt::new(self, authorization, Trace::new(), deadline) }.run(request).await
     }
 }
 
@@ -50,21 +53,55 @@ struct Attempt<'a> {
     deadline: Pin<&'a mut Sleep>,
     /// A redirect has left the service's origin. No credential is sent from then on, even if another leads back.
     left_origin: bool,
+    is_login: bool,
+    /// The cookies that redirects have set since the chain came to its present origin.
+    redirect_cookies: Option<Box<Session>>,
 }
 
-impl Attempt<'_> {
+impl<'a> Attempt<'a> {
+    fn new(
+        upstream: &'a Upstream,
+        authorization: &'a Authorization,
+        trace: Trace,
+        deadline: Pin<&'a mut Sleep>,
+    ) -> Self {
+        Self {
+            upstream,
+            authorization,
+            trace,
+            download: None,
+            deadline,
+            left_origin: false,
+            is_login: false,
+            redirect_cookies: None,
+        }
+    }
+
+    async fn run(&mut self, request: &Request) -> Result<Response, SendError> {
+        let response = self.exchange(request).await?;
+        if !response.status.is_redirection() {
+            return Ok(response);
+        }
+        // Boxed, so that every call's future need not have room for a rare case.
+        Box::pin(self.follow_redirects(request, response)).await
+    }
+
     /// The body of a redirect is left unread.
     async fn exchange(&mut self, request: &Request) -> Result<Response, SendError> {
         let Upstream { client, redirect_client, api, reply_size, .. } = self.upstream;
         let client = redirect_client.as_ref().filter(|_| self.left_origin).unwrap_or(client);
         let mut resends = 0..MAX_RESENDS;
         let reply = loop {
-            match client.open(self.outgoing(request), self.deadline.as_mut(), api.timeout).await {
+            match client.open(self.outgoing(request)?, self.deadline.as_mut(), api.timeout).await {
                 Err(SendError::Unprocessed { .. }) if resends.next().is_some() => {}
                 outcome => break outcome.map_err(SendError::under_api_timeout)?,
             }
         };
         let status = reply.status();
+        if let Some(session) = self.authorization.session.as_ref().filter(|_| !self.left_origin) {
+            session.store(&request.url, reply.headers());
+            session.share_secrets(&self.authorization.secrets);
+        }
         if redirect_target(&request.url, status, reply.headers()).is_some() {
             return Ok(Response { status, headers: reply.into_parts().0.headers, ..Response::default() });
         }
@@ -78,15 +115,18 @@ impl Attempt<'_> {
         response.map_err(|cause| SendError::body(&request.url, status, cause))
     }
 
-    fn outgoing(&self, request: &Request) -> Request {
+    fn outgoing(&self, request: &Request) -> Result<Request, SendError> {
         let mut request = request.clone();
+        if let Some(cookies) = &self.redirect_cookies {
+            cookies.add_to(&mut request);
+        }
         if self.left_origin {
             self.authorization.remove_from(&mut request.url);
         } else {
-            self.authorization.add_to(&mut request, &self.upstream.api.headers);
+            self.authorization.add_to(&mut request, &self.upstream.api.headers)?;
             self.trace.add_to(&mut request.headers);
         }
-        request
+        Ok(request)
     }
 
     async fn follow_redirects(&mut self, first: &Request, mut response: Response) -> Result<Response, SendError> {
@@ -100,11 +140,21 @@ impl Attempt<'_> {
             if redirects.next().is_none() {
                 break Err(SendError::TooManyRedirects { target: self.scrubbed(&target) });
             }
-            let next = match self.redirected(&request, response.status, target, &home) {
+            let is_form_answer = self.is_login && response.status == StatusCode::FOUND;
+            let status = if is_form_answer { StatusCode::SEE_OTHER } else { response.status };
+            // A cookie's own rules ignore the port, and ours do not.
+            if target.origin() == request.url.origin() {
+                self.redirect_cookies.get_or_insert_default().store(&request.url, &response.headers);
+            } else {
+                self.redirect_cookies = None;
+            }
+            let next = match self.redirected(&request, status, target, &home) {
                 Ok(next) => next,
+                // Where a login leads afterwards does not matter.
+                Err(_) if self.is_login && status == StatusCode::SEE_OTHER => break Ok(response),
                 Err(error) => break Err(error),
             };
-            if response.status == StatusCode::SEE_OTHER && !request.method.is_safe() {
+            if status == StatusCode::SEE_OTHER && !request.method.is_safe() {
                 carried_out = Some(response);
             }
             self.left_origin |= next.url.origin() != home;

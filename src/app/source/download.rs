@@ -149,7 +149,10 @@ impl<'a> Downloader<'a> {
         }
         headers.extend(self.api.headers.clone());
         let mut request = Request { headers, ..Request::get(url.clone()) };
-        credential.iter().for_each(|credential| credential.add_to(&mut request, &HeaderMap::new()));
+        credential
+            .iter()
+            .try_for_each(|credential| credential.add_to(&mut request, &HeaderMap::new()))
+            .map_err(DownloadError::Send)?;
         self.ask(url, request.headers).await
     }
 

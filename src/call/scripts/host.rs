@@ -17,7 +17,7 @@ use super::pages::{Listing, PageError};
 use super::writes::{Fate, Writes};
 use super::{Question, ScriptTool};
 use crate::call::{Access, Answer, Call, CallError, Client, Context, Failure, approve};
-use crate::json::{Excess, Screen};
+use crate::json::{JsonLimitError, JsonLimits};
 use crate::reply::{Body, Reply, structure_in};
 use crate::script::{CallFailure, Host, Rejection, Request};
 use crate::text::utf8::prefix;
@@ -54,7 +54,7 @@ enum HostError {
     #[error("A tool takes one object of arguments, in well-formed Unicode.")]
     Arguments,
     #[error("The object of arguments {0}.")]
-    Excess(#[from] Excess),
+    Json(#[from] JsonLimitError),
     #[error(transparent)]
     Pages(#[from] PageError),
     #[error("No result with this handle is kept for you. It may have expired, or made room for newer ones.")]
@@ -166,7 +166,7 @@ impl<'a> ScriptHost<'a> {
     }
 
     fn parse(&self, arguments: &str) -> Result<Map<String, Value>, HostError> {
-        Screen::new(self.context.generation.config().limits.nesting).check(arguments.as_bytes())?;
+        JsonLimits::new(self.context.generation.config().limits.nesting).check(arguments.as_bytes())?;
         serde_json::from_str(arguments).map_err(|_| HostError::Arguments)
     }
 

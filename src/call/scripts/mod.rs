@@ -26,7 +26,7 @@ use crate::catalog::SAVE;
 use crate::files::Destination;
 use crate::gate::{APPROVAL_TTL, Limited, Slot, Subject};
 use crate::json::Json;
-use crate::reply::{Body, Reply, ToolResult};
+use crate::reply::{Body, Reply, Shaper, ToolResult};
 use crate::script::{self, Finished};
 use crate::text::utf8::prefix;
 
@@ -76,7 +76,7 @@ pub async fn run(tool: ScriptTool, call: Call<'_>) -> Result<ToolResult, Failure
     let Call { arguments, approval, context, client, .. } = call;
     let subject = Subject::of(&context.caller, tool.name(), &arguments);
     let script = match approval {
-        None => start(tool, arguments, context.clone()),
+        None => start(tool, arguments, context.clone(), context.generation.shaper_for(client)),
         Some(approval) => resume(&subject, approval, context).map_err(|error| {
             error.record(context.audit_entry(tool.name(), &arguments, &[]));
             Failure::new(error, context)
@@ -85,17 +85,17 @@ pub async fn run(tool: ScriptTool, call: Call<'_>) -> Result<ToolResult, Failure
     attend(script, subject, context, client).await
 }
 
-fn start(tool: ScriptTool, arguments: Map<String, Value>, context: Context) -> Running {
+fn start(tool: ScriptTool, arguments: Map<String, Value>, context: Context, shaper: Shaper) -> Running {
     let ((ask, questions), calls_made, mut task) = (mpsc::channel(1), Arc::<AtomicUsize>::default(), JoinSet::new());
     let counter = Arc::clone(&calls_made);
     let span = tracing::debug_span!("script", caller = context.caller.name(), trace_id = %context.trace.id());
     let script = async move {
         let mut entry = context.audit_entry(tool.name(), &arguments, &[]);
-        match execute(tool, arguments, &context, ask, counter, &mut entry).await {
+        match execute(tool, arguments, &context, &shaper, ask, counter, &mut entry).await {
             Ok(reply) => {
                 let (outcome, owner) =
                     (if reply.is_error() { Outcome::Failed } else { Outcome::Ok }, context.caller.owner());
-                let result = context.generation.shaper().shape(reply, None, owner.as_str()).await.result;
+                let result = shaper.shape(reply, None, owner.as_str()).await.result;
                 entry.finish(outcome);
                 Ok(result)
             }
@@ -113,6 +113,7 @@ async fn execute(
     tool: ScriptTool,
     mut arguments: Map<String, Value>,
     context: &Context,
+    shaper: &Shaper,
     ask: mpsc::Sender<Question>,
     calls_made: Arc<AtomicUsize>,
     entry: &mut AuditEntry<'_>,
@@ -134,7 +135,7 @@ async fn execute(
     if let Err(error) = &finished.result {
         entry.reason(error.reason());
     }
-    let reply = report(finished, &host, context);
+    let reply = report(finished, &host, context, shaper);
     match destination.filter(|_| !is_dry_run && !reply.is_error() && reply.body != Body::Empty) {
         Some(destination) => Ok(save(reply, destination, context).await),
         None => Ok(reply),
@@ -151,13 +152,13 @@ async fn save(mut reply: Reply, destination: Destination, context: &Context) -> 
     }
     files::save_selected(to_save, None, destination, context).await.unwrap_or_else(|error| {
         reply.note(error.to_string());
-        reply.judged(true)
+        reply.with_is_error(true)
     })
 }
 
 /// A success has the returned value as its body. A failure has all that is known, so that the job can be taken up again.
-fn report(Finished { result, log }: Finished, host: &ScriptHost<'_>, context: &Context) -> Reply {
-    let (secrets, budget) = (context.generation.secrets(), context.generation.config().result_budget);
+fn report(Finished { result, log }: Finished, host: &ScriptHost<'_>, context: &Context, shaper: &Shaper) -> Reply {
+    let secrets = context.generation.secrets();
     let log = (!log.is_empty()).then(|| format!("Log:\n{}", secrets.scrub(&log.join("\n"))));
     let writes = host.writes();
     let value = match result {
@@ -165,20 +166,20 @@ fn report(Finished { result, log }: Finished, host: &ScriptHost<'_>, context: &C
         Err(error) => {
             let parts = [Some(error.to_string()), Some(writes.list(usize::MAX)), log];
             let text = parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n");
-            return Reply::made(Body::Text(text), secrets).judged(true);
+            return Reply::of_body(Body::Text(text), secrets).with_is_error(true);
         }
     };
     let notes = [value.is_none().then(|| NO_RETURN.to_owned()), writes.summary(), log];
     let body = value.map_or(Body::Empty, |text| Json::parse(&text).map_or(Body::Text(text), Body::Json));
-    let mut reply = Reply::made(body, secrets);
+    let mut reply = Reply::of_body(body, secrets);
     for note in notes.into_iter().flatten() {
         let note = secrets.scrub(&note);
         // Notes are never trimmed, so each is kept to a share of the budget here.
-        let (shown, owner) = (prefix(&note, budget / 5), context.caller.owner());
+        let (shown, owner) = (prefix(&note, shaper.budget() / 5), context.caller.owner());
         if shown.len() == note.len() {
             reply.note(shown);
         } else {
-            let handle = context.generation.shaper().keep(owner.as_str(), Body::Text(note.to_string()));
+            let handle = shaper.keep(owner.as_str(), Body::Text(note.to_string()));
             let rest = handle.map(|handle| format!(" read_result has all of it as {handle}.")).unwrap_or_default();
             reply.note(format!("{shown}… ({} bytes in all.{rest})", note.len()));
         }

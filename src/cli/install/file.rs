@@ -78,7 +78,10 @@ impl ClientFile {
             Some(old) => {
                 for variable in old.object_value("env").map(|env| env.properties()).unwrap_or_default() {
                     let name = variable.decoded_name().unwrap_or_default();
-                    if (name.starts_with("TOLLBRIDGE_AUTH") || name.ends_with("_FILE"))
+                    if (["TOLLBRIDGE_AUTH", "TOLLBRIDGE_USERNAME", "TOLLBRIDGE_PASSWORD"]
+                        .iter()
+                        .any(|own| name.starts_with(own))
+                        || name.ends_with("_FILE"))
                         && entry["env"].get(&name).is_none()
                     {
                         variable.remove();

@@ -16,8 +16,14 @@ use crate::secrets::suggests_secret;
 use crate::system::folders;
 
 /// What a configuration reads from the environment without naming it.
-const OWN_VARIABLES: [&str; 4] =
-    ["TOLLBRIDGE_AUTH", "TOLLBRIDGE_STATE_KEY", "TOLLBRIDGE_AUDIT_KEY", "TOLLBRIDGE_REDIS"];
+const OWN_VARIABLES: [&str; 6] = [
+    "TOLLBRIDGE_AUTH",
+    "TOLLBRIDGE_USERNAME",
+    "TOLLBRIDGE_PASSWORD",
+    "TOLLBRIDGE_STATE_KEY",
+    "TOLLBRIDGE_AUDIT_KEY",
+    "TOLLBRIDGE_REDIS",
+];
 
 /// [`Loading`] with the arguments that it was parsed from. Repeating those means that no flag can be forgotten.
 pub struct RawLoading {

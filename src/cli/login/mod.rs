@@ -12,8 +12,8 @@ use url::Url;
 use self::redirect::Redirect;
 use super::{Failure, Loading, terminal};
 use crate::app;
-use crate::config::{Config, Setting};
-use crate::credentials::{CredentialCache, Credentials, Login, LoginError, SetupError};
+use crate::config::Config;
+use crate::credentials::{BrowserLogin, CredentialCache, Credentials, LoginError, SetupError};
 use crate::openapi::Description;
 use crate::secrets::Secrets;
 
@@ -31,9 +31,12 @@ pub struct Options {
     #[arg(long)]
     name: Option<String>,
     /// The redirect that the client is registered with; port 0 is any free one
-    #[arg(long, value_name = "URL", value_parser = <Url as Setting>::parse)]
+    #[arg(long, value_name = "URL")]
     #[arg(default_value = "http://127.0.0.1:0/callback")]
-    redirect_url: Url,
+    redirect_url: String,
+    /// Paste the address that the browser ends on; implied by a redirect that is not plain HTTP on loopback
+    #[arg(long)]
+    paste: bool,
     /// Only print the address to open
     #[arg(long)]
     no_browser: bool,
@@ -50,8 +53,10 @@ enum CommandError {
     NoLogin,
     #[error("choose one of these with --name: {names}")]
     Ambiguous { names: String },
-    #[error("--redirect-url must start with http://127.0.0.1, http://[::1] or http://localhost")]
-    NotLoopback,
+    #[error("--redirect-url is no URL: {0}")]
+    RedirectUrl(url::ParseError),
+    #[error("no address was pasted")]
+    NothingPasted,
     #[error("cannot listen at {url}: {cause}; choose another port with --redirect-url")]
     Listen { url: String, cause: std::io::Error },
     #[error("the browser did not come back within five minutes")]
@@ -63,8 +68,8 @@ enum CommandError {
 pub async fn run(options: Options) -> Result<(), Failure> {
     let config = Config::load(&options.loading.into_flags()?)?;
     let login = choose(logins(&config).await?, options.name.as_deref())?;
-    let redirect = Redirect::listen(options.redirect_url).await?;
-    let attempt = login.begin(redirect.url.as_str())?;
+    let redirect = Redirect::new(options.redirect_url, options.paste).await?;
+    let attempt = login.begin(&redirect.url).await?;
     writeln!(std::io::stderr(), "Log in to {} at this address:\n\n{}\n", login.name(), attempt.url)?;
     if !options.no_browser {
         open_browser(&attempt.url);
@@ -80,7 +85,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     Ok(terminal::pass_on(&done)?)
 }
 
-async fn logins(config: &Config) -> Result<Vec<Login>, Failure> {
+async fn logins(config: &Config) -> Result<Vec<BrowserLogin>, Failure> {
     let secrets = Secrets::default();
     let of = |descriptions: Vec<&Description>| {
         let mut logins = Vec::new();
@@ -96,11 +101,11 @@ async fn logins(config: &Config) -> Result<Vec<Login>, Failure> {
     }
 }
 
-fn choose(mut logins: Vec<Login>, name: Option<&str>) -> Result<Login, CommandError> {
+fn choose(mut logins: Vec<BrowserLogin>, name: Option<&str>) -> Result<BrowserLogin, CommandError> {
     if logins.is_empty() {
         return Err(CommandError::NoLogin);
     }
-    let names = logins.iter().map(Login::name).collect::<Vec<_>>().join(", ");
+    let names = logins.iter().map(BrowserLogin::name).collect::<Vec<_>>().join(", ");
     logins.retain(|login| name.is_none_or(|name| login.name() == name));
     logins.pop().filter(|_| logins.is_empty()).ok_or(CommandError::Ambiguous { names })
 }

@@ -1,6 +1,6 @@
-//! The listener on loopback that the browser is sent back to (RFC 8252).
+//! How the provider's redirect gets here: to a listener on loopback (RFC 8252), or pasted by the person.
 
-use std::collections::HashMap;
+use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
@@ -10,22 +10,23 @@ use http::header::{CACHE_CONTROL, CONNECTION, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderName, StatusCode, Uri};
 use tokio::net::TcpListener;
 use tokio::sync::{Mutex, watch};
-use url::{Host, Url, form_urlencoded};
+use url::{Host, Url};
 
 use super::CommandError;
-use crate::config::Secret;
-use crate::credentials::{Login, LoginAttempt, LoginError};
+use crate::credentials::{BrowserLogin, LoginAttempt, LoginError};
 
 /// Whether the login can be renewed, or why it failed.
 type Outcome = Result<bool, Arc<LoginError>>;
 
 pub struct Redirect {
-    listener: TcpListener,
-    pub url: Url,
+    /// `None` where the person pastes the address that the browser ends on.
+    listener: Option<TcpListener>,
+    /// Providers compare it letter by letter with the registered one, so it is not normalised.
+    pub url: String,
 }
 
 struct PendingLogin {
-    login: Login,
+    login: BrowserLogin,
     /// Held while a code is traded, since a browser may ask twice and a code works once.
     attempt: Mutex<LoginAttempt>,
     outcome: watch::Sender<Option<Outcome>>,
@@ -33,24 +34,34 @@ struct PendingLogin {
 
 impl Redirect {
     /// Port 0 takes any that is free.
-    pub async fn listen(mut url: Url) -> Result<Self, CommandError> {
+    pub async fn new(typed: String, paste: bool) -> Result<Self, CommandError> {
+        let url = Url::parse(&typed).map_err(CommandError::RedirectUrl)?;
         let address: Option<IpAddr> = match url.host() {
             Some(Host::Ipv4(address)) => Some(address.into()),
             Some(Host::Ipv6(address)) => Some(address.into()),
             host => (host == Some(Host::Domain("localhost"))).then_some(Ipv4Addr::LOCALHOST.into()),
         };
-        let address = address
-            .filter(|address| address.is_loopback() && url.scheme() == "http")
-            .ok_or(CommandError::NotLoopback)?;
-        let fault = |cause| CommandError::Listen { url: url.to_string(), cause };
-        let listener = TcpListener::bind((address, url.port().unwrap_or(80))).await.map_err(fault)?;
-        let port = listener.local_addr().map_err(fault)?.port();
-        url.set_port(Some(port)).map_err(|()| CommandError::NotLoopback)?;
-        Ok(Self { listener, url })
+        let Some(address) = address.filter(|address| address.is_loopback() && url.scheme() == "http") else {
+            return Ok(Self { listener: None, url: typed });
+        };
+        if paste && url.port() != Some(0) {
+            return Ok(Self { listener: None, url: typed });
+        }
+        let failed = |cause| CommandError::Listen { url: typed.clone(), cause };
+        let listener = TcpListener::bind((address, url.port().unwrap_or(80))).await.map_err(failed)?;
+        let port = format!(":{}", listener.local_addr().map_err(failed)?.port());
+        let url = if url.port() == Some(0) { with_port(&typed, &port) } else { typed };
+        Ok(Self { listener: Some(listener).filter(|_| !paste), url })
     }
 
-    /// Waits for the browser, finishes the login, and tells the person how it went.
-    pub async fn complete(self, login: Login, attempt: LoginAttempt) -> Result<bool, CommandError> {
+    /// Waits for the redirect, and finishes the login. Returns whether that can be renewed.
+    pub async fn complete(self, login: BrowserLogin, attempt: LoginAttempt) -> Result<bool, CommandError> {
+        let Some(listener) = self.listener else {
+            let pasted = read_pasted().await.ok_or(CommandError::NothingPasted)?;
+            let address = pasted.trim().trim_matches(['"', '\'', '<', '>']).split('#').next().unwrap_or_default();
+            let query = address.split_once('?').map_or(address, |(_, query)| query);
+            return Ok(login.finish(&attempt, query).await.map_err(Arc::new)?);
+        };
         let (outcome, settled) = watch::channel(None);
         let waiting = Arc::new(PendingLogin { login, attempt: Mutex::new(attempt), outcome });
         let until_settled = || {
@@ -58,7 +69,7 @@ impl Redirect {
             async move { drop(settled.wait_for(Option::is_some).await) }
         };
         let router = Router::new().fallback(callback).with_state(waiting);
-        let serving = axum::serve(self.listener, router).with_graceful_shutdown(until_settled());
+        let serving = axum::serve(listener, router).with_graceful_shutdown(until_settled());
         // Browsers open connections that they never use, and those would hold up the end.
         let lingering = async {
             until_settled().await;
@@ -72,6 +83,23 @@ impl Redirect {
     }
 }
 
+/// Replaces the port 0 that follows the host, which may itself hold `:0` if it is IPv6.
+fn with_port(typed: &str, port: &str) -> String {
+    let (host, rest) = typed.split_at(typed.find(']').unwrap_or_default());
+    format!("{host}{}", rest.replacen(":0", port, 1))
+}
+
+/// A thread of its own reads, since the runtime would wait for a blocked one when the command gives up.
+async fn read_pasted() -> Option<String> {
+    writeln!(std::io::stderr(), "Then paste the address that the browser ends on, even if that page does not load:")
+        .ok()?;
+    let (sender, line) = tokio::sync::oneshot::channel();
+    std::thread::spawn(|| {
+        sender.send(std::io::stdin().lines().map_while(Result::ok).find(|line| !line.trim().is_empty()))
+    });
+    line.await.ok()?
+}
+
 /// The page is plain text, since it repeats what the server said.
 async fn callback(
     State(waiting): State<Arc<PendingLogin>>,
@@ -80,21 +108,20 @@ async fn callback(
     let page = |status, text| {
         (status, [(CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CONNECTION, "close")], text)
     };
-    let query: HashMap<_, _> = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).collect();
     let attempt = waiting.attempt.lock().await;
-    // Any web page can send a browser here, and must not be able to end the login or to plant its own code.
-    if query.get("state").is_none_or(|state| Secret::new(state) != attempt.state) {
-        return page(StatusCode::BAD_REQUEST, "This is not the login that tollbridge is waiting for.\n".to_owned());
-    }
     let earlier = waiting.outcome.borrow().clone();
-    let outcome = match (earlier, query.get("code")) {
-        (Some(outcome), _) => outcome,
-        (None, Some(code)) => waiting.login.finish(&attempt, code).await.map_err(Arc::new),
-        (None, None) => {
-            let said: Vec<_> =
-                ["error", "error_description"].iter().filter_map(|key| query.get(*key).cloned()).collect();
-            Err(LoginError::Denied(said.join(": ").replace(char::is_control, " ")).into())
-        }
+    let outcome = match earlier {
+        Some(outcome) => outcome,
+        None => match waiting.login.finish(&attempt, uri.query().unwrap_or_default()).await {
+            // Any web page can send a browser here, and must not be able to end the login.
+            Err(LoginError::OtherState) => {
+                return page(
+                    StatusCode::BAD_REQUEST,
+                    "This is not the login that tollbridge is waiting for.\n".to_owned(),
+                );
+            }
+            outcome => outcome.map_err(Arc::new),
+        },
     };
     waiting.outcome.send_replace(Some(outcome.clone()));
     match outcome {

@@ -1,26 +1,49 @@
-//! Requests to a token endpoint (RFC 6749).
+//! Requests to a token endpoint (RFC 6749), and its discovery (OpenID Connect, RFC 8414).
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use indexmap::IndexMap;
+use serde_json::Value;
+use tokio::sync::OnceCell;
 use url::{Url, form_urlencoded};
 
-use crate::config::{Api, OAuth, Secret, Source};
-use crate::credentials::error::{Rejection, TokenError};
-use crate::secrets::Secrets;
+use crate::config::{Api, Grant, OAuth, Secret, Source};
+use crate::credentials::cache::lifetime_of;
+use crate::credentials::error::{DiscoveryFailure, Rejection, TokenError, explanation};
+use crate::net::media_type::{FORM, JSON};
+use crate::secrets::{Secrets, suggests_secret};
 use crate::text::utf8;
-use crate::upstream::{ClientError, ClientSettings, HttpClient, Request, Response};
+use crate::upstream::{ClientError, ClientSettings, HttpClient, Request, Response, SendError};
 
-/// A lifetime beyond this is as good as none, and could overflow a clock.
-const MAX_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);
+pub enum EndpointLocation {
+    /// The discovery document may still be needed for the authorization endpoint.
+    Known { token: Url, discovery: Option<Url> },
+    /// The discovery document at this URL names it.
+    Discovered(Url),
+}
+
+impl EndpointLocation {
+    pub fn url(&self) -> &Url {
+        let (Self::Known { token: url, .. } | Self::Discovered(url)) = self;
+        url
+    }
+}
+
+/// What a discovery document names.
+struct Discovered {
+    token: Url,
+    authorization: Option<Url>,
+}
 
 pub struct TokenEndpoint {
-    pub url: Url,
+    pub location: EndpointLocation,
+    discovered: OnceCell<Discovered>,
     pub oauth: OAuth,
     pub timeout: Duration,
     pub secrets: Secrets,
@@ -35,25 +58,29 @@ pub struct Issued {
     pub lifetime: Option<Duration>,
 }
 
-#[derive(Default, Deserialize)]
-struct TokenResponse {
-    access_token: Option<String>,
-    refresh_token: Option<String>,
-    /// A number, or with some servers a string.
-    expires_in: Option<Box<RawValue>>,
-    error: Option<String>,
-    error_description: Option<String>,
-}
-
 impl TokenEndpoint {
-    pub fn new(url: Url, oauth: &OAuth, api: &Api, secrets: &Secrets) -> Result<Self, ClientError> {
+    pub fn new(location: EndpointLocation, oauth: &OAuth, api: &Api, secrets: &Secrets) -> Result<Self, ClientError> {
         // The socket leads to the service, which the token endpoint is part of only if it has the same origin.
-        let is_service = api.base_url.as_ref().is_some_and(|base| base.origin() == url.origin());
+        let is_service = api.base_url.as_ref().is_some_and(|base| base.origin() == location.url().origin());
         let settings = ClientSettings::of(api);
         let settings = if is_service { settings } else { settings.without_socket() };
         let http = HttpClient::new(&settings)?;
+        if let Grant::Password(user) = &oauth.grant {
+            secrets.keep(user.password.expose());
+        }
+        let secret_params =
+            oauth.params.iter().filter(|(name, _)| suggests_secret(name) || name.ends_with("assertion"));
+        secret_params.for_each(|(_, value)| secrets.keep(value.expose()));
         let (oauth, secrets) = (oauth.clone(), secrets.clone());
-        Ok(Self { url, oauth, timeout: api.timeout, secrets, http, secret_in_form: AtomicBool::new(false) })
+        Ok(Self {
+            location,
+            discovered: OnceCell::new(),
+            oauth,
+            timeout: api.timeout,
+            secrets,
+            http,
+            secret_in_form: AtomicBool::new(false),
+        })
     }
 
     /// The `scope` and `audience` that were configured.
@@ -65,74 +92,115 @@ impl TokenEndpoint {
             .collect()
     }
 
-    /// `secrets` are scrubbed from what the server says.
-    pub async fn request(&self, grant: &[(&str, String)], secrets: &Secrets) -> Result<Issued, TokenError> {
-        let is_about_client = |error: &TokenError| error.rejection() == Some(Rejection::Client);
-        let in_form = self.secret_in_form.load(Ordering::Relaxed);
-        match self.attempt(grant, in_form, secrets).await {
-            Err(first) if is_about_client(&first) && self.oauth.client_secret.is_some() => {
-                let other = self.attempt(grant, !in_form, secrets).await;
-                let issued = other.map_err(|other| if is_about_client(&other) { first } else { other })?;
-                self.secret_in_form.store(!in_form, Ordering::Relaxed);
-                Ok(issued)
+    pub async fn authorization_url(&self) -> Result<Option<Url>, TokenError> {
+        match (&self.oauth.authorization_url, &self.location) {
+            (None, EndpointLocation::Discovered(url) | EndpointLocation::Known { discovery: Some(url), .. }) => {
+                Ok(self.discover(url).await?.authorization.clone())
             }
-            outcome => outcome,
+            (known, _) => Ok(known.clone()),
         }
     }
 
-    async fn attempt(&self, grant: &[(&str, String)], in_form: bool, secrets: &Secrets) -> Result<Issued, TokenError> {
-        let url = || Source::Url(self.url.clone());
-        let Response { status, body, .. } = (self.http.fetch(self.prepare(grant, in_form), self.timeout).await)
-            .map_err(|error| TokenError::Unreachable { url: url(), cause: error.under_api_timeout() })?;
-        let answer: TokenResponse = serde_json::from_slice(utf8::without_mark(&body)).unwrap_or_default();
-        let secret = |text: Option<String>| text.filter(|text| !text.trim().is_empty()).map(|text| Secret::new(&text));
-        if let Some(access) = secret(answer.access_token).filter(|_| status.is_success()) {
-            let lifetime = answer.expires_in.as_deref().and_then(lifetime);
-            return Ok(Issued { access, refresh: secret(answer.refresh_token), lifetime });
+    /// It is fetched at the first need, so that a provider that is down does not stop the start.
+    async fn discover(&self, url: &Url) -> Result<&Discovered, TokenError> {
+        let fetch = async || {
+            let (status, document, _) = self.send(Request::get(url.clone())).await?;
+            if !status.is_success() {
+                return Err(DiscoveryFailure::Status(status));
+            }
+            let endpoint = |key: &str| {
+                let named = Url::parse(document[key].as_str()?).ok()?;
+                ["https", url.scheme()].contains(&named.scheme()).then_some(named)
+            };
+            let token = endpoint("token_endpoint").ok_or(DiscoveryFailure::NoEndpoint)?;
+            Ok(Discovered { token, authorization: endpoint("authorization_endpoint") })
+        };
+        let discovered = self.discovered.get_or_try_init(fetch).await;
+        discovered.map_err(|cause| TokenError::Discovery { url: Source::Url(url.clone()), cause })
+    }
+
+    /// `secrets` are scrubbed from what the server says.
+    pub async fn request(&self, grant: &[(&str, String)], secrets: &Secrets) -> Result<Issued, TokenError> {
+        let url = match &self.location {
+            EndpointLocation::Known { token, .. } => token,
+            EndpointLocation::Discovered(url) => &self.discover(url).await?.token,
+        };
+        let in_form = self.secret_in_form.load(Ordering::Relaxed);
+        let first = match self.attempt(url, grant, in_form, secrets).await {
+            Err(error) if error.rejection() == Some(Rejection::Client) && self.oauth.client_secret.is_some() => error,
+            outcome => return outcome,
+        };
+        match self.attempt(url, grant, !in_form, secrets).await {
+            Ok(issued) => {
+                self.secret_in_form.store(!in_form, Ordering::Relaxed);
+                Ok(issued)
+            }
+            Err(second) if second.to_string() == first.to_string() => Err(first),
+            Err(second) if in_form => {
+                Err(TokenError::RejectedTwice { in_header: second.into(), in_form: first.into() })
+            }
+            Err(second) => Err(TokenError::RejectedTwice { in_header: first.into(), in_form: second.into() }),
+        }
+    }
+
+    async fn attempt(
+        &self,
+        url: &Url,
+        grant: &[(&str, String)],
+        in_form: bool,
+        secrets: &Secrets,
+    ) -> Result<Issued, TokenError> {
+        let (status, answer, body) = (self.send(self.prepare(url, grant, in_form)).await)
+            .map_err(|cause| TokenError::Unreachable { url: Source::Url(url.clone()), cause })?;
+        let secret = |key: &str| answer[key].as_str().filter(|text| !text.trim().is_empty()).map(Secret::new);
+        if let Some(access) = secret("access_token").filter(|_| status.is_success()) {
+            return Ok(Issued {
+                access,
+                refresh: secret("refresh_token"),
+                lifetime: lifetime_of(&answer["expires_in"]),
+            });
         }
         // Some servers report an error with 200, so the code counts for more than the status.
-        let kind = match (answer.error.as_deref(), status.as_u16()) {
+        let kind = match (answer["error"].as_str(), status.as_u16()) {
             (Some("invalid_grant"), _) => Rejection::Grant,
             (Some("invalid_scope" | "invalid_target" | "unsupported_grant_type"), _) => Rejection::Other,
             (Some(_), 200) | (_, 400 | 401 | 403 | 422) => Rejection::Client,
             _ => Rejection::Other,
         };
-        let said = [answer.error, answer.error_description].into_iter().flatten().collect::<Vec<_>>().join(": ");
-        let said = if said.is_empty() { "no access token".to_owned() } else { said.replace(char::is_control, " ") };
-        Err(TokenError::Rejected {
-            url: url(),
-            status,
-            kind,
-            explanation: secrets.scrub(&said).chars().take(500).collect(),
-        })
+        // A success in a form that we do not know may hold a token.
+        let is_refusal = !status.is_success() || answer["error"].is_string();
+        let explanation = if is_refusal { explanation(&body, secrets) } else { "no access token".to_owned() };
+        Err(TokenError::Rejected { url: Source::Url(url.clone()), status, kind, explanation })
     }
 
-    fn prepare(&self, grant: &[(&str, String)], in_form: bool) -> Request {
-        let OAuth { client_id, client_secret, .. } = &self.oauth;
-        let mut request = Request { method: http::Method::POST, ..Request::get(self.url.clone()) };
-        let mut form = form_urlencoded::Serializer::new(String::new());
-        form.extend_pairs(grant);
-        match client_secret {
-            Some(secret) if !in_form => {
+    /// The status, and the body both as JSON and as it came.
+    async fn send(&self, mut request: Request) -> Result<(StatusCode, Value, Bytes), SendError> {
+        request.headers.insert(ACCEPT, HeaderValue::from_static(JSON));
+        let response = self.http.fetch(request, self.timeout).await;
+        let Response { status, body, .. } = response.map_err(SendError::under_api_timeout)?;
+        Ok((status, serde_json::from_slice(utf8::without_mark(&body)).unwrap_or_default(), body))
+    }
+
+    fn prepare(&self, url: &Url, grant: &[(&str, String)], in_form: bool) -> Request {
+        let OAuth { client_id, client_secret, params, .. } = &self.oauth;
+        let mut fields: IndexMap<_, _> = grant.iter().map(|(name, value)| (*name, value.as_str())).collect();
+        let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static(FORM))]);
+        match (client_id, client_secret) {
+            (Some(id), Some(secret)) if !in_form => {
                 let encoded = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-                let login = STANDARD.encode(format!("{}:{}", encoded(client_id), encoded(secret.expose())));
+                let login = STANDARD.encode(format!("{}:{}", encoded(id), encoded(secret.expose())));
                 self.secrets.keep(&login);
-                request.headers.extend(format!("Basic {login}").try_into().ok().map(|login| (AUTHORIZATION, login)));
+                headers.extend(format!("Basic {login}").try_into().ok().map(|login| (AUTHORIZATION, login)));
             }
-            secret => {
-                form.append_pair("client_id", client_id);
-                form.extend_pairs(secret.as_ref().map(|secret| ("client_secret", secret.expose())));
+            (id, secret) => {
+                fields.extend(id.as_deref().map(|id| ("client_id", id)));
+                fields.extend(secret.as_ref().map(|secret| ("client_secret", secret.expose())));
             }
         }
-        request.headers.insert(ACCEPT, http::HeaderValue::from_static("application/json"));
-        request.headers.insert(CONTENT_TYPE, http::HeaderValue::from_static("application/x-www-form-urlencoded"));
-        Request { body: Some(form.finish().into()), ..request }
+        // A login and its renewal are two grants, so no one `grant_type` can replace theirs.
+        let params = params.iter().filter(|(name, _)| *name != "grant_type" || self.oauth.grant != Grant::Login);
+        fields.extend(params.map(|(name, value)| (name.as_str(), value.expose())));
+        let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        Request { method: Method::POST, url: url.clone(), headers, body: Some(form.into()) }
     }
-}
-
-/// Zero means no expiry to the servers that send it.
-fn lifetime(seconds: &RawValue) -> Option<Duration> {
-    let seconds = seconds.get().trim_matches(['"', ' ']).parse().ok()?;
-    let lifetime = Duration::try_from_secs_f64(seconds).ok().filter(|lifetime| !lifetime.is_zero())?;
-    Some(lifetime.min(MAX_LIFETIME))
 }

@@ -1,4 +1,4 @@
-//! OAuth clients: client credentials, saved logins, and token exchange.
+//! OAuth clients: client credentials, passwords, saved logins and token exchange.
 
 mod endpoint;
 mod login;
@@ -9,22 +9,22 @@ use std::time::{Duration, SystemTime};
 
 use url::Url;
 
-use self::endpoint::TokenEndpoint;
-pub use self::login::{Login, LoginAttempt, LoginError};
+use self::endpoint::{EndpointLocation, TokenEndpoint};
+pub use self::login::{BrowserLogin, LoginAttempt, LoginError};
 use self::saved::SavedLogin;
 use super::cache::Token;
 use super::error::{SetupProblem, TokenError};
 use super::placement::Placement;
 use super::provider::Setup;
-use crate::config::{Api, Grant, OAuth, Secret, Setting, Source};
-use crate::openapi::{Description, SchemeKind, SecurityScheme};
+use crate::config::{Api, Grant, OAuth, Secret, Setting, Source, User};
+use crate::openapi::{Description, OAuthUrls, SchemeKind, SecurityScheme};
 
+const DISCOVERY_PATH: &str = "/.well-known/openid-configuration";
 /// How long an exchanged token is kept where its issuer names no lifetime.
 const EXCHANGED_TTL: Duration = Duration::from_secs(300);
 
 pub struct OAuthClient {
     endpoint: TokenEndpoint,
-    authorization_url: Option<Url>,
     saved: Option<SavedLogin>,
 }
 
@@ -37,40 +37,48 @@ impl OAuthClient {
         setup: Setup,
     ) -> Result<Self, SetupProblem> {
         let Setup { api, description, secrets, .. } = setup;
-        let (token_url, authorization_url) = match scheme.map(|scheme| &scheme.kind) {
-            Some(SchemeKind::OAuth { token_url, authorization_url }) => {
-                (token_url.as_ref(), authorization_url.as_ref())
-            }
-            _ => (None, None),
-        };
+        let none = OAuthUrls::default();
+        let urls = if let Some(SchemeKind::OAuth(urls)) = scheme.map(|scheme| &scheme.kind) { urls } else { &none };
         let source = description.source.as_ref().and_then(Source::url);
         let server = server(api, description, source);
         let resolve = |text: &String| {
             let url = Url::options().base_url(server.as_ref()).parse(text).ok()?;
             <Url as Setting>::parse(url.as_str()).ok()
         };
-        let authorization_url = oauth.authorization_url.clone().or_else(|| resolve(authorization_url?));
-        let url = oauth.token_url.clone().or_else(|| resolve(token_url?)).ok_or(SetupProblem::NoTokenUrl)?;
         // Whoever can change a description on the web could otherwise collect the client's secret.
-        let is_known = source.into_iter().chain(&api.base_url).any(|known| known.origin() == url.origin());
-        if oauth.token_url.is_none() && source.is_some() && !is_known {
-            return Err(SetupProblem::ForeignTokenUrl(url));
-        }
-        let endpoint = TokenEndpoint::new(url, oauth, api, secrets)?;
+        let is_foreign = |url: &Url| {
+            source.is_some() && !source.into_iter().chain(&api.base_url).any(|known| known.origin() == url.origin())
+        };
+        let described = flow_url(urls, &oauth.grant).or(urls.token.as_ref()).and_then(resolve);
+        let discovery = oauth.issuer.as_ref().map(discovery_url).or_else(|| resolve(urls.discovery.as_ref()?));
+        let location = match (oauth.token_url.clone(), described.filter(|_| oauth.issuer.is_none()), discovery) {
+            (Some(token), _, discovery) => EndpointLocation::Known { token, discovery },
+            (None, Some(token), _) if is_foreign(&token) => return Err(SetupProblem::ForeignTokenUrl(token)),
+            (None, Some(token), discovery) => EndpointLocation::Known { token, discovery },
+            (None, None, Some(url)) if oauth.issuer.is_none() && is_foreign(&url) => {
+                return Err(SetupProblem::ForeignIssuer(url.as_str().trim_end_matches(DISCOVERY_PATH).to_owned()));
+            }
+            (None, None, Some(url)) => EndpointLocation::Discovered(url),
+            (None, None, None) => return Err(SetupProblem::NoTokenUrl),
+        };
+        let described = urls.authorization.as_ref().filter(|_| oauth.issuer.is_none()).and_then(resolve);
+        let authorization_url = oauth.authorization_url.clone().or(described);
+        let endpoint = TokenEndpoint::new(location, &OAuth { authorization_url, ..oauth.clone() }, api, secrets)?;
         let saved = (oauth.grant == Grant::Login).then(|| SavedLogin::new(name, &endpoint)).transpose()?;
-        Ok(Self { endpoint, authorization_url, saved })
+        Ok(Self { endpoint, saved })
     }
 
-    pub fn exchanges(&self) -> bool {
-        self.endpoint.oauth.grant == Grant::Exchange
+    pub fn grant(&self) -> &Grant {
+        &self.endpoint.oauth.grant
     }
 
-    pub fn token_url(&self) -> &Url {
-        &self.endpoint.url
+    /// The token endpoint, or else the document that names it.
+    pub fn url(&self) -> &Url {
+        self.endpoint.location.url()
     }
 
-    pub fn login(self: &Arc<Self>) -> Option<Login> {
-        Some(Login { saved: self.saved.clone()?, client: self.clone() })
+    pub fn login(self: &Arc<Self>) -> Option<BrowserLogin> {
+        Some(BrowserLogin { saved: self.saved.clone()?, client: self.clone() })
     }
 
     /// `subject` is the caller's token to exchange, and `refused` the last token that the service refused.
@@ -91,13 +99,34 @@ impl OAuthClient {
                 ("subject_token", subject.expose().to_owned()),
                 ("subject_token_type", "urn:ietf:params:oauth:token-type:access_token".to_owned()),
             ]);
+        } else if let Grant::Password(User { name, password }) = self.grant() {
+            let fields = [("grant_type", "password"), ("username", name), ("password", password.expose())];
+            grant.extend(fields.map(|(name, value)| (name, value.to_owned())));
         } else {
             grant.push(("grant_type", "client_credentials".to_owned()));
         }
         let asked_at = SystemTime::now();
         let issued = self.endpoint.request(&grant, &secrets).await?;
-        Token::new(issued.access, asked_at, issued.lifetime.or(subject.map(|_| EXCHANGED_TTL)), placement)
+        let token = Token::new(issued.access, asked_at, issued.lifetime.or(subject.map(|_| EXCHANGED_TTL)), placement)?;
+        Ok(if matches!(self.grant(), Grant::Password(_)) { token.in_session(Arc::default()) } else { token })
     }
+}
+
+/// The token endpoint of the flow that a grant belongs to.
+pub fn flow_url<'a>(urls: &'a OAuthUrls, grant: &Grant) -> Option<&'a String> {
+    match grant {
+        Grant::ClientCredentials | Grant::Exchange => urls.client_credentials.as_ref(),
+        Grant::Login => urls.authorization_code.as_ref(),
+        Grant::Password(_) => urls.password.as_ref(),
+    }
+}
+
+fn discovery_url(issuer: &Url) -> Url {
+    let mut url = issuer.clone();
+    if !issuer.path().contains("/.well-known/") {
+        url.set_path(&format!("{}{DISCOVERY_PATH}", issuer.path().trim_end_matches('/')));
+    }
+    url
 }
 
 /// What a relative address is relative to.

@@ -47,8 +47,16 @@ impl SavedLogin {
         let folder = folders::state().ok_or(SetupProblem::NoStateFolder)?;
         let mut scopes = endpoint.oauth.scopes.clone();
         scopes.sort();
-        let identity =
-            serde_json::json!([name, endpoint.url.as_str(), endpoint.oauth.client_id, scopes, endpoint.oauth.audience]);
+        let mut identity = serde_json::json!([
+            name,
+            endpoint.location.url().as_str(),
+            endpoint.oauth.client_id,
+            scopes,
+            endpoint.oauth.audience
+        ]);
+        if let Some((fields, resource)) = identity.as_array_mut().zip(endpoint.oauth.params.get("resource")) {
+            fields.push(resource.expose().into());
+        }
         let hash = URL_SAFE_NO_PAD.encode(&digest(&SHA256, identity.to_string().as_bytes()).as_ref()[..12]);
         let label = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         Ok(Self { path: folder.join("logins").join(format!("{label}-{hash}.json")), name })
@@ -163,6 +171,11 @@ impl LoginFile {
 
     fn token(&self, placement: &Placement) -> Result<Token, TokenError> {
         let obtained_at = UNIX_EPOCH.checked_add(Duration::from_secs(self.obtained_at)).unwrap_or(UNIX_EPOCH);
-        Token::new(Secret::new(&self.access_token), obtained_at, self.expires_in.map(Duration::from_secs), placement)
+        Ok(Token::new(
+            Secret::new(&self.access_token),
+            obtained_at,
+            self.expires_in.map(Duration::from_secs),
+            placement,
+        )?)
     }
 }

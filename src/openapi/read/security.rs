@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Reader;
 use super::parameters::location_named;
 use crate::openapi::document::{Member, Node};
-use crate::openapi::{Location, Requirement, SchemeKind, SecurityScheme};
+use crate::openapi::{Location, OAuthUrls, Requirement, SchemeKind, SecurityScheme};
 
 pub fn requirements(list: Node<'_>) -> Arc<[Requirement]> {
     let requirements = list.one_or_many().map(|requirement| Requirement {
@@ -44,10 +44,22 @@ fn kind(scheme: Node<'_>) -> Option<SchemeKind> {
             SchemeKind::ApiKey { location, name: name.trim().to_owned() }
         }
         ("oauth2" | "openidconnect", _) => {
-            // Swagger has one flow, in the scheme itself.
-            let flows = || scheme.get("flows").each_entry().map(|(_, flow)| flow).chain([scheme]);
-            let url = |key| flows().find_map(|flow| Some(flow.get(key)?.as_str()?.into_owned()));
-            SchemeKind::OAuth { token_url: url("tokenUrl"), authorization_url: url("authorizationUrl") }
+            // Swagger has one flow, in the scheme itself, and other names for two of them.
+            let own = (scheme.get("flow").text().into(), scheme);
+            let flows: Vec<_> = scheme.get("flows").each_entry().chain([own]).collect();
+            let url = |names: &[&str], key| {
+                let mut named = flows.iter().filter(|(name, _)| names.is_empty() || names.contains(&&**name));
+                named.find_map(|(_, flow)| Some(flow.get(key)?.as_str()?.into_owned()))
+            };
+            let code = ["authorizationCode", "accessCode"];
+            SchemeKind::OAuth(OAuthUrls {
+                client_credentials: url(&["clientCredentials", "application"], "tokenUrl"),
+                password: url(&["password"], "tokenUrl"),
+                authorization_code: url(&code, "tokenUrl"),
+                token: url(&[], "tokenUrl"),
+                authorization: url(&code, "authorizationUrl").or_else(|| url(&[], "authorizationUrl")),
+                discovery: url(&[], "openIdConnectUrl").or_else(|| url(&[], "oauth2MetadataUrl")),
+            })
         }
         ("mutualtls", _) => SchemeKind::MutualTls,
         _ => return None,
