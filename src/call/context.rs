@@ -1,4 +1,4 @@
-//! CallerContext is calling, and which tools they see. Listing, searching and calling all ask here, so they cannot disagree.
+//! Who is calling, and which tools they see. Listing, searching and calling all ask here, so they cannot disagree.
 
 use std::sync::Arc;
 

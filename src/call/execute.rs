@@ -94,7 +94,9 @@ pub async fn send(
         reply = files::streamed(reply, &saved, &authorization.secrets);
     }
     reply.note_headers(&operation.reply_headers, &authorization.secrets);
-    note.into_iter().for_each(|note| reply.note(note));
+    if let Some(note) = note {
+        reply.note(note);
+    }
     if *takes_etags {
         reply.note_etag(&authorization.secrets);
     }

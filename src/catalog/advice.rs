@@ -27,7 +27,7 @@ impl Catalog {
     /// How each repair is reported, with the operations that got it.
     pub fn repairs(&self) -> Vec<(&'static str, Vec<&str>)> {
         let generated = self.tools.iter().filter_map(Tool::endpoint);
-        let in_steps = self.tools.iter().filter_map(Tool::workflow).flat_map(|workflow| workflow.endpoints());
+        let in_steps = self.tools.iter().filter_map(Tool::workflow).flat_map(super::Workflow::endpoints);
         let used: IndexMap<_, _> = generated.chain(in_steps).map(|it| (it.name(), it.quirks())).collect();
         let with = |quirk| used.iter().filter(|(_, quirks)| quirks.has(quirk)).map(|(name, _)| *name).collect();
         let all = Quirk::ALL.into_iter().map(|(quirk, report)| (report, with(quirk)));

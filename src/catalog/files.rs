@@ -142,7 +142,7 @@ impl Payload<'_> {
         match self.format {
             Format::File => find_files(value, &mut found),
             Format::Text => {
-                found.extend(is_reference(value).then_some(FileReference { value, target: FileTarget::Text }))
+                found.extend(is_reference(value).then_some(FileReference { value, target: FileTarget::Text }));
             }
             Format::Multipart => {
                 for (name, field) in value.as_object_mut().into_iter().flatten() {
@@ -186,7 +186,9 @@ fn find_base64<'v>(shapes: &[Shape<'_>], value: &'v mut Value, found: &mut Vec<F
         }
         Value::Array(items) => {
             let shapes = with_branches(shapes.iter().filter_map(|shape| Some(shape.items.as_ref()?.read())).collect());
-            items.iter_mut().for_each(|item| find_base64(&shapes, item, found));
+            for item in items {
+                find_base64(&shapes, item, found);
+            }
         }
         _ => {}
     }

@@ -18,11 +18,11 @@ pub fn sketch(shape: &Shape<'_>, budget: usize) -> Value {
     let mut deepest = Value::Null;
     for levels in 1..=MAX_DEPTH {
         let mut sketcher = Sketcher { remaining: budget };
-        let sketched = sketcher.sketch(shape, levels, MAX_WRAPPERS);
-        if sketcher.remaining == 0 || sketched == deepest {
-            return if levels == 1 { sketched } else { deepest };
+        let sketch = sketcher.sketch(shape, levels, MAX_WRAPPERS);
+        if sketcher.remaining == 0 || sketch == deepest {
+            return if levels == 1 { sketch } else { deepest };
         }
-        deepest = sketched;
+        deepest = sketch;
     }
     deepest
 }

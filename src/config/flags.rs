@@ -14,6 +14,7 @@ use super::{ConfigError, Dialect, Mode, Rate, Secret, Selector, Source, file, va
 
 #[derive(Clone, Debug, Default)]
 #[cfg_attr(feature = "cli", derive(clap::Args))]
+#[expect(clippy::struct_excessive_bools, reason = "each is a switch on the command line")]
 pub struct Flags {
     /// The descriptions. Each command takes them in its own way.
     #[cfg_attr(feature = "cli", arg(skip))]

@@ -222,7 +222,7 @@ fn add_apis(apis: &mut IndexMap<String, ApiSection>, flags: &Flags) -> Result<()
     match (flags.specs.as_slice(), apis.len(), apis.first_mut()) {
         ([spec], 1, Some((_, only))) => only.spec = Some(spec.clone()),
         ([], 0, _) if !flags.mappings.is_empty() => {
-            _ = apis.insert(api::DEFAULT_NAME.to_owned(), ApiSection::default())
+            _ = apis.insert(api::DEFAULT_NAME.to_owned(), ApiSection::default());
         }
         ([], 0, _) => {
             let Some(path) = &flags.config else { return Err(ConfigError::NoApi) };

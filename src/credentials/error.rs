@@ -157,13 +157,13 @@ impl CredentialError {
 #[derive(Debug, thiserror::Error)]
 pub enum TokenError {
     #[error("the token endpoint {url} gave no usable answer: {cause}")]
-    Unreachable { url: Source, cause: SendError },
+    Unreachable { url: Source, cause: Box<SendError> },
     #[error("the token endpoint {url} answered {status} with {explanation}")]
     Rejected { url: Source, status: StatusCode, kind: Rejection, explanation: String },
     #[error("{in_header}, to the client's secret in a Basic header; and with the secret in the form, {in_form}")]
     RejectedTwice { in_header: Box<Self>, in_form: Box<Self> },
     #[error("the OpenID configuration at {url} {cause}")]
-    Discovery { url: Source, cause: DiscoveryFailure },
+    Discovery { url: Source, cause: Box<DiscoveryFailure> },
     #[error("the login by `{operation}` {cause}")]
     Login { operation: String, cause: LoginFailure },
     #[error("the `command` {} {cause}", program.display())]

@@ -163,7 +163,9 @@ impl Provider {
             CredentialSource::Header(name) => self.sent_in(name, caller).ok(),
             CredentialSource::Issued(..) | CredentialSource::Aws(_) => self.placement.place("placeholder").ok(),
         };
-        placed.iter().for_each(|placed| placed.add_to(authorization));
+        if let Some(placed) = placed {
+            placed.add_to(authorization);
+        }
     }
 
     /// Drops a token that the service has refused, so that the next call fetches another.

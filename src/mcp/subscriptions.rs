@@ -72,7 +72,7 @@ impl Watch {
             (&self.connection.outbox, &self.context, !before.comparable, &before.context);
         let notify = |method, uri| {
             outbox
-                .push_notification(Frame::notification(method, &NotificationParams { meta, uri, notifications: None }))
+                .push_notification(Frame::notification(method, &NotificationParams { meta, uri, notifications: None }));
         };
         let tools = |context| self.dispatcher.pages().digest(context, revision);
 

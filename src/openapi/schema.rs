@@ -28,7 +28,10 @@ pub struct Schema {
 enum Root {
     At(NodeId),
     /// An object made of Swagger's `formData` or `body` parameters, and of the schemas that it extends.
-    Fields(Arc<(Vec<(String, NodeId)>, Vec<NodeId>)>),
+    Fields {
+        fields: Arc<[(String, NodeId)]>,
+        bases: Arc<[NodeId]>,
+    },
 }
 
 /// Where a schema stands in a request body, which decides the repairs that it gets.
@@ -49,7 +52,11 @@ impl Schema {
     }
 
     pub(super) fn of_fields(files: &Arc<Files>, fields: Vec<(String, NodeId)>, bases: Vec<NodeId>) -> Self {
-        Self { files: Arc::clone(files), root: Root::Fields(Arc::new((fields, bases))), usage: Usage::Body }
+        Self {
+            files: Arc::clone(files),
+            root: Root::Fields { fields: fields.into(), bases: bases.into() },
+            usage: Usage::Body,
+        }
     }
 
     /// A schema that stands alone. Its references point within it.
@@ -65,10 +72,9 @@ impl Schema {
     }
 
     pub fn read<'a>(&'a self, meter: &'a Meter) -> Shape<'a> {
-        let Root::Fields(parts) = &self.root else {
+        let Root::Fields { fields, bases } = &self.root else {
             return self.root(meter).map(|root| root.read()).unwrap_or_default();
         };
-        let (fields, bases) = &**parts;
         let mut bases = bases.iter().filter_map(|id| self.files.node(*id, meter));
         let base = bases.next().map(|first| SchemaRef {
             others: bases.collect(),

@@ -87,8 +87,8 @@ impl Receiving<'_> {
         is_compressed: bool,
         destination: Destination,
     ) -> Result<Saved, BodyError> {
-        let (queue, receiver) = mpsc::channel(QUEUE_LENGTH);
-        let (secrets, reader) = (self.secrets.clone(), QueueReader { receiver, chunk: Some(Bytes::new()) });
+        let (queue, queued) = mpsc::channel(QUEUE_LENGTH);
+        let (secrets, reader) = (self.secrets.clone(), QueueReader { receiver: queued, chunk: Some(Bytes::new()) });
         let writing = tokio::task::spawn_blocking(move || {
             destination.write(decompressed(BufReader::new(reader), is_compressed), &secrets)
         });

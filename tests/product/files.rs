@@ -124,7 +124,7 @@ async fn a_mapped_tool_uploads_and_saves() {
 
 #[tokio::test]
 async fn a_kept_result_can_be_uploaded_and_saved() {
-    let (store, rows) = (Store::new(), Value::from_iter((0..1000).map(|id| json!({"id": id}))));
+    let (store, rows) = (Store::new(), (0..1000).map(|id| json!({"id": id})).collect::<Value>());
     let mut client = store.client("result_budget: 1000").await;
     store.api.next(Reply::json(&rows)).next(Reply::json(&rows));
     let whole = client.call("get_file", json!({})).await.texts().join("\n");
@@ -134,7 +134,7 @@ async fn a_kept_result_can_be_uploaded_and_saved() {
     client.call("put_file", json!({"body": {"handle": whole}})).await.ok();
     assert_eq!(store.api.last().json(), rows);
     client.call("put_file", json!({"body": {"handle": ids}})).await.ok();
-    assert_eq!(store.api.last().json(), Value::from_iter(0..1000));
+    assert_eq!(store.api.last().json(), (0..1000).collect::<Value>());
     client.call("put_file", json!({"body": {"handle": "res_0"}})).await.error().has("expired");
 
     client.call("read_result", json!({"handle": whole, "save": "rows.json"})).await.ok();

@@ -45,8 +45,8 @@ pub async fn describe(
         return Ok(description);
     }
     if loaded.is_ok() {
-        let fetched = fetcher.fetched.into_inner().unwrap_or_else(PoisonError::into_inner);
-        if let Err(error) = copy.write(&fetched) {
+        let files = fetcher.fetched.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if let Err(error) = copy.write(&files) {
             tracing::debug!("no copy of {source} is kept: {error}");
         }
     }

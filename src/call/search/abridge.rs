@@ -35,7 +35,9 @@ pub fn abridge(schema: &mut Value, budget: usize) -> bool {
         return false;
     }
     let originals: Vec<Value> = properties(schema).into_iter().map(|property| property.clone()).collect();
-    properties(schema).into_iter().for_each(|property| reduce(property, DETAILS[0]));
+    for property in properties(schema) {
+        reduce(property, DETAILS[0]);
+    }
     let mut used = size(schema);
     for detail in DETAILS {
         for (shown, original) in properties(schema).into_iter().zip(&originals) {
@@ -103,7 +105,9 @@ fn reduce_below(schema: &mut Map<String, Value>, detail: Detail) {
                 named.values_mut().for_each(|property| reduce(property, deeper));
             }
             (keyword, value) => {
-                wrapped(keyword, value).into_iter().for_each(|inner| reduce(inner, detail));
+                for inner in wrapped(keyword, value) {
+                    reduce(inner, detail);
+                }
                 // Branches that are not opened all look the same.
                 if let ("anyOf", Value::Array(branches)) = (keyword, value) {
                     branches.dedup();

@@ -15,7 +15,9 @@ pub fn clear(schema: &Value, arguments: &mut Value) -> Vec<String> {
 
 fn visit(schemas: &[&Value], value: &mut Value, path: &str, removed: &mut Vec<String>) {
     let mut applicable = Vec::new();
-    schemas.iter().for_each(|schema| add_applicable(schema, value, &mut applicable));
+    for schema in schemas {
+        add_applicable(schema, value, &mut applicable);
+    }
     let below = |keyword| applicable.iter().filter_map(|schema| schema.get(keyword)).collect::<Vec<_>>();
     let is_container = |value: &Value| value.is_array() || value.is_object();
     match value {

@@ -171,13 +171,13 @@ impl Mappings {
     }
 
     fn add_resource(&mut self, context: ApiContext<'_>, resource: mapping::Resource) -> Result<(), MappingError> {
-        let mapping::Resource { name, place, uri, description, media_type, content } = resource;
+        let mapping::Resource { name, place, uri, description, media_type, .. } = resource;
         if self.resources.iter().any(|other| other.uri.text == uri.text) {
             return Err(DefinitionError::DuplicateResource(uri.text).at(&place));
         }
         let names = context.names(&name);
         let name = names.first().cloned().unwrap_or_default();
-        let (attributes, content) = match content {
+        let (attributes, source) = match resource.content {
             ResourceContent::File(file) => (
                 ToolAttributes { names, tags: Vec::new(), method: None, path: None, effect: Effect::Read },
                 ResourceSource::File(file),
@@ -190,7 +190,15 @@ impl Mappings {
         if !attributes.effect.is_read() {
             return Err(DefinitionError::ResourceWrites(name).at(&place));
         }
-        self.resources.push(Resource { name, uri, description, media_type, api: context.api, attributes, content });
+        self.resources.push(Resource {
+            name,
+            uri,
+            description,
+            media_type,
+            api: context.api,
+            attributes,
+            content: source,
+        });
         Ok(())
     }
 

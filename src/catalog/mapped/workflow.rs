@@ -211,7 +211,7 @@ fn payload(variant: &BodyVariant, value: Value) -> Result<Payload<'_>, StepValue
         (format @ Format::Json, _) | (format @ (Format::Form | Format::Multipart | Format::File), Value::Object(_)) => {
             format
         }
-        _ => return Err(StepValuesError::UnfitBody(media_type.to_string())),
+        _ => return Err(StepValuesError::UnfitBody(media_type.clone())),
     };
     Ok(Payload { files: files.into(), ..Payload::new(content, media_type, format, value) })
 }

@@ -19,6 +19,7 @@ const LENGTH_PENALTY: f32 = 0.5;
 type Field = HashMap<Term, f32>;
 
 /// What ranking asks of a tool besides its terms.
+#[expect(clippy::struct_excessive_bools, reason = "each is a separate signal for ranking")]
 pub struct IndexedTool {
     pub api: ApiId,
     pub links: Links,

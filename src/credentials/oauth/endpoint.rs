@@ -116,7 +116,7 @@ impl TokenEndpoint {
             Ok(Discovered { token, authorization: endpoint("authorization_endpoint") })
         };
         let discovered = self.discovered.get_or_try_init(fetch).await;
-        discovered.map_err(|cause| TokenError::Discovery { url: Source::Url(url.clone()), cause })
+        discovered.map_err(|cause| TokenError::Discovery { url: Source::Url(url.clone()), cause: Box::new(cause) })
     }
 
     /// `secrets` are scrubbed from what the server says.
@@ -151,7 +151,7 @@ impl TokenEndpoint {
         secrets: &Secrets,
     ) -> Result<Issued, TokenError> {
         let (status, answer, body) = (self.send(self.prepare(url, grant, in_form)).await)
-            .map_err(|cause| TokenError::Unreachable { url: Source::Url(url.clone()), cause })?;
+            .map_err(|cause| TokenError::Unreachable { url: Source::Url(url.clone()), cause: Box::new(cause) })?;
         let secret = |key: &str| answer[key].as_str().filter(|text| !text.trim().is_empty()).map(Secret::new);
         if let Some(access) = secret("access_token").filter(|_| status.is_success()) {
             return Ok(Issued {

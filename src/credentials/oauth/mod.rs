@@ -52,9 +52,10 @@ impl OAuthClient {
         let described = flow_url(urls, &oauth.grant).or(urls.token.as_ref()).and_then(resolve);
         let discovery = oauth.issuer.as_ref().map(discovery_url).or_else(|| resolve(urls.discovery.as_ref()?));
         let location = match (oauth.token_url.clone(), described.filter(|_| oauth.issuer.is_none()), discovery) {
-            (Some(token), _, discovery) => EndpointLocation::Known { token, discovery },
             (None, Some(token), _) if is_foreign(&token) => return Err(SetupProblem::ForeignTokenUrl(token)),
-            (None, Some(token), discovery) => EndpointLocation::Known { token, discovery },
+            (Some(token), _, discovery) | (None, Some(token), discovery) => {
+                EndpointLocation::Known { token, discovery }
+            }
             (None, None, Some(url)) if oauth.issuer.is_none() && is_foreign(&url) => {
                 return Err(SetupProblem::ForeignIssuer(url.as_str().trim_end_matches(DISCOVERY_PATH).to_owned()));
             }

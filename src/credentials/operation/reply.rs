@@ -115,8 +115,8 @@ fn field<'a>(reply: &'a Value, names: &[&str], fits: impl Fn(&Value) -> bool) ->
     for _ in 0..MAX_DEPTH {
         let members = level.iter().filter_map(|value| value.as_object()).flatten();
         let members: Vec<_> = members.map(|(name, value)| (normalized(name), value)).collect();
-        let named = |wanted: &&str| members.iter().find(|(name, value)| name == wanted && fits(value));
-        if let Some((_, value)) = names.iter().find_map(named) {
+        let member = |wanted: &&str| members.iter().find(|(name, value)| name == wanted && fits(value));
+        if let Some((_, value)) = names.iter().find_map(member) {
             return Some(value);
         }
         let entered = members.into_iter().filter(|(name, _)| !name.contains("refresh") && !name.contains("srf"));

@@ -133,7 +133,7 @@ impl Compiler<'_> {
             let is_in = |keywords: &str| keywords.split(' ').any(|keyword| keyword == key.value);
             match &node.value {
                 YamlNode::Map(named) if is_in(OF_NAMES) => {
-                    named.values().try_for_each(|one| self.check_keywords(one))?
+                    named.values().try_for_each(|one| self.check_keywords(one))?;
                 }
                 YamlNode::Text(dialect)
                     if key.value == "$schema" && !dialect.contains("json-schema.org/draft/2020-12/") =>

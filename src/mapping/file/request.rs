@@ -42,7 +42,7 @@ impl Compiler<'_> {
         for (name, node) in &request.headers {
             match (self.source.header_name(name)?.as_str(), &node.value) {
                 ("content-type", YamlNode::Text(text)) if !text.contains("{{") => {
-                    media_type = Some(node.with(text.trim()))
+                    media_type = Some(node.with(text.trim()));
                 }
                 ("content-type", _) => return Err(self.source.error(node, "`Content-Type` is plain text")),
                 _ => {

@@ -40,7 +40,7 @@ impl<'a> Reader<'a> {
                 match location_named(&location) {
                     _ if location.trim().eq_ignore_ascii_case("body") => bodies.push(node),
                     _ if name.trim().is_empty() => {
-                        self.warnings.push("a parameter with no name is left out".to_owned())
+                        self.warnings.push("a parameter with no name is left out".to_owned());
                     }
                     Some(Location::Header) if name.eq_ignore_ascii_case("accept") => {
                         declared.accept = media_types(node);

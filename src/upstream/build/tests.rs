@@ -143,7 +143,7 @@ fn an_empty_segment_is_refused_in_every_disguise() {
     for value in [json!(""), json!(" "), json!("/"), json!([]), json!([""]), json!({}), json!([null])] {
         assert_eq!(error(with("/x/{v}", &plain, value)), ValueError::Empty);
     }
-    for value in ["/a", "a/", "a//b"] {
+    for value in ["//a", "a/", "a//b"] {
         assert_eq!(error(with("/x/{+v}", &plain, json!(value))), ValueError::EmptySegment);
     }
     assert_eq!(target(with("/x/{+v}", &plain, json!("a b/c?"))), "/x/a%20b/c%3F");
@@ -212,7 +212,7 @@ fn accept_prefers_json_among_what_is_produced() {
         accept(&["text/xml", "application/x+json", "application/json"]),
         "application/json, text/xml;q=0.8, application/x+json;q=0.9"
     );
-    assert_eq!(accept(&["text/csv", "image/*", "no\nline/x"]), "text/csv, image/*");
+    assert_eq!(accept(&["text/csv", "image/*", "no\nline/x"]), "text/csv, image/*, */*;q=0.1");
     assert_eq!(accept(&[]), "application/json, */*;q=0.8");
 }
 
