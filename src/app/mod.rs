@@ -14,6 +14,7 @@ use crate::config::{Api, Config, ConfigError, Flags};
 use crate::mapping;
 use crate::openapi::{Description, Finding, LoadError, Severity};
 use crate::secrets::Secrets;
+use crate::store::StoreError;
 use crate::upstream::{ServerError, UpstreamError};
 
 /// Stands in for a server that is not known. RFC 6761 keeps the name from ever resolving.
@@ -27,6 +28,8 @@ pub enum StartError {
     Load(#[from] LoadError),
     #[error(transparent)]
     Generation(#[from] GenerationError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
 }
 
 /// What a configuration serves, read once.

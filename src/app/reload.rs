@@ -57,6 +57,7 @@ impl Reloader {
         watcher.watch(descriptions.iter().flat_map(|description| &description.files));
         let fetched = config.apis.keys().map(|name| (name.clone(), Instant::now())).collect();
         let generation = Generation::new(config, &descriptions, &state)?;
+        generation.store().open_if_required().await?;
         watcher.watch(&generation.catalog().mappings.files);
         announce(&generation);
         Ok(Self {
@@ -164,6 +165,7 @@ impl Reloader {
             return Ok(None);
         }
         let generation = Generation::new(config, &descriptions, serving.state()).map_err(StartError::from)?;
+        generation.store().open_if_required().await.map_err(StartError::from)?;
         self.stale.clear();
         Ok(Some(generation))
     }

@@ -17,6 +17,7 @@ use crate::identity::{Identity, IdentityError};
 use crate::openapi::{Description, Finding, Operation, Parameter};
 use crate::reply::Shaper;
 use crate::secrets::Secrets;
+use crate::store::{Store, StoreError};
 use crate::upstream::{Upstream, UpstreamError};
 
 /// It never changes, and a call ends on the generation that it began on.
@@ -28,6 +29,7 @@ pub struct Generation {
     gate: Gate,
     audit: Audit,
     shaper: Shaper,
+    store: Store,
     state: Arc<State>,
 }
 
@@ -55,6 +57,8 @@ pub enum GenerationError {
     #[error(transparent)]
     Gate(#[from] GateError),
     #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
     Folder(#[from] FolderError),
     #[error(transparent)]
     Audit(#[from] AuditFileError),
@@ -71,6 +75,7 @@ impl Generation {
         if config.scripts && config.script_engine.is_none() {
             return Err(GenerationError::NoScriptEngine);
         }
+        let store = state.store.get(&config, &state.secrets)?;
         let apis = config.apis.values().zip(descriptions).map(|(api, description)| {
             Api::new(&config, api, description, state).map_err(|error| {
                 if config.apis.len() > 1 { GenerationError::InApi(api.name.clone(), error.into()) } else { error }
@@ -82,13 +87,13 @@ impl Generation {
         };
         let catalog = Catalog::new(&config, descriptions, &fills)?;
 
-        let gate = Gate::new(&config, &catalog.attributes(), &state.secrets, &state.gate)?;
+        let gate = Gate::new(&config, &catalog.attributes(), &state.secrets, &store, &state.gate)?;
         let identity = Identity::new(&config, &state.secrets, &state.identity, &state.metrics)?;
         let audit = Audit::new(&config, &state.secrets, &state.audit, &state.metrics)?;
 
         let shaper = Shaper::new(&config, &state.kept);
 
-        Ok(Self { config, apis, catalog: Arc::new(catalog), identity, gate, audit, shaper, state: Arc::clone(state) })
+        Ok(Self { config, apis, catalog: Arc::new(catalog), identity, gate, audit, shaper, store, state: Arc::clone(state) })
     }
 
     pub fn config(&self) -> &Config {
@@ -127,6 +132,10 @@ impl Generation {
     /// With the result budget of this client.
     pub fn shaper_for(&self, client: &dyn Client) -> Shaper {
         self.shaper.with_budget(self.config.result_budget_for(client.result_limit()))
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
     }
 
     pub fn state(&self) -> &Arc<State> {

@@ -9,6 +9,7 @@ use crate::identity::IdentityState;
 use crate::metrics::Metrics;
 use crate::reply::KeptResults;
 use crate::secrets::Secrets;
+use crate::store::StoreState;
 use crate::upstream::Destinations;
 
 /// One for each server. A generation is built on it, and finds there what belongs to its settings.
@@ -18,6 +19,7 @@ pub struct State {
     pub credentials: CredentialCache,
     pub destinations: Destinations,
     pub kept: KeptResults,
+    pub store: StoreState,
 
     pub identity: IdentityState,
     pub gate: GateState,

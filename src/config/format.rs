@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::api::ApiSection;
 use super::{
-    Audit, Caller, Credential, FileError, Http, Jwt, Limits, Secret, Selector, Setting, SettingError, Source, file,
+    Audit, Caller, Credential, FileError, Http, Jwt, Limits, Secret, Selector, Setting, SettingError, Source, StoreLocation, file,
     gate, value, yaml,
 };
 
@@ -30,8 +30,12 @@ pub struct ConfigFile {
     pub limits: Limits,
     /// Calls that a person has to approve.
     pub confirm: Vec<Selector>,
-    /// Signs approvals. Replicas share it.
+    /// Signs approvals and encrypts the store, which needs 32 characters or more. Replicas share it.
     pub state_key: Option<Secret>,
+    /// Keys that are being rotated out or in. They decrypt and verify, and nothing new is made with them.
+    pub old_state_keys: Vec<Secret>,
+    /// Where what outlives a process is kept: a file, or a Redis that replicas share. By default in the state folder.
+    pub store: Option<StoreLocation>,
     /// The audit file. Without one, each call is a line on standard error.
     #[serde(deserialize_with = "gate::audit")]
     #[schemars(schema_with = "gate::audit_schema")]
@@ -79,6 +83,9 @@ impl ConfigFile {
         let mut paths: Vec<_> = self.audit.iter_mut().map(|audit| &mut audit.file).collect();
         paths.extend(self.jwt.iter_mut().flat_map(|jwt| &mut jwt.ca));
         paths.extend(&mut self.files);
+        if let Some(StoreLocation::File(path)) = &mut self.store {
+            paths.push(path);
+        }
         let mut credentials: Vec<_> = self.callers.values_mut().flat_map(|caller| caller.auth.values_mut()).collect();
         for api in self.apis.values_mut() {
             if let Some(Source::File(path)) = &mut api.spec {

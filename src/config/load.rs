@@ -8,7 +8,7 @@ use super::api::{self, ApiSection};
 use super::variables::{self, AUTH};
 use super::{
     Api, ApiId, Audit, Config, ConfigFile, Credential, FileError, Flags, Http, Limits, Login, Mode, Secret,
-    SettingError, Source, Tools, User, VariableError, file, setting,
+    Setting, SettingError, Source, Tools, User, VariableError, file, setting,
 };
 
 const FORMAT_VERSION: u32 = 1;
@@ -85,6 +85,8 @@ impl Config {
             limits: written.limits,
             confirm: [written.confirm, flags.confirm.clone()].concat(),
             state_key: written.state_key,
+            old_state_keys: written.old_state_keys,
+            store: written.store,
             audit,
             mode: flags.mode.or(written.mode).unwrap_or(Mode::Auto),
             structured: written.structured || flags.structured,
@@ -120,11 +122,13 @@ impl Config {
     }
 
     fn read_environment(&mut self, flags: &Flags) -> Result<(), ConfigError> {
-        let mut audit_key = None;
+        let (mut audit_key, mut old_state_key, mut store) = (None, None, None);
         let secrets = [
             ("TOLLBRIDGE_TOKEN", &mut self.token),
             ("TOLLBRIDGE_ADMIN_TOKEN", &mut self.http.admin_token),
             ("TOLLBRIDGE_STATE_KEY", &mut self.state_key),
+            ("TOLLBRIDGE_OLD_STATE_KEY", &mut old_state_key),
+            ("TOLLBRIDGE_STORE", &mut store),
             ("TOLLBRIDGE_REDIS", &mut self.limits.redis),
             ("TOLLBRIDGE_AUDIT_KEY", &mut audit_key),
         ];
@@ -133,6 +137,10 @@ impl Config {
                 *setting = Some(Secret::new(&text));
                 self.sources.extend(variables::file_of(name));
             }
+        }
+        self.old_state_keys.extend(old_state_key);
+        if let Some(store) = store {
+            self.store = Some(Setting::parse(store.expose())?);
         }
         if variables::is_blank("TOLLBRIDGE_TOKEN") && !self.has_identity() && !flags.is_local {
             return Err(ConfigError::BlankToken);

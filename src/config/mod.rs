@@ -11,6 +11,7 @@ mod limits;
 mod load;
 mod selector;
 mod setting;
+mod store;
 mod value;
 pub mod variables;
 pub mod yaml;
@@ -31,6 +32,7 @@ pub use self::limits::Limits;
 pub use self::load::ConfigError;
 pub use self::selector::{Effect, Selector, ToolAttributes, UnmatchedSelector};
 pub use self::setting::{Rate, Secret, Setting, SettingError, Source};
+pub use self::store::StoreLocation;
 pub use self::variables::{VariableError, variable};
 
 /// The settings in force, as [`Config::load`] checked them. [`ConfigFile`] explains the fields that they share.
@@ -42,6 +44,8 @@ pub struct Config {
     pub limits: Limits,
     pub confirm: Vec<Selector>,
     pub state_key: Option<Secret>,
+    pub old_state_keys: Vec<Secret>,
+    pub store: Option<StoreLocation>,
     pub audit: Option<Audit>,
     pub mode: Mode,
     pub structured: bool,

@@ -48,6 +48,7 @@ pub enum BadApproval {
 
 pub struct Approvals {
     key: hmac::Key,
+    old_keys: Vec<hmac::Key>,
     /// With the count of those issued, this makes a nonce that no other process makes.
     process: u64,
     book: Arc<ApprovalBook>,
@@ -97,7 +98,13 @@ impl Approvals {
     pub fn new(key: Option<&Secret>, book: Arc<ApprovalBook>) -> Result<Self, GateError> {
         let (own_key, process) = book.random.ok_or(GateError::NoRandomness)?;
         let key = key.map_or(own_key.as_slice(), |key| key.expose().as_bytes());
-        Ok(Self { key: hmac::Key::new(hmac::HMAC_SHA256, key), process, book })
+        Ok(Self { key: hmac::Key::new(hmac::HMAC_SHA256, key), old_keys: Vec::new(), process, book })
+    }
+
+    /// Also redeems what a replica with one of these keys has issued.
+    pub fn accepting(self, old_keys: &[Secret]) -> Self {
+        let old_keys = old_keys.iter().map(|key| hmac::Key::new(hmac::HMAC_SHA256, key.expose().as_bytes()));
+        Self { old_keys: old_keys.collect(), ..self }
     }
 
     pub fn issue(&self, subject: &Subject) -> String {
@@ -114,7 +121,10 @@ impl Approvals {
     pub async fn redeem(&self, subject: &Subject, state: &str, redis: Option<&Redis>) -> Result<(), BadApproval> {
         let state = URL_SAFE_NO_PAD.decode(state).map_err(|_| BadApproval::Foreign)?;
         let (ticket, signature) = Ticket::read(&state).ok_or(BadApproval::Foreign)?;
-        hmac::verify(&self.key, &ticket.signed_text(subject), signature).map_err(|_| BadApproval::Foreign)?;
+        let is_signed_by = |key| hmac::verify(key, &ticket.signed_text(subject), signature).is_ok();
+        if !is_signed_by(&self.key) && !self.old_keys.iter().any(is_signed_by) {
+            return Err(BadApproval::Foreign);
+        }
         if ticket.expires <= now() {
             return Err(BadApproval::Expired);
         }
@@ -163,6 +173,14 @@ mod tests {
             assert_eq!(redeemed, Err(BadApproval::Foreign), "bit {bit}");
         }
         assert_eq!(approvals.redeem(&SUBJECT, &state, None).await, Ok(()));
+    }
+
+    #[tokio::test]
+    async fn an_approval_outlasts_the_rotation_of_its_key() {
+        let with_key = |key| Approvals::new(Some(&Secret::new(key)), Arc::default()).unwrap();
+        let state = with_key("old").issue(&SUBJECT);
+        assert_eq!(with_key("new").redeem(&SUBJECT, &state, None).await, Err(BadApproval::Foreign));
+        assert_eq!(with_key("new").accepting(&[Secret::new("old")]).redeem(&SUBJECT, &state, None).await, Ok(()));
     }
 
     #[tokio::test]

@@ -16,7 +16,7 @@ use self::limits::{Limits, Usage};
 pub use self::policy::Policy;
 use crate::config::{ApiId, Config, Secret, Selector, ToolAttributes, UnmatchedSelector};
 use crate::secrets::Secrets;
-use crate::store::{self, Redis};
+use crate::store::{self, Redis, Store};
 use crate::system::shared::SharedBySettings;
 
 /// The gate of one configuration.
@@ -51,19 +51,18 @@ impl Gate {
         config: &Config,
         known: &(impl Iterator<Item = &'a ToolAttributes> + Clone),
         secrets: &Secrets,
+        store: &Store,
         state: &GateState,
     ) -> Result<Self, GateError> {
         policy::check_selectors(config, known)?;
         let redis = config.limits.redis.as_ref().map(|url| state.redis.get_or_open(url, || Redis::open(url)));
-        let redis = redis.transpose()?;
-        let state_key = config.state_key.as_ref();
-        for secret in [state_key.map(Secret::expose), redis.as_deref().and_then(Redis::password)].into_iter().flatten()
-        {
-            secrets.keep(secret);
+        let redis = redis.transpose()?.or_else(|| store.redis().cloned());
+        if let Some(password) = redis.as_deref().and_then(Redis::password) {
+            secrets.keep(password);
         }
         Ok(Self {
             confirm: config.confirm.clone(),
-            approvals: Approvals::new(state_key, state.approvals.clone())?,
+            approvals: Approvals::new(config.state_key.as_ref(), state.approvals.clone())?.accepting(&config.old_state_keys),
             limits: Limits::new(config, state.usage.clone()),
             redis,
         })

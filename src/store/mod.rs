@@ -1,42 +1,139 @@
-//! What outlives a process. Replicas share it through Redis.
+//! What outlives a process: records by kind and key, in a SQLite file or on Redis.
+//!
+//! Every record expires, and every operation is atomic among all the processes that share the store. Nothing is opened
+//! until something needs it.
 
+#![allow(dead_code, unused_imports, reason = "sign-in and daily quotas are yet to use all of it")]
+
+mod backend;
+mod counter;
+mod error;
+mod file;
+mod lease;
+mod open;
+mod record;
 #[cfg(feature = "redis")]
 mod redis;
+#[cfg(not(feature = "redis"))]
+#[path = "without_redis.rs"]
+mod redis;
+mod seal;
+#[cfg(test)]
+mod tests;
 
-#[cfg(feature = "redis")]
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::backend::{Change, Condition, Id, Row};
+pub use self::counter::Count;
+pub use self::error::StoreError;
+pub use self::lease::Lease;
+use self::open::Shared;
+pub use self::open::StoreState;
+pub use self::record::{Bounds, Kind, Record, Stored, WhenFull};
 pub use self::redis::{OpenError, Redis};
-#[cfg(not(feature = "redis"))]
-pub use self::without_redis::{OpenError, Redis};
+use self::seal::Revision;
 
-/// The same interface in a build without the feature, where no connection can be made.
-#[cfg(not(feature = "redis"))]
-#[expect(clippy::unused_async, reason = "the signatures are those of the real connection")]
-mod without_redis {
-    use std::time::Duration;
+/// How often a change is tried while other processes get in between its read and its write.
+const MAX_ATTEMPTS: usize = 100;
 
-    use crate::config::Secret;
+/// Clones share it. A key may be any text, a secret too: only its digest is stored in the clear.
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
 
-    #[derive(Debug, thiserror::Error)]
-    #[error("is set, but this build has no Redis client; build with the Cargo feature `redis`, or remove the setting")]
-    pub struct OpenError;
+impl Store {
+    pub async fn get<R: Record>(&self, key: &str) -> Result<Option<R>, StoreError> {
+        Ok(self.read(key).await?.map(|stored| stored.value))
+    }
 
-    pub enum Redis {}
+    /// Like [`Self::get`], in the form that [`Self::swap`] takes.
+    pub async fn read<R: Record>(&self, key: &str) -> Result<Option<Stored<R>>, StoreError> {
+        self.row(&R::KIND, key).await?.map_or(Ok(None), |row| self.decode(&row))
+    }
 
-    impl Redis {
-        pub fn open(_: &Secret) -> Result<Self, OpenError> {
-            Err(OpenError)
+    /// Every record of the kind, in no order.
+    pub async fn list<R: Record>(&self) -> Result<Vec<Stored<R>>, StoreError> {
+        let rows = self.opened().await?.list(R::KIND.name).await?;
+        rows.iter().filter_map(|row| self.decode(row).transpose()).collect()
+    }
+
+    pub async fn put<R: Record>(&self, key: &str, value: &R, ttl: Duration) -> Result<(), StoreError> {
+        self.write(key, value, ttl, Condition::Always).await.map(drop)
+    }
+
+    /// Writes it unless the key has a record, and says whether it did.
+    pub async fn insert<R: Record>(&self, key: &str, value: &R, ttl: Duration) -> Result<bool, StoreError> {
+        Ok(self.write(key, value, ttl, Condition::Absent).await?.is_some())
+    }
+
+    /// Replaces `seen` unless it has changed or gone since it was read, and says whether it did.
+    pub async fn swap<R: Record>(&self, seen: &Stored<R>, value: &R, ttl: Duration) -> Result<bool, StoreError> {
+        Ok(self.write(&seen.key, value, ttl, Condition::Is(seen.revision)).await?.is_some())
+    }
+
+    /// Writes what `change` makes of the record, with the time that it is to last. `None` leaves it as it is. `change`
+    /// is asked again if another process gets in between. Gives what was written.
+    pub async fn update<R: Record>(
+        &self,
+        key: &str,
+        mut change: impl FnMut(Option<R>) -> Option<(R, Duration)>,
+    ) -> Result<Option<R>, StoreError> {
+        let _turn = self.0.turn(Id::of(key)).await;
+        for _ in 0..MAX_ATTEMPTS {
+            let row = self.row(&R::KIND, key).await?;
+            let condition = row.as_ref().map_or(Condition::Absent, |row| Condition::Is(Revision::of(&row.sealed)));
+            let stored = row.map_or(Ok(None), |row| self.decode(&row))?;
+            let Some((value, ttl)) = change(stored.map(|stored| stored.value)) else { return Ok(None) };
+            if self.write(key, &value, ttl, condition).await?.is_some() {
+                return Ok(Some(value));
+            }
         }
+        Err(StoreError::Busy)
+    }
 
-        pub fn password(&self) -> Option<&str> {
-            match *self {}
+    /// Removes the record and gives it. Of several who try at once, one gets it.
+    pub async fn take<R: Record>(&self, key: &str) -> Result<Option<R>, StoreError> {
+        for _ in 0..MAX_ATTEMPTS {
+            let Some(stored) = self.read::<R>(key).await? else { return Ok(None) };
+            if self.delete(&R::KIND, key, Condition::Is(stored.revision)).await? {
+                return Ok(Some(stored.value));
+            }
         }
+        Err(StoreError::Busy)
+    }
 
-        pub async fn eval(&self, _: &str, _: &[&str], _: &[u64]) -> Option<Vec<u64>> {
-            match *self {}
-        }
+    pub async fn remove<R: Record>(&self, key: &str) -> Result<(), StoreError> {
+        self.delete(&R::KIND, key, Condition::Always).await.map(drop)
+    }
 
-        pub async fn claim(&self, _: &str, _: Duration) -> Option<bool> {
-            match *self {}
-        }
+    async fn row(&self, kind: &Kind, key: &str) -> Result<Option<Row>, StoreError> {
+        self.opened().await?.read(kind.name, Id::of(key)).await
+    }
+
+    /// The new revision, where the condition held.
+    async fn write<R: Record>(
+        &self,
+        key: &str,
+        value: &R,
+        ttl: Duration,
+        condition: Condition,
+    ) -> Result<Option<Revision>, StoreError> {
+        let json = serde_json::to_vec(&(key, value)).map_err(|_| StoreError::Damaged(R::KIND.name.into()))?;
+        let (id, bounds) = (Id::of(key), R::KIND.bounds);
+        let sealed = self.0.keys.seal(&R::KIND, id, &json)?;
+        let revision = Revision::of(&sealed);
+        let is_written = self.opened().await?.change(R::KIND.name, id, condition, Change::Put { sealed, ttl, bounds });
+        Ok(is_written.await?.then_some(revision))
+    }
+
+    async fn delete(&self, kind: &Kind, key: &str, condition: Condition) -> Result<bool, StoreError> {
+        self.opened().await?.change(kind.name, Id::of(key), condition, Change::Delete).await
+    }
+
+    fn decode<R: Record>(&self, row: &Row) -> Result<Option<Stored<R>>, StoreError> {
+        let Some(json) = self.0.keys.open(&R::KIND, row)? else { return Ok(None) };
+        // serde's own message could quote a secret.
+        let (key, value) = serde_json::from_slice(&json).map_err(|_| StoreError::Damaged(R::KIND.name.into()))?;
+        Ok(Some(Stored { key, value, revision: Revision::of(&row.sealed) }))
     }
 }

@@ -16,11 +16,13 @@ use crate::secrets::suggests_secret;
 use crate::system::folders;
 
 /// What a configuration reads from the environment without naming it.
-const OWN_VARIABLES: [&str; 6] = [
+const OWN_VARIABLES: [&str; 8] = [
     "TOLLBRIDGE_AUTH",
     "TOLLBRIDGE_USERNAME",
     "TOLLBRIDGE_PASSWORD",
     "TOLLBRIDGE_STATE_KEY",
+    "TOLLBRIDGE_OLD_STATE_KEY",
+    "TOLLBRIDGE_STORE",
     "TOLLBRIDGE_AUDIT_KEY",
     "TOLLBRIDGE_REDIS",
 ];

@@ -1,7 +1,9 @@
-//! The Redis through which replicas share rate limits and spent approvals.
+//! The Redis through which replicas share the store, rate limits and spent approvals.
 //!
 //! It connects on first use. After a failure, queries give `None` at once until the next retry, and each user decides
 //! what that means: limits fall back to local ones, and approvals are refused.
+
+mod records;
 
 use std::time::Duration;
 
@@ -133,7 +135,7 @@ impl Redis {
         }
     }
 
-    fn address(&self) -> impl std::fmt::Display {
-        self.client.get_connection_info().addr()
+    pub fn address(&self) -> String {
+        self.client.get_connection_info().addr().to_string()
     }
 }
