@@ -12,8 +12,8 @@ x-sidecar: &sidecar
   <<: *image
   command: [serve, "http://service:8000/openapi.json"]
   volumes: ["audit:/data"]
-  # Longer than the 30 s that calls in flight are given.
-  stop_grace_period: 35s
+  # Longer than the 5 s of draining and the 30 s that calls in flight are then given.
+  stop_grace_period: 40s
 
 x-settings: &settings
   TOLLBRIDGE_TOKEN: ${TOLLBRIDGE_TOKEN:?set it to the token that clients will send}

@@ -17,8 +17,8 @@ spec:
     metadata:
       labels: {app: demo}
     spec:
-      # Longer than the 30 s that calls in flight are given.
-      terminationGracePeriodSeconds: 35
+      # Longer than the 5 s of draining and the 30 s that calls in flight are then given.
+      terminationGracePeriodSeconds: 40
       automountServiceAccountToken: false
       # A Service called `tollbridge` would otherwise set variables that start with TOLLBRIDGE_.
       enableServiceLinks: false

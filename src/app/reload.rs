@@ -46,6 +46,8 @@ enum ReloadError {
     DropsIdentity,
     #[error("the configuration has no `audit` any more; it takes a restart to stop the audit file")]
     DropsAudit,
+    #[error("the configuration has no `http.tls` any more; it takes a restart to serve plain HTTP")]
+    DropsTls,
 }
 
 impl Reloader {
@@ -187,6 +189,7 @@ fn read_config(flags: &Flags, watcher: &mut Watcher) -> Result<Config, StartErro
     watcher.watch(&flags.config);
     let config = Config::load(flags)?;
     watcher.watch(&config.sources);
+    watcher.watch(config.http.tls.iter().flat_map(|tls| tls.key.iter().chain([&tls.cert])));
     for api in config.apis.values() {
         if let Some(Source::File(spec)) = &api.spec {
             watcher.watch([spec]);
@@ -218,6 +221,8 @@ fn check_guards_stay(before: &Config, after: &Config) -> Result<(), ReloadError>
         Err(ReloadError::DropsIdentity)
     } else if before.audit.is_some() && after.audit.is_none() {
         Err(ReloadError::DropsAudit)
+    } else if before.http.tls.is_some() && after.http.tls.is_none() {
+        Err(ReloadError::DropsTls)
     } else {
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::{Display, Write};
+use std::net::IpAddr;
 use std::time::Instant;
 
 use http::{HeaderMap, Method, StatusCode};
@@ -24,7 +25,11 @@ pub struct Attempt<'a, 'b> {
     pub caller: &'a str,
     /// The kind of token that the caller came with.
     pub via: Option<&'static str>,
-    /// That token, where it is not among the known secrets.
+    /// The OAuth client that the token was issued to.
+    pub client: Option<&'a str>,
+    pub role: Option<&'a str>,
+    pub source: Option<IpAddr>,
+    /// The token, where it is not among the known secrets.
     pub token: Option<&'a str>,
     /// Those of the caller's HTTP request, which may hold a credential of its own.
     pub headers: Option<&'b HeaderMap>,
@@ -44,6 +49,9 @@ pub struct AuditEntry<'a> {
     audit: &'a Audit,
     caller: &'a str,
     via: Option<&'static str>,
+    client: Option<&'a str>,
+    role: Option<&'a str>,
+    source: Option<IpAddr>,
     tool: &'a str,
     tool_exists: bool,
     step: Option<&'a str>,
@@ -74,6 +82,9 @@ impl<'a> AuditEntry<'a> {
             audit,
             caller: attempt.caller,
             via: attempt.via,
+            client: attempt.client,
+            role: attempt.role,
+            source: attempt.source,
             tool: attempt.tool,
             tool_exists: true,
             step: None,
@@ -169,6 +180,9 @@ impl<'a> AuditEntry<'a> {
             time: &time,
             caller: name(self.caller),
             via: self.via,
+            client: self.client.map(name),
+            role: self.role.map(name),
+            source: self.source,
             tool: if self.tool_exists {
                 name(self.tool)
             } else {

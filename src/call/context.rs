@@ -1,5 +1,6 @@
 //! Who is calling, and which tools they see. Listing, searching and calling all ask here, so they cannot disagree.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use http::HeaderMap;
@@ -25,6 +26,8 @@ pub struct Context {
     pub caller: Caller,
     /// Those of the caller's HTTP request, which may hold a credential of its own.
     pub headers: Option<Arc<HeaderMap>>,
+    /// The address that the caller's HTTP request came from.
+    pub source: Option<IpAddr>,
     pub trace: Trace,
 }
 
@@ -37,12 +40,12 @@ pub struct Listing {
 impl Context {
     /// For whoever started the process: the client on stdio, or the user of a command.
     pub fn local(generation: Arc<Generation>) -> Self {
-        Self { caller: generation.identity().local(), generation, headers: None, trace: Trace::new() }
+        Self { caller: generation.identity().local(), generation, headers: None, source: None, trace: Trace::new() }
     }
 
     /// For the operator at the console.
     pub fn admin(generation: Arc<Generation>) -> Self {
-        Self { caller: generation.identity().admin(), generation, headers: None, trace: Trace::new() }
+        Self { caller: generation.identity().admin(), generation, headers: None, source: None, trace: Trace::new() }
     }
 
     /// What `tools/list` gives.
@@ -102,6 +105,9 @@ impl Context {
         self.generation.audit().entry(&Attempt {
             caller: caller.name(),
             via: caller.via(),
+            client: caller.client(),
+            role: caller.role(),
+            source: self.source,
             token: caller.jwt(),
             headers,
             tool,

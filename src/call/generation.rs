@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
+use rustls::ServerConfig;
 use tokio::sync::watch;
 
 use super::execute::BasePathHints;
@@ -18,7 +19,7 @@ use crate::openapi::{Description, Finding, Operation, Parameter};
 use crate::reply::Shaper;
 use crate::secrets::Secrets;
 use crate::store::{Store, StoreError};
-use crate::upstream::{Upstream, UpstreamError};
+use crate::upstream::{ClientError, Upstream, UpstreamError, server_config};
 
 /// It never changes, and a call ends on the generation that it began on.
 pub struct Generation {
@@ -30,6 +31,7 @@ pub struct Generation {
     audit: Audit,
     shaper: Shaper,
     store: Store,
+    tls: Option<Arc<ServerConfig>>,
     state: Arc<State>,
 }
 
@@ -58,6 +60,8 @@ pub enum GenerationError {
     Gate(#[from] GateError),
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Tls(ClientError),
     #[error(transparent)]
     Folder(#[from] FolderError),
     #[error(transparent)]
@@ -91,9 +95,21 @@ impl Generation {
         let identity = Identity::new(&config, &state.secrets, &state.identity, &state.metrics)?;
         let audit = Audit::new(&config, &state.secrets, &state.audit, &state.metrics)?;
 
+        let tls = config.http.tls.as_ref().map(server_config).transpose().map_err(GenerationError::Tls)?;
         let shaper = Shaper::new(&config, &state.kept);
 
-        Ok(Self { config, apis, catalog: Arc::new(catalog), identity, gate, audit, shaper, store, state: Arc::clone(state) })
+        Ok(Self {
+            config,
+            apis,
+            catalog: Arc::new(catalog),
+            identity,
+            gate,
+            audit,
+            shaper,
+            store,
+            tls,
+            state: Arc::clone(state),
+        })
     }
 
     pub fn config(&self) -> &Config {
@@ -136,6 +152,11 @@ impl Generation {
 
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    /// What `http.tls` names, as its files were when this generation was loaded.
+    pub fn tls(&self) -> Option<&Arc<ServerConfig>> {
+        self.tls.as_ref()
     }
 
     pub fn state(&self) -> &Arc<State> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use url::Url;
 
 use super::Failure;
-use crate::config::{ConfigFile, Http, Setting};
+use crate::config::{ConfigFile, Http, Setting, Tls};
 use crate::upstream::{ClientSettings, HttpClient, Request};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -28,13 +28,15 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> Result<(), Failure> {
+    // Its own certificate is for its public name, not for the address that is asked.
+    let tls = Tls { is_unverified: options.url.is_none(), ..Tls::default() };
     let url = if let Some(url) = options.url {
         url
     } else {
         let http = options.config.as_deref().map(ConfigFile::read).transpose()?.unwrap_or_default().http;
         own_url(&Http { listen: options.http.unwrap_or(http.listen), ..http })?
     };
-    let client = HttpClient::new(&ClientSettings { no_proxy: true, ..ClientSettings::default() })?;
+    let client = HttpClient::new(&ClientSettings { tls, no_proxy: true, ..ClientSettings::default() })?;
     let reply = client.fetch(Request::get(url.clone()), PROBE_TIMEOUT).await;
     match reply.map(|reply| reply.status) {
         Ok(status) if status.is_success() => Ok(()),
@@ -49,5 +51,5 @@ fn own_url(http: &Http) -> Result<Url, url::ParseError> {
         address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
     }
     let path: Vec<_> = [http.prefix.trim_matches('/'), "healthz"].into_iter().filter(|part| !part.is_empty()).collect();
-    Url::parse(&format!("http://{address}/{}", path.join("/")))
+    Url::parse(&format!("{}://{address}/{}", http.scheme(), path.join("/")))
 }

@@ -58,7 +58,7 @@ pub async fn over_stdio(current: Current) -> Result<(), Failure> {
 pub async fn over_http(current: Current, listener: TcpListener) -> Result<(), Failure> {
     let (address, stop) = (listener.local_addr()?, transport::signalled());
     let gateway = Gateway::new(Dispatcher::new(current.clone()), Exposure::of(address));
-    tracing::info!("listening on http://{address}{}", gateway.path("/mcp"));
+    tracing::info!("listening on {}://{address}{}", current.get().config().http.scheme(), gateway.path("/mcp"));
     transport::serve(listener, ops::router(&gateway), &gateway, stop).await;
     current.get().audit().flush().await;
     Ok(())

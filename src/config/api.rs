@@ -98,6 +98,9 @@ pub struct Tls {
     /// The client certificate's key, where `cert` does not hold it.
     #[serde(deserialize_with = "value::optional")]
     pub key: Option<PathBuf>,
+    /// Takes any certificate. No file can set it: it is for `tollbridge health`, which sends no secret.
+    #[serde(skip)]
+    pub is_unverified: bool,
 }
 
 /// An API as it is served. [`ApiSection`] explains the fields that they share.

@@ -9,8 +9,8 @@ use serde::Deserialize;
 
 use super::api::ApiSection;
 use super::{
-    Audit, Caller, Credential, FileError, Http, Jwt, Limits, Secret, Selector, Setting, SettingError, Source, StoreLocation, file,
-    gate, value, yaml,
+    Audit, Caller, Credential, FileError, Http, Jwt, Limits, Secret, Selector, Setting, SettingError, Source,
+    StoreLocation, file, gate, value, yaml,
 };
 
 /// A tollbridge configuration. Paths are relative to the file, and `${NAME}` reads the environment.
@@ -25,8 +25,10 @@ pub struct ConfigFile {
     pub apis: IndexMap<String, ApiSection>,
     /// Who may connect over HTTP with a token of their own, by name.
     pub callers: IndexMap<String, Caller>,
-    /// Admits callers who hold a JWT from this issuer.
-    pub jwt: Option<Jwt>,
+    /// Admits callers who hold a JWT from this issuer, or from one of several.
+    #[serde(deserialize_with = "gate::issuers")]
+    #[schemars(schema_with = "value::one_or_more_schema::<Jwt>")]
+    pub jwt: Vec<Jwt>,
     pub limits: Limits,
     /// Calls that a person has to approve.
     pub confirm: Vec<Selector>,
@@ -83,6 +85,7 @@ impl ConfigFile {
         let mut paths: Vec<_> = self.audit.iter_mut().map(|audit| &mut audit.file).collect();
         paths.extend(self.jwt.iter_mut().flat_map(|jwt| &mut jwt.ca));
         paths.extend(&mut self.files);
+        paths.extend(self.http.tls.iter_mut().flat_map(|tls| tls.key.iter_mut().chain([&mut tls.cert])));
         if let Some(StoreLocation::File(path)) = &mut self.store {
             paths.push(path);
         }

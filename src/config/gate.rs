@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use url::Url;
 
-use super::value::{self, TextOrMap};
+use super::value::{self, OneOrMore, TextOrMap};
 use super::{Credential, Rate, Secret, Selector};
 
 /// Someone who connects with a token of their own.
@@ -35,18 +35,25 @@ pub struct Jwt {
     /// What `iss` must be.
     #[serde(deserialize_with = "value::one")]
     pub issuer: String,
-    /// What `aud` must hold: this server's public URL.
-    #[serde(deserialize_with = "value::one")]
-    pub audience: String,
+    /// What `aud` must hold, or one of which: usually this server's public URL.
+    #[serde(deserialize_with = "value::one_or_more")]
+    #[schemars(schema_with = "value::one_or_more_schema::<String>")]
+    pub audience: Vec<String>,
+    /// The claim that holds the audience, where that is not `aud`. Cognito's is `client_id`.
+    #[serde(default, deserialize_with = "value::optional")]
+    pub audience_claim: Option<String>,
+    /// The scopes that clients are told to ask for. By default, those that `roles` name.
+    #[serde(default, deserialize_with = "value::list")]
+    pub scopes: Vec<String>,
     /// This server's public URL, where `audience` is something else, such as `api://tools`.
     #[serde(default, deserialize_with = "value::optional")]
     #[schemars(with = "Option<String>")]
     pub resource: Option<Url>,
-    /// Where the issuer publishes its keys.
-    #[serde(deserialize_with = "value::one")]
-    #[schemars(with = "String")]
-    pub jwks_url: Url,
-    /// A private certificate authority to trust for `jwks_url`.
+    /// Where the issuer publishes its keys. By default its metadata says.
+    #[serde(default, deserialize_with = "value::optional")]
+    #[schemars(with = "Option<String>")]
+    pub jwks_url: Option<Url>,
+    /// A private certificate authority to trust for the issuer's metadata and keys.
     #[serde(default, deserialize_with = "value::optional")]
     pub ca: Option<PathBuf>,
     /// Where there are any, the first that matches decides, and a token that matches none is denied.
@@ -58,6 +65,8 @@ pub struct Jwt {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Role {
+    /// What audit records call it. By default its `when`, as in `groups=staff`.
+    pub name: Option<String>,
     /// Each of these claims must be, or hold, its value.
     pub when: IndexMap<String, String>,
     /// Where it is given, only these tools may be called.
@@ -67,6 +76,13 @@ pub struct Role {
     pub read_only: bool,
     /// For each caller in this role.
     pub rate_limit: Option<Rate>,
+}
+
+impl Role {
+    pub fn label(&self) -> String {
+        let conditions: Vec<_> = self.when.iter().map(|(claim, value)| format!("{claim}={value}")).collect();
+        self.name.clone().unwrap_or_else(|| if conditions.is_empty() { "*".to_owned() } else { conditions.join(",") })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -89,6 +105,10 @@ impl Audit {
     pub fn to(file: PathBuf) -> Self {
         Self { file, key: None, rotate_at: None, redact: Vec::new() }
     }
+}
+
+pub(super) fn issuers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Jwt>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.map(|OneOrMore(issuers)| issuers).unwrap_or_default())
 }
 
 pub(super) fn audit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Audit>, D::Error> {

@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use super::api::{self, ApiSection};
 use super::variables::{self, AUTH};
 use super::{
-    Api, ApiId, Audit, Config, ConfigFile, Credential, FileError, Flags, Http, Limits, Login, Mode, Secret,
-    Setting, SettingError, Source, Tools, User, VariableError, file, setting,
+    Api, ApiId, Audit, Config, ConfigFile, Credential, FileError, Flags, Http, Limits, Login, Mode, Secret, Setting,
+    SettingError, Source, Tools, User, VariableError, file, setting,
 };
 
 const FORMAT_VERSION: u32 = 1;
@@ -100,6 +100,8 @@ impl Config {
                 listen: flags.http.http.flatten().unwrap_or(written.http.listen),
                 prefix: if prefix.is_empty() { String::new() } else { format!("/{prefix}") },
                 allow_anonymous: written.http.allow_anonymous || flags.http.allow_anonymous,
+                // A process that will not listen may have no right to read the key.
+                tls: written.http.tls.clone().filter(|_| !flags.is_local),
                 ..written.http
             },
             shutdown_grace: written.shutdown_grace.unwrap_or(DEFAULT_SHUTDOWN_GRACE),
@@ -190,6 +192,10 @@ impl Config {
             (
                 self.jwt.iter().flat_map(|jwt| &jwt.resource).all(|url| url.fragment().is_none()),
                 "`jwt.resource` has no #fragment",
+            ),
+            (
+                self.jwt.iter().all(|jwt| self.jwt.iter().filter(|other| other.issuer == jwt.issuer).count() == 1),
+                "`jwt` names each issuer once; its `audience` can be a list",
             ),
             (self.result_budget.is_none_or(|budget| budget >= 1000), "`result_budget` is at least 1000"),
             (self.limits.nesting <= Limits::MAX_NESTING, "`limits.nesting` is at most 128"),

@@ -27,7 +27,7 @@ pub use self::file::FileError;
 pub use self::flags::{Flags, HttpFlags};
 pub use self::format::{ConfigFile, Dialect, Mode, Summarize, Tools, WithoutSampling};
 pub use self::gate::{Audit, Caller, Jwt, Role};
-pub use self::http::Http;
+pub use self::http::{Http, ServerTls};
 pub use self::limits::Limits;
 pub use self::load::ConfigError;
 pub use self::selector::{Effect, Selector, ToolAttributes, UnmatchedSelector};
@@ -40,7 +40,7 @@ pub use self::variables::{VariableError, variable};
 pub struct Config {
     pub apis: IndexMap<String, Api>,
     pub callers: IndexMap<String, Caller>,
-    pub jwt: Option<Jwt>,
+    pub jwt: Vec<Jwt>,
     pub limits: Limits,
     pub confirm: Vec<Selector>,
     pub state_key: Option<Secret>,
@@ -84,7 +84,7 @@ impl Config {
 
     /// Whether an HTTP client has to say who it is.
     pub fn has_identity(&self) -> bool {
-        self.token.is_some() || !self.callers.is_empty() || self.jwt.is_some()
+        self.token.is_some() || !self.callers.is_empty() || !self.jwt.is_empty()
     }
 
     /// Whether a credential logs in to this API by this operation.

@@ -4,7 +4,8 @@
 
 use std::fmt;
 
-use serde::de::{self, MapAccess, Visitor, value::MapAccessDeserializer};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{self, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::Setting;
@@ -32,6 +33,52 @@ pub fn optional<'de, D: Deserializer<'de>, T: Setting>(deserializer: D) -> Resul
 
 pub fn list<'de, D: Deserializer<'de>, T: Setting>(deserializer: D) -> Result<Vec<T>, D::Error> {
     Ok(Vec::deserialize(deserializer)?.into_iter().map(|Expanded(value)| value).collect())
+}
+
+/// A list, or its only item by itself.
+pub struct OneOrMore<T>(pub Vec<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMore<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Items<T>(std::marker::PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
+            type Value = Vec<T>;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str("a value or a list")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+                Ok(vec![T::deserialize(text.into_deserializer())?])
+            }
+
+            /// Some providers' ids are all digits.
+            fn visit_u64<E: de::Error>(self, number: u64) -> Result<Self::Value, E> {
+                self.visit_str(&number.to_string())
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+                Ok(vec![T::deserialize(MapAccessDeserializer::new(map))?])
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Self::Value, A::Error> {
+                let items = Vec::deserialize(SeqAccessDeserializer::new(items))?;
+                if items.is_empty() { Err(de::Error::custom("the list is empty")) } else { Ok(items) }
+            }
+        }
+
+        deserializer.deserialize_any(Items(std::marker::PhantomData)).map(Self)
+    }
+}
+
+pub fn one_or_more<'de, D: Deserializer<'de>, T: Setting>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    Ok(OneOrMore::deserialize(deserializer)?.0.into_iter().map(|Expanded(value)| value).collect())
+}
+
+pub fn one_or_more_schema<T: schemars::JsonSchema>(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let forms = [generator.subschema_for::<T>(), generator.subschema_for::<Vec<T>>()];
+    schemars::json_schema!({"anyOf": forms})
 }
 
 /// A setting with a short form, which is text, and a long one, which is a map.

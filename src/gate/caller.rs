@@ -21,6 +21,7 @@ struct CallerData {
     owner: Owner,
     account: Owner,
     policy: Arc<Policy>,
+    client: Option<String>,
 }
 
 /// How a caller showed who it is. Callers of one name and different proofs are different callers.
@@ -66,7 +67,23 @@ impl Caller {
         };
         let parts = [proof.kind(), issuer, name].map(str::as_bytes);
         let (account, owner) = (Owner::of(parts), Owner::of(parts.into_iter().chain(holder.map(|it| &it[..]))));
-        Self(Arc::new(CallerData { name: name.to_owned(), proof, owner, account, policy }))
+        Self(Arc::new(CallerData { name: name.to_owned(), proof, owner, account, policy, client: None }))
+    }
+
+    /// Notes the OAuth client that a new caller's token was issued to.
+    pub fn through(mut self, client: Option<String>) -> Self {
+        if let Some(data) = Arc::get_mut(&mut self.0) {
+            data.client = client;
+        }
+        self
+    }
+
+    pub fn client(&self) -> Option<&str> {
+        self.0.client.as_deref()
+    }
+
+    pub fn role(&self) -> Option<&str> {
+        self.0.policy.role.as_deref()
     }
 
     /// For people to read. It is not unique, since an issuer may give any `sub`: compare [`Self::owner`].

@@ -62,7 +62,8 @@ impl Gate {
         }
         Ok(Self {
             confirm: config.confirm.clone(),
-            approvals: Approvals::new(config.state_key.as_ref(), state.approvals.clone())?.accepting(&config.old_state_keys),
+            approvals: Approvals::new(config.state_key.as_ref(), state.approvals.clone())?
+                .accepting(&config.old_state_keys),
             limits: Limits::new(config, state.usage.clone()),
             redis,
         })

@@ -11,6 +11,8 @@ pub struct Policy {
     deny: Vec<Selector>,
     read_only: bool,
     pub rate: Option<Rate>,
+    /// The role that it is of, as records name it.
+    pub role: Option<String>,
     /// Equal for policies that permit the same by the same words.
     pub id: u64,
 }
@@ -21,7 +23,10 @@ impl Policy {
     }
 
     pub fn of_role(role: &config::Role) -> Self {
-        Self::new(role.allow.as_deref(), &role.deny, role.read_only, role.rate_limit)
+        Self {
+            role: Some(role.label()),
+            ..Self::new(role.allow.as_deref(), &role.deny, role.read_only, role.rate_limit)
+        }
     }
 
     fn new(allow: Option<&[Selector]>, deny: &[Selector], read_only: bool, rate: Option<Rate>) -> Self {
@@ -31,7 +36,7 @@ impl Policy {
         let words = |selectors: &[Selector]| selectors.iter().map(ToString::to_string).collect::<Vec<_>>();
         let mut hasher = DefaultHasher::new();
         (allow.map(words), words(deny), read_only).hash(&mut hasher);
-        Self { allow: allow.map(<[_]>::to_vec), deny: deny.to_vec(), read_only, rate, id: hasher.finish() }
+        Self { allow: allow.map(<[_]>::to_vec), deny: deny.to_vec(), read_only, rate, role: None, id: hasher.finish() }
     }
 
     pub fn may_call(&self, tool: &ToolAttributes) -> bool {

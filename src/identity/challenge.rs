@@ -24,14 +24,18 @@ pub struct Metadata {
 }
 
 impl Metadata {
-    pub(super) fn new(jwt: &config::Jwt) -> Self {
+    /// Clients turn to the first issuer, so the resource and the scopes are those that it knows.
+    pub(super) fn new(jwt: &config::Jwt, all: &[config::Jwt]) -> Self {
         let conditions = jwt.roles.iter().flat_map(|role| &role.when);
-        let scopes = conditions.filter(|(claim, _)| SCOPE_CLAIMS.contains(&claim.as_str())).map(|(_, scope)| &**scope);
+        let of_roles = conditions.filter(|(claim, _)| jwt.scopes.is_empty() && SCOPE_CLAIMS.contains(&claim.as_str()));
+        let scopes = jwt.scopes.iter().chain(of_roles.map(|(_, scope)| scope)).map(String::as_str);
         let scopes = Vec::from_iter(scopes.collect::<IndexSet<_>>());
-        let resource = jwt.resource.as_ref().map_or(&*jwt.audience, |url| url.as_str().trim_end_matches('/'));
+        let audience = jwt.audience.iter().min_by_key(|audience| <Url as Setting>::parse(audience).is_err());
+        let audience = audience.map_or("", String::as_str);
+        let resource = jwt.resource.as_ref().map_or(audience, |url| url.as_str().trim_end_matches('/'));
         let mut document = json!({
             "resource": resource,
-            "authorization_servers": [jwt.issuer],
+            "authorization_servers": all.iter().map(|jwt| &jwt.issuer).collect::<Vec<_>>(),
             "bearer_methods_supported": ["header"],
         });
 

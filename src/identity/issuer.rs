@@ -1,4 +1,4 @@
-//! Admits the holders of an issuer's JWTs, each in the role that its claims give it.
+//! Admits the holders of the issuers' JWTs, each in the role that its claims give it.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::SystemTime;
 
 use super::challenge::{Metadata, TokenError};
-use super::jwks::{Jwks, KeySet};
+use super::jwks::{Jwks, KeySet, KeySource};
 use super::jwt::{Claims, Jwt};
 use super::{IdentityError, IdentityState, TokenDigest};
 use crate::config::{self, Secret};
@@ -15,31 +15,29 @@ use crate::upstream::{ClientSettings, HttpClient};
 
 const MAX_CACHED_TOKENS: usize = 4096;
 
-pub struct Issuer {
+pub struct Issuers {
     pub metadata: Metadata,
+    all: Vec<Issuer>,
+    /// A signature costs more than all the rest of a call, so a token is checked once for each set of keys.
+    verified: Mutex<HashMap<TokenDigest, (Caller, Weak<KeySet>)>>,
+}
+
+struct Issuer {
     settings: config::Jwt,
     /// One for each role, in their order.
     policies: Vec<Arc<Policy>>,
     jwks: Arc<Jwks>,
     client: HttpClient,
-    /// A signature costs more than all the rest of a call, so a token is checked once for each set of keys.
-    verified: Mutex<HashMap<TokenDigest, (Caller, Weak<KeySet>)>>,
 }
 
-impl Issuer {
-    pub fn new(settings: &config::Jwt, state: &IdentityState) -> Result<Self, IdentityError> {
-        let tls = config::Tls { ca: settings.ca.clone(), ..config::Tls::default() };
-        let client = HttpClient::new(&ClientSettings { tls, ..ClientSettings::default() })?;
-        let source = (settings.jwks_url.clone(), settings.ca.clone());
-        let Ok(jwks) = state.keys.get_or_open(&source, || Ok::<_, Infallible>(Jwks::new(&settings.jwks_url)));
-        Ok(Self {
-            metadata: Metadata::new(settings),
-            settings: settings.clone(),
-            policies: settings.roles.iter().map(|role| Arc::new(Policy::of_role(role))).collect(),
-            jwks,
-            client,
+impl Issuers {
+    pub fn new(settings: &[config::Jwt], state: &IdentityState) -> Result<Option<Self>, IdentityError> {
+        let all = settings.iter().map(|settings| Issuer::new(settings, state)).collect::<Result<_, _>>()?;
+        Ok(settings.first().map(|first| Self {
+            metadata: Metadata::new(first, settings),
+            all,
             verified: Mutex::default(),
-        })
+        }))
     }
 
     pub async fn admit(&self, token: &str, digest: TokenDigest) -> Result<Caller, TokenError> {
@@ -51,16 +49,19 @@ impl Issuer {
 
     fn cached(&self, digest: TokenDigest) -> Option<Caller> {
         let (caller, keys) = self.verified().get(&digest)?.clone();
-        (!caller.has_expired() && self.jwks.is_current(&keys)).then_some(caller)
+        (!caller.has_expired() && self.all.iter().any(|issuer| issuer.jwks.is_current(&keys))).then_some(caller)
     }
 
+    /// A token is checked against the keys of the issuer that it names, and no other's.
     async fn verify(&self, token: &str, digest: TokenDigest) -> Result<Caller, TokenError> {
         let jwt = Jwt::parse(token)?;
-        let expires = jwt.claims.check(&self.settings.issuer, &self.settings.audience, SystemTime::now())?;
-        let keys = self.jwks.verify(&jwt, &self.client).await?;
+        let named = jwt.claims.issuer().ok_or(TokenError::Issuer)?;
+        let issuer = self.all.iter().find(|issuer| issuer.settings.issuer == named).ok_or(TokenError::Issuer)?;
+        let expires = jwt.claims.check(&issuer.settings, SystemTime::now())?;
+        let keys = issuer.jwks.verify(&jwt, &issuer.client).await?;
         let (name, holder) = jwt.claims.subject().ok_or(TokenError::NoSubject)?;
-        let proof = Proof::Jwt { token: Secret::new(token), issuer: self.settings.issuer.clone(), expires, holder };
-        let caller = Caller::new(&name, proof, self.policy(&jwt.claims)?);
+        let proof = Proof::Jwt { token: Secret::new(token), issuer: named, expires, holder };
+        let caller = Caller::new(&name, proof, issuer.policy(&jwt.claims)?).through(jwt.claims.client());
 
         let mut verified = self.verified();
         if verified.len() >= MAX_CACHED_TOKENS {
@@ -70,6 +71,22 @@ impl Issuer {
         Ok(caller)
     }
 
+    fn verified(&self) -> MutexGuard<'_, HashMap<TokenDigest, (Caller, Weak<KeySet>)>> {
+        self.verified.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Issuer {
+    fn new(settings: &config::Jwt, state: &IdentityState) -> Result<Self, IdentityError> {
+        let tls = config::Tls { ca: settings.ca.clone(), ..config::Tls::default() };
+        let client = HttpClient::new(&ClientSettings { tls, ..ClientSettings::default() })?;
+        let source = KeySource::of(settings).ok_or_else(|| IdentityError::NoKeySource(settings.issuer.clone()))?;
+        let known_by = (source.clone(), settings.ca.clone());
+        let Ok(jwks) = state.keys.get_or_open(&known_by, || Ok::<_, Infallible>(Jwks::new(source)));
+        let policies = settings.roles.iter().map(|role| Arc::new(Policy::of_role(role))).collect();
+        Ok(Self { settings: settings.clone(), policies, jwks, client })
+    }
+
     fn policy(&self, claims: &Claims) -> Result<Arc<Policy>, TokenError> {
         if self.policies.is_empty() {
             return Ok(Arc::default());
@@ -77,9 +94,5 @@ impl Issuer {
         let mut roles = self.settings.roles.iter().zip(&self.policies);
         let role = roles.find(|(role, _)| role.when.iter().all(|(claim, wanted)| claims.holds(claim, wanted)));
         role.map(|(_, policy)| policy.clone()).ok_or(TokenError::NoRole)
-    }
-
-    fn verified(&self) -> MutexGuard<'_, HashMap<TokenDigest, (Caller, Weak<KeySet>)>> {
-        self.verified.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

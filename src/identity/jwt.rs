@@ -15,6 +15,7 @@ use serde_json::value::RawValue;
 
 use super::challenge::TokenError;
 use super::key::{self, PublicKey};
+use crate::config;
 use crate::gate::fingerprint;
 
 /// The claims that hold several values with spaces between them.
@@ -72,12 +73,20 @@ fn part<T: DeserializeOwned>(encoded: &str) -> Result<T, TokenError> {
 pub struct Claims(BTreeMap<String, Box<RawValue>>);
 
 impl Claims {
-    /// Checks whom the token is from and for, and when. Gives its expiry.
-    pub fn check(&self, issuer: &str, audience: &str, now: SystemTime) -> Result<SystemTime, TokenError> {
-        if self.get::<String>("iss").as_deref() != Some(issuer) {
-            return Err(TokenError::Issuer);
-        }
-        if !self.holds("aud", audience) {
+    pub fn issuer(&self) -> Option<String> {
+        self.get("iss")
+    }
+
+    /// The OAuth client that it was issued to, by the names of RFC 9068, OpenID Connect, Entra's v1 and Okta.
+    pub fn client(&self) -> Option<String> {
+        ["client_id", "azp", "appid", "cid"].into_iter().find_map(|name| self.get(name))
+    }
+
+    /// Checks whom the token is for, and when. Gives its expiry.
+    pub fn check(&self, settings: &config::Jwt, now: SystemTime) -> Result<SystemTime, TokenError> {
+        let claim = settings.audience_claim.as_deref().unwrap_or("aud");
+        let is_object = self.get::<Self>(claim).is_some();
+        if is_object || !settings.audience.iter().any(|audience| self.holds(claim, audience)) {
             return Err(TokenError::Audience);
         }
         if self.0.contains_key("nbf") && self.time("nbf").is_none_or(|start| start > now + CLOCK_SKEW) {
@@ -102,7 +111,8 @@ impl Claims {
         Some((name, Some(fingerprint(stable.flat_map(|(name, value)| [name.as_bytes(), value.get().as_bytes()])))))
     }
 
-    /// Whether the claim is `wanted`, or a list that has it. Dots lead into objects: `realm_access.roles`.
+    /// Whether the claim is `wanted`, a list that has it, or an object with that key. Dots lead into objects:
+    /// `realm_access.roles`.
     pub fn holds(&self, name: &str, wanted: &str) -> bool {
         let Some(claim) = self.0.get(name) else {
             // A claim's own name may have dots too, as a URL does.
@@ -110,6 +120,10 @@ impl Claims {
                 self.get::<Self>(&name[..dot]).is_some_and(|inner| inner.holds(&name[dot + 1..], wanted))
             });
         };
+        if let Ok(Self(members)) = serde_json::from_str(claim.get()) {
+            // `{"admin": false}` makes nobody an admin.
+            return members.get(wanted).is_some_and(|value| !["false", "null", "0", r#""""#].contains(&value.get()));
+        }
         let items = serde_json::from_str::<Vec<&RawValue>>(claim.get()).unwrap_or_else(|_| vec![claim]);
         items.iter().any(|item| match serde_json::from_str::<String>(item.get()) {
             Ok(text) if SCOPE_CLAIMS.contains(&name) => text.split(' ').any(|scope| scope == wanted),

@@ -18,12 +18,11 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use subtle::ConstantTimeEq;
-use url::Url;
 
 use self::challenge::TokenError;
 pub use self::challenge::{Metadata, Unidentified, WELL_KNOWN};
-use self::issuer::Issuer;
-use self::jwks::Jwks;
+use self::issuer::Issuers;
+use self::jwks::{Jwks, KeySource};
 use crate::config::{Config, Secret};
 use crate::gate::{Caller, Policy, Proof, fingerprint};
 use crate::metrics::Metrics;
@@ -43,15 +42,15 @@ pub struct Identity {
     /// Looked up by digest, so the time that it takes says nothing about how near a guess was.
     by_token: HashMap<TokenDigest, Caller>,
     admin_token: Option<TokenDigest>,
-    issuer: Option<Issuer>,
+    issuer: Option<Issuers>,
     refusals: Arc<RefusalLog>,
     metrics: Metrics,
 }
 
-/// What outlives a reload: the issuer's keys, by their URL and `jwt.ca`, and the log's quota.
+/// What outlives a reload: the issuers' keys, by their source and `jwt.ca`, and the log's quota.
 #[derive(Default)]
 pub struct IdentityState {
-    keys: SharedBySettings<(Url, Option<PathBuf>), Jwks>,
+    keys: SharedBySettings<(KeySource, Option<PathBuf>), Jwks>,
     refusals: Arc<RefusalLog>,
 }
 
@@ -59,6 +58,8 @@ pub struct IdentityState {
 pub enum IdentityError {
     #[error("{0} and {1} are the same token, so they could not be told apart")]
     SharedToken(String, String),
+    #[error("`jwt.issuer` ({0}) is no URL at which to discover its keys; set `jwt.jwks_url`")]
+    NoKeySource(String),
     #[error("`jwt`: {0}")]
     Client(#[from] ClientError),
 }
@@ -147,7 +148,7 @@ impl Identity {
             anonymous: (!config.has_identity()).then(|| without_token("anonymous")),
             by_token,
             admin_token,
-            issuer: config.jwt.as_ref().map(|jwt| Issuer::new(jwt, state)).transpose()?,
+            issuer: Issuers::new(&config.jwt, state)?,
             refusals: state.refusals.clone(),
             metrics: metrics.clone(),
         })

@@ -43,7 +43,7 @@ pub async fn alive() -> Response {
 
 /// Nothing listens before the tools are loaded, so a server is ready until it begins to stop.
 pub async fn ready(State(gateway): State<Gateway>) -> Response {
-    if gateway.is_stopping() {
+    if !gateway.is_ready() {
         return (StatusCode::SERVICE_UNAVAILABLE, super::json(&Health { status: "stopping" })).into_response();
     }
     super::json(&Health { status: "ready" })

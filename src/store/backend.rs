@@ -40,7 +40,11 @@ pub enum Condition {
 }
 
 pub enum Change {
-    Put { sealed: Vec<u8>, ttl: Duration, bounds: Bounds },
+    Put {
+        sealed: Vec<u8>,
+        ttl: Duration,
+        bounds: Bounds,
+    },
     /// The same record under another key. Its size and expiry stay.
     Reseal(Vec<u8>),
     Delete,

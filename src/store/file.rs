@@ -160,7 +160,8 @@ fn create_private(path: &Path) -> io::Result<()> {
 }
 
 fn read(connection: &Connection, kind: &str, id: Id) -> rusqlite::Result<Option<Vec<u8>>> {
-    let mut select = connection.prepare_cached("SELECT sealed FROM records WHERE kind = ?1 AND id = ?2 AND expires > ?3")?;
+    let mut select =
+        connection.prepare_cached("SELECT sealed FROM records WHERE kind = ?1 AND id = ?2 AND expires > ?3")?;
     select.query_row((kind, id.0, now()), |row| row.get(0)).optional()
 }
 

@@ -20,7 +20,10 @@ const KEY_CHECK_TTL: Duration = Duration::from_secs(400 * 24 * 3600);
 
 /// Keeps the store open across reloads.
 #[derive(Default)]
-pub struct StoreState(SharedBySettings<(Option<StoreLocation>, Option<Secret>, Vec<Secret>), Shared>);
+pub struct StoreState(SharedBySettings<Settings, Shared>);
+
+/// `store`, `state_key` and `old_state_keys`.
+type Settings = (Option<StoreLocation>, Option<Secret>, Vec<Secret>);
 
 pub struct Shared {
     pub keys: Keys,

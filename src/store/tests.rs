@@ -190,7 +190,7 @@ async fn no_addition_is_lost(place: Place) {
     let counts = join_all(stores.iter().cycle().take(40).map(|store| store.add("calls", 1, HOUR))).await;
     let mut values: Vec<_> = counts.into_iter().map(|count| count.unwrap().value).collect();
     values.sort_unstable();
-    assert_eq!(values, Vec::from_iter(1..=40));
+    assert_eq!(values, (1..=40).collect::<Vec<_>>());
     assert_eq!(place.store().add("calls", -50, HOUR).await.unwrap().value, 0);
 }
 
@@ -254,12 +254,16 @@ async fn a_torn_foreign_or_later_file_is_refused_and_left_alone() {
     let cut = |path: &Path| fs::File::options().write(true).open(path).unwrap().set_len(9000).unwrap();
     assert!(matches!(error_after(cut).await, StoreError::Torn(_)));
     assert!(matches!(error_after(|path| fs::write(path, "apis: {}\n").unwrap()).await, StoreError::Torn(_)));
-    assert!(matches!(error_after(sql("PRAGMA application_id = 0; PRAGMA user_version = 0")).await, StoreError::Torn(_)));
+    assert!(matches!(
+        error_after(sql("PRAGMA application_id = 0; PRAGMA user_version = 0")).await,
+        StoreError::Torn(_)
+    ));
     assert!(matches!(error_after(sql("PRAGMA user_version = 2")).await, StoreError::Later(_)));
 }
 
 #[tokio::test]
 async fn one_record_cannot_pass_for_another() {
-    let copy = "UPDATE records SET sealed = (SELECT max(sealed) FROM records WHERE kind = 'grant') WHERE kind = 'grant'";
+    let copy =
+        "UPDATE records SET sealed = (SELECT max(sealed) FROM records WHERE kind = 'grant') WHERE kind = 'grant'";
     assert!(matches!(error_after(sql(copy)).await, StoreError::Damaged(_)));
 }

@@ -84,6 +84,11 @@ impl Gateway {
         self.0.tasks.is_stopping()
     }
 
+    /// Whether a balancer should send requests here.
+    pub fn is_ready(&self) -> bool {
+        !self.0.tasks.is_draining() && !self.is_stopping()
+    }
+
     /// Ends sessions and streams once their calls have finished, and gives up on those after `shutdown_grace`.
     pub async fn close(&self) {
         let grace = self.generation().config().shutdown_grace;

@@ -15,6 +15,7 @@ mod server;
 mod session;
 mod sessions;
 mod socket;
+mod source;
 mod sse;
 pub mod stdio;
 mod streamable;

@@ -2,6 +2,7 @@
 //!
 //! These are calls around a handler and not layers, each of which would cost every request some allocations.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -46,7 +47,13 @@ impl Incoming {
     /// `message` is the request's own, which may name a trace where the headers do not.
     pub fn into_context(self, caller: Caller, message: Option<&Message<'_>>) -> (Gateway, Context) {
         let trace = self.trace.or_else(|| message?.trace()).unwrap_or_default();
-        (self.gateway, Context { generation: self.generation, caller, headers: Some(self.head.headers.into()), trace })
+        let (source, headers) = (self.source(), Some(self.head.headers.into()));
+        (self.gateway, Context { generation: self.generation, caller, headers, source, trace })
+    }
+
+    /// The client's address, where the server or the application that it is mounted in says who connected.
+    pub fn source(&self) -> Option<IpAddr> {
+        super::source::of(&self.head, &self.generation.config().http.trusted_proxies)
     }
 
     pub fn expect(&self, method: &'static str) -> Result<(), Rejection> {

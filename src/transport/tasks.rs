@@ -1,6 +1,7 @@
 //! The tasks of a server, how they end together, and the signal that asks for that.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
@@ -14,6 +15,7 @@ pub struct Tasks(Arc<Shared>);
 #[derive(Default)]
 struct Shared {
     running: TaskTracker,
+    is_draining: AtomicBool,
     stopping: CancellationToken,
     overdue: CancellationToken,
 }
@@ -33,6 +35,15 @@ impl Tasks {
 
     pub fn is_stopping(&self) -> bool {
         self.0.stopping.is_cancelled()
+    }
+
+    /// Notes that the end is near. All is still served.
+    pub fn drain(&self) {
+        self.0.is_draining.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.0.is_draining.load(Ordering::Relaxed)
     }
 
     /// Asks the tasks to finish, and drops those that take longer than `grace`.

@@ -1,5 +1,6 @@
 //! WebSocket, with the subprotocol `mcp`: one JSON-RPC message in each of its own.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -41,20 +42,26 @@ pub async fn open(mut request: Incoming) -> Result<Response, Rejection> {
         .read_buffer_size(READ_BUFFER_SIZE);
 
     let (gateway, context) = request.into_context(caller, None);
-    let headers = context.headers.clone().unwrap_or_default();
+    let (headers, source) = (context.headers.clone().unwrap_or_default(), context.source);
     let session = Connected(gateway.open(Transport::Websocket, gateway.channel(&context), context)?);
     // axum starts a task of its own, which a shutdown would not wait for.
     let (hand_over, upgraded) = oneshot::channel();
     gateway.clone().tasks().spawn(async move {
         if let Ok(socket) = upgraded.await {
-            serve_connection(socket, &gateway, &session.0, &headers).await;
+            serve_connection(socket, &gateway, &session.0, &headers, source).await;
         }
         drop(session);
     });
     Ok(upgrade.on_upgrade(async |socket| drop(hand_over.send(socket))))
 }
 
-async fn serve_connection(socket: WebSocket, gateway: &Gateway, session: &Session, headers: &Arc<HeaderMap>) {
+async fn serve_connection(
+    socket: WebSocket,
+    gateway: &Gateway,
+    session: &Session,
+    headers: &Arc<HeaderMap>,
+    source: Option<IpAddr>,
+) {
     let (mut sink, mut stream) = socket.split();
     let (keepalive, idle_timeout) = {
         let generation = gateway.generation();
@@ -63,7 +70,7 @@ async fn serve_connection(socket: WebSocket, gateway: &Gateway, session: &Sessio
     };
     let max_idle = idle_timeout.max(keepalive.saturating_mul(2));
     let (code, reason) = tokio::select! {
-        ending = read(&mut stream, gateway, session, headers, max_idle) => ending,
+        ending = read(&mut stream, gateway, session, headers, source, max_idle) => ending,
         _ = write(&mut sink, &session.channel.outbox, keepalive) => (close_code::AWAY, "The session has ended.".to_owned()),
     };
     session.channel.abandon();
@@ -78,6 +85,7 @@ async fn read(
     gateway: &Gateway,
     session: &Session,
     headers: &Arc<HeaderMap>,
+    source: Option<IpAddr>,
     max_idle: Duration,
 ) -> (u16, String) {
     loop {
@@ -96,7 +104,7 @@ async fn read(
         session.touch();
         session
             .channel
-            .take(&bytes, Context { generation, caller, headers: Some(headers.clone()), trace: Trace::new() })
+            .take(&bytes, Context { generation, caller, headers: Some(headers.clone()), source, trace: Trace::new() })
             .await;
     }
 }

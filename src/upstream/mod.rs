@@ -20,7 +20,7 @@ use url::Url;
 
 pub use self::authorization::{Authorization, CredentialField, CredentialLocation, Signer, SigningError};
 pub use self::build::BuildError;
-pub use self::client::{BodyError, ClientError, ClientSettings, HttpClient, basic_login};
+pub use self::client::{BodyError, ClientError, ClientSettings, HttpClient, basic_login, server_config};
 pub use self::download::Download;
 pub use self::error::{SendError, root_cause};
 pub use self::send::{MAX_REDIRECTS, redirect_target};

@@ -32,4 +32,5 @@ mod protocol;
 mod scripts;
 mod search;
 mod sending;
+mod tls;
 mod tools;

@@ -33,7 +33,7 @@ use url::Url;
 
 pub use self::body::{BodyError, Compression, is_compressed, read_body};
 use self::connect::Connector;
-pub use self::tls::{ClientError, is_ca_as_server_certificate};
+pub use self::tls::{ClientError, is_ca_as_server_certificate, server_config};
 use super::{Request, RequestBody, Response, SendError, strip_user};
 use crate::config::{Api, Tls};
 

@@ -1,4 +1,4 @@
-//! Whom a client trusts, and the certificate that it shows.
+//! Whom a client trusts, and the certificates that it and our own server show.
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -10,10 +10,10 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, ServerConfig, SignatureScheme};
 use rustls_platform_verifier::Verifier;
 
-use crate::config::{Tls, file};
+use crate::config::{ServerTls, Tls, file};
 
 const AUTHORITY: &str = "a certificate authority";
 const CERTIFICATE: &str = "a client certificate";
@@ -28,23 +28,39 @@ pub enum ClientError {
 }
 
 pub fn client_config(tls: &Tls) -> Result<ClientConfig, ClientError> {
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc costs minutes of every build")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
     let authorities = tls.ca.as_deref().map(authorities).transpose()?.unwrap_or_default();
-    let builder = ClientConfig::builder_with_provider(provider.clone())
+    let verifier =
+        LazyVerifier { authorities, is_unverified: tls.is_unverified, provider: provider(), verifier: OnceLock::new() };
+    let builder = ClientConfig::builder_with_provider(verifier.provider.clone())
         .with_safe_default_protocol_versions()?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(LazyVerifier { provider, authorities, verifier: OnceLock::new() }));
-    Ok(match &tls.cert {
-        None => builder.with_no_client_auth(),
-        Some(path) => {
-            let (chain, key_path) = (certificates(path, CERTIFICATE)?, tls.key.as_ref().unwrap_or(path));
-            builder.with_client_auth_cert(chain, key(key_path)?).map_err(|error| match error {
-                rustls::Error::InconsistentKeys(_) => unusable(key_path, KEY, "it belongs to another certificate"),
-                other => unusable(key_path, KEY, other),
-            })?
-        }
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    let Some(path) = &tls.cert else { return Ok(builder.with_no_client_auth()) };
+    let (chain, key_path) = (certificates(path, CERTIFICATE)?, tls.key.as_ref().unwrap_or(path));
+    builder.with_client_auth_cert(chain, key(key_path, KEY)?).map_err(|error| unusable_key(key_path, KEY, error))
+}
+
+pub fn server_config(tls: &ServerTls) -> Result<Arc<ServerConfig>, ClientError> {
+    const OWN_KEY: &str = "the key of `http.tls`";
+    let (chain, key_path) = (certificates(&tls.cert, "`http.tls.cert`")?, tls.key.as_ref().unwrap_or(&tls.cert));
+    let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    let config = builder.with_no_client_auth().with_single_cert(chain, key(key_path, OWN_KEY)?);
+    config.map(Arc::new).map_err(|error| match error {
+        rustls::Error::InvalidCertificate(_) => unusable(&tls.cert, "`http.tls.cert`", error),
+        _ => unusable_key(key_path, OWN_KEY, error),
     })
+}
+
+fn provider() -> Arc<CryptoProvider> {
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but aws-lc costs minutes of every build")]
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+fn unusable_key(path: &Path, role: &'static str, error: rustls::Error) -> ClientError {
+    match error {
+        rustls::Error::InconsistentKeys(_) => unusable(path, role, "it belongs to another certificate"),
+        other => unusable(path, role, other),
+    }
 }
 
 fn authorities(path: &Path) -> Result<Vec<CertificateDer<'static>>, ClientError> {
@@ -63,10 +79,10 @@ fn certificates(path: &Path, role: &'static str) -> Result<Vec<CertificateDer<'s
     }
 }
 
-fn key(path: &Path) -> Result<PrivateKeyDer<'static>, ClientError> {
-    PrivateKeyDer::from_pem_slice(read(path, KEY)?.as_bytes()).map_err(|error| match error {
-        pem::Error::NoItemsFound => unusable(path, KEY, "it holds no unencrypted key in PEM form; see `tls.key`"),
-        other => unusable(path, KEY, other),
+fn key(path: &Path, role: &'static str) -> Result<PrivateKeyDer<'static>, ClientError> {
+    PrivateKeyDer::from_pem_slice(read(path, role)?.as_bytes()).map_err(|error| match error {
+        pem::Error::NoItemsFound => unusable(path, role, "it holds no unencrypted key in PEM form; see `tls.key`"),
+        other => unusable(path, role, other),
     })
 }
 
@@ -89,6 +105,7 @@ pub fn is_ca_as_server_certificate(error: &rustls::Error) -> bool {
 struct LazyVerifier {
     provider: Arc<CryptoProvider>,
     authorities: Vec<CertificateDer<'static>>,
+    is_unverified: bool,
     verifier: OnceLock<Result<Verifier, rustls::Error>>,
 }
 
@@ -109,6 +126,7 @@ impl ServerCertVerifier for LazyVerifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
         match self.verifier()?.verify_server_cert(certificate, intermediates, name, ocsp_response, now) {
+            Err(_) if self.is_unverified => Ok(ServerCertVerified::assertion()),
             // Its dates are checked before its role is, so only its name is left.
             Err(error) if is_ca_as_server_certificate(&error) && self.authorities.contains(certificate) => {
                 verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;

@@ -32,7 +32,8 @@ async fn a_record_says_who_did_what_and_how_it_ended() {
     assert!(ended.remove("duration_ms").unwrap().is_u64());
     assert_eq!(ended.remove("hash").unwrap(), records[2]["prev"]);
     let expected = json!({
-        "v": 1, "caller": "writer", "via": "callers", "tool": "add_note", "outcome": "ok", "arguments": {"text": "a"},
+        "v": 1, "caller": "writer", "via": "callers", "source": "127.0.0.1",
+        "tool": "add_note", "outcome": "ok", "arguments": {"text": "a"},
         "method": "POST", "url": format!("{}/notes", api.url), "status": 201, "trace_id": trace,
         "id": records[0]["id"], "prev": records[0]["hash"],
     });

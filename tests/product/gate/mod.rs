@@ -8,6 +8,7 @@ mod issuer;
 mod jwt;
 mod limits;
 mod policy;
+mod providers;
 mod trail;
 
 use serde_json::{Value, json};

@@ -82,3 +82,27 @@ async fn a_second_signal_does_not_wait() {
     client.process().signal("INT");
     assert_eq!(client.process().exited().await, Some(1));
 }
+
+#[tokio::test]
+async fn a_draining_server_is_not_ready_and_still_serves() {
+    let api = Service::start();
+    let server = Scratch::new().configured(&api, "http: {drain: 1h}").http().await;
+    assert_eq!(server.get("/readyz").await.status, 200);
+    server.signal("TERM");
+    server.logged("draining for 1h").await;
+    let (ready, alive) = (server.get("/readyz").await, server.get("/healthz").await);
+    assert_eq!((ready.status, alive.status, alive.header("connection")), (503, 200, Some("close")));
+    for client in [server.client(), server.websocket_client("/ws")] {
+        client.open().await.call("get_note", note("1")).await.ok();
+    }
+}
+
+#[tokio::test]
+async fn the_listener_closes_once_the_drain_is_over() {
+    for drain in ["0s", "20ms"] {
+        let mut server =
+            Scratch::new().configured(&Service::start(), &format!("http: {{drain: {drain}}}")).http().await;
+        server.signal("TERM");
+        assert_eq!(server.exited().await, Some(0));
+    }
+}
