@@ -1,5 +1,6 @@
 //! Keeps what is served in step with its files and URLs. An edit that does not load changes nothing.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -26,6 +27,8 @@ pub struct Reloader {
     stale: HashSet<PathBuf>,
     /// When each API's description was last asked for, by the API's name.
     fetched: HashMap<String, Instant>,
+    /// Why a description's last refresh failed, by the API's name.
+    unrefreshed: BTreeMap<String, String>,
     failure: Option<FailedReload>,
 }
 
@@ -68,6 +71,7 @@ impl Reloader {
             watcher,
             stale: HashSet::default(),
             fetched,
+            unrefreshed: BTreeMap::new(),
             failure: None,
         })
     }
@@ -122,6 +126,16 @@ impl Reloader {
                 self.failure = Some(FailedReload { cause, at: Instant::now(), pause });
             }
         }
+        serving.state().reload_failures.store(Arc::new(self.failures()));
+    }
+
+    fn failures(&self) -> Vec<Finding> {
+        let stays = |severity, place: &str, what, cause| {
+            Finding::new(severity, place, format!("{what}, so the earlier tools stay: {cause}"))
+        };
+        let of_reload = self.failure.iter().map(|it| stays(Severity::Error, "reload", "not reloaded", &it.cause));
+        let of_apis = self.unrefreshed.iter().map(|(api, cause)| stays(Severity::Warning, api, "not refreshed", cause));
+        of_reload.chain(of_apis).collect()
     }
 
     fn note_changes(&mut self) {
@@ -146,13 +160,17 @@ impl Reloader {
         self.fetched.extend(due.iter().map(|name| ((*name).clone(), Instant::now())));
         let config = read_config(&self.flags, &mut self.watcher)?;
         check_guards_stay(serving.config(), &config)?;
+        self.unrefreshed.retain(|api, _| config.apis.contains_key(api));
         let mut descriptions = Vec::new();
         for api in config.apis.values() {
             self.fetched.entry(api.name.clone()).or_insert_with(Instant::now);
             let description = match self.unchanged(api, serving) {
-                Some(known) if due.contains(&&api.name) => refreshed(known, &config, api, serving.secrets()).await,
+                Some(known) if due.contains(&&api.name) => self.refreshed(known, &config, api, serving.secrets()).await,
                 Some(known) => known,
-                None => describe(&config, api, serving.secrets()).await?,
+                None => {
+                    self.unrefreshed.remove(&api.name);
+                    describe(&config, api, serving.secrets()).await?
+                }
             };
             self.watcher.watch(&description.files);
             descriptions.push(description);
@@ -170,6 +188,25 @@ impl Reloader {
         generation.store().open_if_required().await.map_err(StartError::from)?;
         self.stale.clear();
         Ok(Some(generation))
+    }
+
+    async fn refreshed(
+        &mut self,
+        known: Arc<Description>,
+        config: &Config,
+        api: &Api,
+        secrets: &Secrets,
+    ) -> Arc<Description> {
+        self.unrefreshed.remove(&api.name);
+        match describe(config, api, secrets).await {
+            Ok(fresh) if fresh.fingerprint != known.fingerprint => fresh,
+            Ok(_) => known,
+            Err(error) => {
+                tracing::warn!("the description was not refreshed, so the earlier tools stay: {error}");
+                self.unrefreshed.insert(api.name.clone(), error.to_string());
+                known
+            }
+        }
     }
 
     /// A change of policy must not wait for a description's server, so what has not changed is not read again.
@@ -202,17 +239,6 @@ fn read_config(flags: &Flags, watcher: &mut Watcher) -> Result<Config, StartErro
         );
     }
     Ok(config)
-}
-
-async fn refreshed(known: Arc<Description>, config: &Config, api: &Api, secrets: &Secrets) -> Arc<Description> {
-    match describe(config, api, secrets).await {
-        Ok(fresh) if fresh.fingerprint != known.fingerprint => fresh,
-        Ok(_) => known,
-        Err(error) => {
-            tracing::warn!("the description was not refreshed, so the earlier tools stay: {error}");
-            known
-        }
-    }
 }
 
 /// A file that was cut short lacks just such settings, and looks no different from one that was meant so.

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::Audit;
+use super::activity::{OpenCall, Stage};
 use super::chain::VERSION;
 use super::record::{Outcome, Record};
 use super::redact::{Redactor, shortened};
@@ -135,6 +136,13 @@ impl<'a> AuditEntry<'a> {
         self.parent = parent;
     }
 
+    /// Lists the call among those under way, until it ends.
+    pub fn reached(&self, stage: Stage) {
+        let Self { id, parent, trace_id, began, .. } = *self;
+        let (caller, tool, arguments) = (self.caller.to_owned(), self.tool.to_owned(), self.arguments.clone());
+        self.audit.activity.open(OpenCall { id, parent, caller, tool, stage, arguments, trace_id, began });
+    }
+
     /// Notes that a person approved the call.
     pub fn approved(&mut self) {
         self.approved = true;
@@ -207,14 +215,14 @@ impl<'a> AuditEntry<'a> {
 
 impl Drop for AuditEntry<'_> {
     fn drop(&mut self) {
-        let Some(outcome) = self.outcome else { return };
+        let Some(outcome) = self.outcome else { return self.audit.activity.end(self.id, None) };
         tracing::debug!(outcome = outcome.name(), reason = self.reason.as_deref(), step = self.step, "ended");
         let record = self.line(outcome);
         self.audit.write(&record);
         if self.step.is_none() {
             let tool = if self.tool_exists { self.tool } else { "(unknown)" };
             self.audit.metrics.count_call(tool, outcome.name(), self.began.elapsed());
-            self.audit.add_recent(record);
+            self.audit.activity.end(self.id, Some(record));
         }
     }
 }

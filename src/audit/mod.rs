@@ -3,6 +3,7 @@
 //! An [`AuditEntry`] gathers what is known of a call, and `redact` decides what of that may be kept. `writer` and
 //! `file` put records on the disk in the format of `chain`; `trail` and `verify` read them back.
 
+mod activity;
 mod chain;
 mod entry;
 mod file;
@@ -15,19 +16,19 @@ mod trail;
 mod verify;
 mod writer;
 
-use std::collections::VecDeque;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use http::HeaderName;
-use serde_json::value::RawValue;
 
+pub use self::activity::{Activity, Stage};
 pub use self::chain::Seal;
 use self::chain::Sealer;
 pub use self::entry::{Attempt, AuditEntry, Unrecorded};
 use self::file::ChainFile;
 pub use self::record::{Outcome, Record};
+use self::redact::Redactor;
 pub use self::trail::each_line;
 pub use self::verify::verify;
 use self::writer::Writer;
@@ -36,14 +37,11 @@ use crate::metrics::Metrics;
 use crate::secrets::Secrets;
 use crate::system::shared::SharedBySettings;
 
-/// How many records the console can show.
-const MAX_RECENT: usize = 100;
-
 /// The audit settings of one configuration.
 pub struct Audit {
     /// Without one, records go to the log.
     writer: Option<Arc<Writer>>,
-    recent: Arc<Mutex<VecDeque<String>>>,
+    activity: Activity,
     metrics: Metrics,
     secrets: Secrets,
     /// `audit.redact`.
@@ -56,7 +54,7 @@ pub struct Audit {
 #[derive(Default)]
 pub struct AuditState {
     writers: SharedBySettings<config::Audit, Writer>,
-    recent: Arc<Mutex<VecDeque<String>>>,
+    activity: Activity,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -85,7 +83,7 @@ impl Audit {
         });
         Ok(Self {
             writer: settings.map(|settings| state.writers.get_or_open(settings, || open(settings))).transpose()?,
-            recent: state.recent.clone(),
+            activity: state.activity.clone(),
             metrics: metrics.clone(),
             secrets: secrets.clone(),
             sensitive_names: settings.map(|settings| settings.redact.clone()).unwrap_or_default(),
@@ -98,10 +96,13 @@ impl Audit {
         AuditEntry::open(self, attempt)
     }
 
-    /// The records of the latest calls, newest first.
-    pub fn recent(&self) -> Vec<Box<RawValue>> {
-        let records = self.recent.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        records.into_iter().filter_map(|record| RawValue::from_string(record).ok()).collect()
+    pub fn activity(&self) -> &Activity {
+        &self.activity
+    }
+
+    /// Whether values of this name are redacted. `marked` are the names that a tool's schema calls secret.
+    pub fn is_sensitive(&self, name: &str, marked: &[String]) -> bool {
+        Redactor::new(&self.secrets, [marked, &self.sensitive_names]).is_sensitive(name)
     }
 
     /// Waits until every record so far is on the disk.
@@ -117,12 +118,6 @@ impl Audit {
         } else {
             tracing::info!(target: "audit", call = %record);
         }
-    }
-
-    fn add_recent(&self, record: String) {
-        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        recent.truncate(MAX_RECENT - 1);
-        recent.push_front(record);
     }
 }
 

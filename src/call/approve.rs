@@ -39,7 +39,7 @@ pub async fn approve(
     }
 }
 
-/// The method, the URL, the headers that arguments set, and the body.
+/// The method, the URL, the headers that arguments set, the body, and a query that is hard to read as it is.
 pub fn show(request: &Request) -> String {
     let mut shown = format!("{} {}", request.method, request.url);
     for (name, value) in request.headers.iter().filter(|(name, _)| ![ACCEPT, CONTENT_LENGTH].contains(name)) {
@@ -47,6 +47,9 @@ pub fn show(request: &Request) -> String {
     }
     let media_type = request.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
     shown.extend(request.body.iter().filter(|sent| sent.size() > 0).map(|sent| body(&sent.outline(), media_type)));
+    if let Some(query) = request.url.query().filter(|query| query.contains(['%', '+'])) {
+        _ = write!(shown, "\n\nThe query, decoded:\n{}", visible(&excerpt::form_lines(query)));
+    }
     shown
 }
 

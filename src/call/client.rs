@@ -38,6 +38,9 @@ pub trait Client: Sync {
     /// Offers each request as a curl command, credentials masked.
     fn sending(&self, _curl: &dyn Fn() -> String) {}
 
+    /// Offers the name under which each reply would be saved.
+    fn received(&self, _file_name: &dyn Fn() -> String) {}
+
     /// Says what the call is doing now.
     fn progress(&self, _message: &str) {}
 

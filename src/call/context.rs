@@ -6,6 +6,7 @@ use std::sync::Arc;
 use http::HeaderMap;
 use serde_json::{Map, Value};
 
+use super::prepare::Target;
 use super::{Api, CallError, Generation, read_result, scripts, search};
 use crate::audit::{Attempt, AuditEntry};
 use crate::catalog::{Definition, Tool, Workflow};
@@ -69,6 +70,11 @@ impl Context {
 
     pub(super) fn find(&self, name: &str) -> Option<&Tool> {
         self.generation.catalog().find(name).filter(|tool| self.may_call(tool))
+    }
+
+    /// The names that a tool's schema marks as secret, at any depth.
+    pub fn marked_sensitive<'a>(&'a self, tool: &'a str) -> &'a [String] {
+        Target::tool(tool, self).sensitive()
     }
 
     /// Each API with the caller's tools in it. One of which it may use nothing is left out.

@@ -15,20 +15,31 @@ const MIN_SHARE: usize = 120;
 const MAX_SIZE: usize = 4 * BUDGET;
 const MAX_DEPTH: usize = 8;
 
+/// A form is decoded, with a line for each field.
 pub fn of(body: &str, media_type: &str) -> String {
+    let (size, is_form) = (body.len(), media_type.contains("urlencoded"));
+    let decoded = is_form.then(|| form_lines(body));
+    let body = decoded.as_deref().unwrap_or(body);
     if body.len() <= BUDGET {
         return body.to_owned();
     }
     let shown = match (media_type.split_once("boundary="), serde_json::from_str(body)) {
         (Some((_, boundary)), _) => fields(body, &format!("--{}", boundary.trim_matches('"'))),
-        _ if media_type.contains("urlencoded") => fields(body, "&"),
+        _ if is_form => fields(body, "\n"),
         (_, Ok(value)) => json(value, BUDGET, MAX_DEPTH),
         _ => cut(body, BUDGET),
     };
     if shown == body && shown.len() <= MAX_SIZE {
         return shown;
     }
-    format!("{}\n\nThe body has {} bytes, and not all of them are shown.", cut(&shown, MAX_SIZE), body.len())
+    format!("{}\n\nThe body has {size} bytes, and not all of them are shown.", cut(&shown, MAX_SIZE))
+}
+
+/// Names and values are escaped, so that neither can pass for another field.
+pub fn form_lines(encoded: &str) -> String {
+    let fields = url::form_urlencoded::parse(encoded.as_bytes());
+    let lines = fields.map(|(name, value)| format!("{} = {}", name.escape_debug(), Value::from(value)));
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 fn fields(body: &str, separator: &str) -> String {
@@ -86,6 +97,15 @@ mod tests {
             let shown = of(&body, media_type);
             assert!(shown.contains("admin") && shown.contains("not all") && shown.len() < 2 * BUDGET, "{shown}");
         }
+    }
+
+    #[test]
+    fn a_form_is_decoded_and_no_value_passes_for_a_field() {
+        let shown = of("to%5B0%5D=Zo%C3%AB+B&note=%22%0Arole+%3D+%22user&a%0Ab=", "application/x-www-form-urlencoded");
+        assert_eq!(
+            Vec::from_iter(shown.lines()),
+            [r#"to[0] = "Zoë B""#, r#"note = "\"\nrole = \"user""#, r#"a\nb = """#]
+        );
     }
 
     #[test]

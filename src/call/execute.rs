@@ -11,6 +11,7 @@ use super::error::IN_DOUBT;
 use super::request::PreparedRequest;
 use super::{Api, CallError, Client, Context, LogLevel, files};
 use crate::audit::AuditEntry;
+use crate::files::download_name;
 use crate::gate::Limited;
 use crate::reply::Reply;
 use crate::system::random;
@@ -88,6 +89,7 @@ pub async fn send(
     let is_in_doubt = is_write && may_have_arrived;
     let mut response = outcome.map_err(if is_in_doubt { CallError::InDoubt } else { CallError::Send })?;
     entry.answered(response.status);
+    client.received(&|| download_name(&response.headers, &request.url, &authorization.secrets));
     let saved = response.saved.take();
     let mut reply = Reply::read(response, &request.method, &request.url, &authorization.secrets).await;
     if let Some(saved) = saved {

@@ -41,6 +41,7 @@ pub use self::resources::{Contents, Resource, read_resource, resource_templates,
 pub use self::scripts::ScriptTool;
 use self::search::SearchTool;
 pub use self::state::State;
+use crate::audit::Stage;
 use crate::reply::ToolResult;
 
 /// A call as it arrives. Dropping its future cancels it, and aborts its request.
@@ -124,10 +125,12 @@ impl<'a> Call<'a> {
             next_link.map(|link| prepared.follow(link, context)).transpose()?;
             prepared.record(&mut entry);
             if let Some(subject) = &prepared.needs_approval {
+                entry.reached(Stage::Waiting);
                 Box::pin(approve::approve(&prepared.question(context), subject, approval, context, client)).await?;
                 entry.approved();
             }
             let slot = context.generation.gate().slot()?;
+            entry.reached(Stage::Running);
             let (reply, selection) = prepared.execute(audience, context, client, &mut entry).await?;
             Ok::<_, CallError>((reply, selection, slot))
         };

@@ -1,5 +1,7 @@
 //! What outlives a reload.
 
+use arc_swap::ArcSwap;
+
 use super::Summaries;
 use super::scripts::Scripts;
 use crate::audit::AuditState;
@@ -7,6 +9,7 @@ use crate::credentials::CredentialCache;
 use crate::gate::GateState;
 use crate::identity::IdentityState;
 use crate::metrics::Metrics;
+use crate::openapi::Finding;
 use crate::reply::KeptResults;
 use crate::secrets::Secrets;
 use crate::store::StoreState;
@@ -27,4 +30,6 @@ pub struct State {
     pub metrics: Metrics,
     pub summaries: Summaries,
     pub scripts: Scripts,
+    /// Why what is served is older than its files and URLs.
+    pub reload_failures: ArcSwap<Vec<Finding>>,
 }

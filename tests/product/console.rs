@@ -3,7 +3,7 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Fetched, Reply, Scratch, Server, Service, Text, fetch, http_client};
+use crate::support::{Fetched, Hold, Reply, Scratch, Server, Service, Text, fetch, http_client};
 
 const ROUTES: [&str; 6] =
     ["/", "/admin/console/main.js", "/admin/overview", "/admin/tools", "/admin/tools/get_note", "/admin/calls"];
@@ -87,6 +87,34 @@ async fn a_console_call_passes_the_gate_as_admin() {
     let records: Value =
         records.as_array().unwrap().iter().map(|call| json!([call["caller"], call["outcome"]])).collect();
     assert_eq!((records, api.count()), (json!([["admin", "denied"], ["admin", "limited"], ["admin", "ok"]]), 1));
+}
+
+#[tokio::test]
+async fn a_call_is_listed_while_it_runs_and_once_when_it_has_ended() {
+    let (api, hold) = (Service::start(), Hold::new());
+    let server = Scratch::new().configured(&api, "audit: {file: audit.jsonl, redact: [text]}").http().await;
+    let mut client = server.client().open().await;
+    api.next(Reply::ok().held(&hold));
+    let listed = async || {
+        let calls = server.get("/admin/calls").await.json();
+        Value::from_iter(calls.as_array().unwrap().iter().map(|call| json!([call["outcome"], call["arguments"]])))
+    };
+
+    let call = client.start_call("add_note", json!({"text": "private"})).await;
+    hold.reached(1).await;
+    assert_eq!(listed().await, json!([["running", {"text": "[redacted]"}]]));
+    hold.release();
+    client.finish_call(call).await.ok();
+    assert_eq!(listed().await, json!([["ok", {"text": "[redacted]"}]]));
+}
+
+#[tokio::test]
+async fn a_call_that_ends_in_a_question_is_not_left_among_those_under_way() {
+    let api = Service::start();
+    let server = Scratch::new().configured(&api, "confirm: [destructive]").http().await;
+    let asked = try_call(&server, &json!({"tool": "delete_note", "arguments": {"id": "7"}})).await;
+    assert_eq!(asked.json()["ending"], "question");
+    assert_eq!(server.get("/admin/calls").await.json(), json!([]));
 }
 
 #[tokio::test]

@@ -135,7 +135,7 @@ impl<'a> Redactor<'a> {
             || self.own.iter().any(|own| decoded.contains(&**own))
     }
 
-    fn is_sensitive(&self, name: &str) -> bool {
+    pub fn is_sensitive(&self, name: &str) -> bool {
         let mut buffer = [0; 64];
         let length = buffer.iter_mut().zip(letters(name)).map(|(place, letter)| *place = letter).count();
         let plain = std::str::from_utf8(&buffer[..length]).unwrap_or_default();

@@ -21,7 +21,7 @@ use tracing::Instrument;
 pub use self::definitions::{ScriptTool, definitions};
 use self::host::ScriptHost;
 use super::{Answer, Approval, Call, CallError, Client, Context, Failure, files};
-use crate::audit::{AuditEntry, Outcome};
+use crate::audit::{AuditEntry, Outcome, Stage};
 use crate::catalog::SAVE;
 use crate::files::Destination;
 use crate::gate::{APPROVAL_TTL, Limited, Slot, Subject};
@@ -130,6 +130,7 @@ async fn execute(
 
     let limit = config.limits.scripts;
     let _slot = Slot::take(&generation.state().scripts.running, limit).ok_or(Limited::Scripts(limit))?;
+    entry.reached(Stage::Running);
     let host = ScriptHost::new(context, tool, is_dry_run, entry.id(), ask, calls_made);
     let finished = script::run(engine, code, &config.limits, &host).await;
     if let Err(error) = &finished.result {

@@ -27,7 +27,7 @@ pub async fn show(current: &Current, origin: &str) -> io::Result<()> {
 
     let mut lines =
         heading(6, "Each call left an audit line. The key is in none of them, and the client never saw it.");
-    for record in current.get().audit().recent().iter().rev() {
+    for record in current.get().audit().activity().ended().iter().rev() {
         _ = writeln!(lines, "   {FAINT}{}{FAINT:#}", escape::lines(record.get()));
     }
     terminal::show(&(lines + "\n"))

@@ -15,6 +15,7 @@ use crate::call::{Answer, Approval, Call, CallError, Client, Context};
 use crate::json::JsonLimits;
 use crate::ops::json;
 use crate::reply::Block;
+use crate::secrets::Secrets;
 use crate::transport::{Gateway, Incoming, Rejection};
 
 #[derive(Deserialize)]
@@ -23,6 +24,9 @@ struct TestCall {
     tool: String,
     arguments: Map<String, Value>,
     approval: Option<Approval>,
+    /// What was typed into hidden fields. It is sent, and left out of the request as that is shown.
+    #[serde(default)]
+    secrets: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -33,11 +37,14 @@ enum Report {
         requests: Vec<String>,
         is_error: bool,
         content: Vec<Shown>,
+        /// The name that the last reply gave itself.
+        file_name: Option<String>,
         milliseconds: u128,
     },
     Question {
         question: String,
         state: String,
+        in_script: bool,
     },
 }
 
@@ -54,10 +61,11 @@ enum Shown {
 #[derive(Default)]
 struct Operator {
     requests: Mutex<Vec<String>>,
+    file_name: Mutex<Option<String>>,
 }
 
 pub async fn recent(State(gateway): State<Gateway>) -> Response {
-    json(&gateway.generation().audit().recent())
+    json(&gateway.generation().audit().activity().all())
 }
 
 pub async fn make(mut request: Incoming) -> Result<Response, Rejection> {
@@ -66,24 +74,30 @@ pub async fn make(mut request: Incoming) -> Result<Response, Rejection> {
     JsonLimits::new(generation.config().limits.nesting)
         .check(&body)
         .map_err(|excess| refuse(format!("it {excess}")))?;
-    let TestCall { tool, arguments, approval } =
+    let TestCall { tool, arguments, approval, secrets } =
         serde_json::from_slice(&body).map_err(|error| refuse(error.to_string()))?;
+    let typed = Secrets::default();
+    secrets.iter().for_each(|secret| typed.keep(secret));
+    let hidden = |text: &String| typed.scrub(text).into_owned();
 
     let (context, operator, started) = (Context::admin(generation), Operator::default(), Instant::now());
     let call = Call { approval, ..Call::new(&tool, arguments, &context, &operator) };
     let result = match call.run().await {
         Ok(result) => result,
         Err(failure) => match failure.error {
-            CallError::NeedsApproval { question, state, .. } => return Ok(json(&Report::Question { question, state })),
+            CallError::NeedsApproval { question, state, in_script } => {
+                return Ok(json(&Report::Question { question: hidden(&question), state, in_script }));
+            }
             CallError::UnknownTool { .. } => return Err(Rejection::new(StatusCode::NOT_FOUND, failure.text)),
             CallError::BadApproval(_) => return Err(Rejection::new(StatusCode::BAD_REQUEST, failure.text)),
             _ => failure.into(),
         },
     };
     Ok(json(&Report::Done {
-        requests: operator.requests.into_inner().unwrap_or_else(PoisonError::into_inner),
+        requests: operator.requests.into_inner().unwrap_or_else(PoisonError::into_inner).iter().map(hidden).collect(),
         is_error: result.is_error,
         content: result.content.into_iter().map(Shown::from).collect(),
+        file_name: operator.file_name.into_inner().unwrap_or_else(PoisonError::into_inner),
         milliseconds: started.elapsed().as_millis(),
     }))
 }
@@ -95,6 +109,10 @@ impl Client for Operator {
 
     fn sending(&self, curl: &dyn Fn() -> String) {
         self.requests.lock().unwrap_or_else(PoisonError::into_inner).push(curl());
+    }
+
+    fn received(&self, file_name: &dyn Fn() -> String) {
+        *self.file_name.lock().unwrap_or_else(PoisonError::into_inner) = Some(file_name());
     }
 }
 

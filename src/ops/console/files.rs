@@ -12,20 +12,28 @@ use crate::ops::last_segment;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; \
     media-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 const UNSAFE_IN_A_LINK: &AsciiSet = &NON_ALPHANUMERIC.remove(b'%').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const FILES: [(&str, &str, &str); 11] = [
-    ("activity.js", SCRIPT, include_str!("page/activity.js")),
-    ("dom.js", SCRIPT, include_str!("page/dom.js")),
-    ("form.js", SCRIPT, include_str!("page/form.js")),
-    ("format.js", SCRIPT, include_str!("page/format.js")),
-    ("icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
-    ("main.js", SCRIPT, include_str!("page/main.js")),
-    ("overview.js", SCRIPT, include_str!("page/overview.js")),
-    ("server.js", SCRIPT, include_str!("page/server.js")),
-    ("style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
-    ("tools.js", SCRIPT, include_str!("page/tools.js")),
-    ("trial.js", SCRIPT, include_str!("page/trial.js")),
+macro_rules! files {
+    ($($name:literal),+ $(,)?) => {
+        &[$(($name, include_str!(concat!("page/", $name)))),+]
+    };
+}
+
+const SCRIPTS: &[(&str, &str)] = files![
+    "calls.js",
+    "dom.js",
+    "form.js",
+    "format.js",
+    "inputs.js",
+    "json.js",
+    "main.js",
+    "overview.js",
+    "runner.js",
+    "script.js",
+    "server.js",
+    "sessions.js",
+    "tools.js",
+    "trial.js",
 ];
 
 /// Its links are relative, so that they hold behind a proxy that strips a part of the path.
@@ -40,9 +48,13 @@ pub async fn page(request: Request) -> Response {
 }
 
 pub async fn file(uri: Uri) -> Response {
-    match FILES.into_iter().find(|(name, ..)| *name == last_segment(uri.path())) {
-        Some((_, media_type, content)) => served(media_type, content),
-        None => StatusCode::NOT_FOUND.into_response(),
+    match last_segment(uri.path()) {
+        "icon.svg" => served("image/svg+xml", include_str!("page/icon.svg")),
+        "style.css" => served("text/css; charset=utf-8", include_str!("page/style.css")),
+        name => match SCRIPTS.iter().find(|(known, _)| *known == name) {
+            Some((_, script)) => served("text/javascript; charset=utf-8", *script),
+            None => StatusCode::NOT_FOUND.into_response(),
+        },
     }
 }
 

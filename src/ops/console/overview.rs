@@ -7,15 +7,14 @@ use axum::response::Response;
 use http::Uri;
 use serde::Serialize;
 
-use crate::call::{Context, Generation};
-use crate::ops::desktop::DesktopClient;
+use crate::call::{Context, Generation, ScriptTool};
+use crate::ops::desktop::{DesktopClient, Launch};
 use crate::ops::{json, parameter};
 use crate::transport::Gateway;
 
-/// For Claude Desktop, whose file cannot name a URL.
-const BY_INSTALL: &str = "# It starts a server of its own, and this writes the entry.\n\
-    # In place of SPEC, give the description and flags of `serve`.\n\
-    tollbridge install claude-desktop SPEC";
+const RELAY_NOTE: &str =
+    "This file cannot name a URL, so the entry starts mcp-remote, a relay from npm that needs Node.js.";
+const TOKEN_NOTE: &str = "Put your token in place of YOUR-TOKEN.";
 
 #[derive(Serialize)]
 struct Overview<'a> {
@@ -26,6 +25,9 @@ struct Overview<'a> {
     listed: usize,
     listed_bytes: usize,
     searched: bool,
+    scripts: bool,
+    write_scripts: bool,
+    reload_failed: bool,
     findings: Vec<Finding<'a>>,
     needs_token: bool,
     entries: Vec<Entry>,
@@ -43,6 +45,7 @@ struct Entry {
     client: &'static str,
     place: &'static str,
     text: String,
+    note: Option<String>,
 }
 
 /// `url` is the address of `/mcp`, which behind a proxy only the browser knows.
@@ -50,7 +53,9 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Response {
     let generation = gateway.generation();
     let (config, catalog, secrets) = (generation.config(), generation.catalog(), generation.secrets());
     let listed = Context::admin(generation.clone()).listing().definitions;
-    let mut findings: Vec<_> = generation.findings().collect();
+    let is_listed = |tool: ScriptTool| listed.iter().any(|definition| definition.name == tool.name());
+    let reload_failures = generation.state().reload_failures.load_full();
+    let mut findings: Vec<_> = reload_failures.iter().chain(generation.findings()).collect();
     findings.sort_by_key(|finding| finding.severity);
     let findings = findings.into_iter().map(|finding| Finding {
         severity: finding.severity.as_str(),
@@ -69,6 +74,9 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Response {
         listed: listed.len(),
         listed_bytes: listed.iter().map(|definition| definition.size()).sum(),
         searched: generation.is_searched(),
+        scripts: is_listed(ScriptTool::Read),
+        write_scripts: is_listed(ScriptTool::Write),
+        reload_failed: !reload_failures.is_empty(),
         findings: findings.collect(),
         needs_token: config.has_identity(),
         entries: DesktopClient::ALL.into_iter().map(|client| entry(client, &generation, &url)).collect(),
@@ -78,7 +86,27 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Response {
 fn entry(client: DesktopClient, generation: &Generation, url: &str) -> Entry {
     let config = &generation.config();
     let name = config.apis.keys().next().filter(|_| config.apis.len() == 1).map_or("tollbridge", String::as_str);
-    let text =
-        client.http_entry(url, config.has_identity()).map_or(BY_INSTALL.into(), |entry| client.snippet(name, &entry));
-    Entry { client: client.title(), place: client.file(), text }
+    let needs_token = config.has_identity();
+    let (entry, note) = match client.http_entry(url, needs_token) {
+        Some(entry) => (entry, None),
+        None => {
+            let note = if needs_token { format!("{RELAY_NOTE} {TOKEN_NOTE}") } else { RELAY_NOTE.to_owned() };
+            (client.stdio_entry(&relay(url, needs_token)), Some(note))
+        }
+    };
+    Entry { client: client.title(), place: client.file(), text: client.snippet(name, &entry), note }
+}
+
+/// How a client that has only stdio reaches this server.
+fn relay(url: &str, needs_token: bool) -> Launch {
+    let mut args = vec!["-y", "mcp-remote", url];
+    args.extend(url.starts_with("http:").then_some("--allow-http"));
+    // The space after `Bearer` is in the variable, since some clients split an argument at one.
+    args.extend(needs_token.then_some(["--header", "Authorization:${AUTHORIZATION}"]).into_iter().flatten());
+    let env = needs_token.then(|| ("AUTHORIZATION".to_owned(), "Bearer YOUR-TOKEN".to_owned()));
+    Launch {
+        command: "npx".to_owned(),
+        args: args.into_iter().map(str::to_owned).collect(),
+        env: env.into_iter().collect(),
+    }
 }

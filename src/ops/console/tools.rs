@@ -1,12 +1,14 @@
 //! The tools, as a list to search and one by one.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Response;
 use http::{Method, StatusCode, Uri};
 use serde::Serialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::call::{Context, Generation};
@@ -40,6 +42,8 @@ struct Detail<'a> {
     row: Row<'a>,
     description: &'a str,
     input_schema: &'a RawValue,
+    /// The names, at any depth, whose values the audit redacts. The form hides them too.
+    sensitive: BTreeSet<&'a str>,
 }
 
 impl<'a> Row<'a> {
@@ -79,7 +83,20 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Result<Response, 
     let definition =
         definition.ok_or_else(|| Rejection::new(StatusCode::NOT_FOUND, format!("No tool is named {name}.")))?;
     let row = Row::new(&definition, generation.catalog().find(name));
-    Ok(json(&Detail { row, description: &definition.description, input_schema: &definition.input_schema }))
+    let (context, input_schema) = (Context::admin(generation.clone()), &*definition.input_schema);
+    let (schema, marked) =
+        (serde_json::from_str(input_schema.get()).unwrap_or_default(), context.marked_sensitive(name));
+    let mut sensitive = property_names(&schema);
+    sensitive.retain(|name| generation.audit().is_sensitive(name, marked));
+    Ok(json(&Detail { row, description: &definition.description, input_schema, sensitive }))
+}
+
+fn property_names(schema: &Value) -> BTreeSet<&str> {
+    let properties = schema["properties"].as_object().into_iter().flatten();
+    let branches = schema["anyOf"].as_array().into_iter().flatten();
+    let parts = ["items", "additionalProperties"].into_iter().filter_map(|keyword| schema.get(keyword)).chain(branches);
+    let nested = properties.clone().map(|(_, property)| property).chain(parts).flat_map(property_names);
+    properties.map(|(name, _)| name.as_str()).chain(nested).collect()
 }
 
 /// The catalog's tools, then the built-in ones.

@@ -10,8 +10,7 @@ paths:
       - {name: id, in: path, required: true, schema: {type: integer}}
     get:
       operationId: get_boat
-      summary: "Look at a boat <script>alert(2)</script>"
-      description: "</p><img src=x onerror=alert(3)>"
+      summary: "Look at a boat <script>alert(2)</script></p><img src=x onerror=alert(3)>"
     delete:
       operationId: delete_boat
       summary: Remove a boat from the register
@@ -31,7 +30,28 @@ paths:
                 rig: {type: string, enum: [sloop, ketch]}
                 afloat: {type: boolean}
                 ports: {type: array, items: {type: string}}
+                berth:
+                  type: object
+                  properties: {pier: {type: string}, place: {type: integer}}
+                crew:
+                  type: array
+                  items: {type: object, properties: {called: {type: string}, lock: {type: string, format: password}}}
+                marks: {type: object, additionalProperties: {type: integer}}
+                motto: {type: [string, "null"]}
+                password: {type: string}
                 owner: {$ref: "#/components/schemas/<i>Missing"}
+  /tows:
+    post:
+      operationId: order_tow
+      parameters:
+        - {name: to, in: query, schema: {type: string}}
+      requestBody:
+        content:
+          application/x-www-form-urlencoded:
+            schema: {type: object, properties: {note: {type: string}}}
+  /chart:
+    get:
+      operationId: get_chart
   /flag:
     get:
       operationId: get_flag

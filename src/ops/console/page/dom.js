@@ -32,15 +32,46 @@ export const span = (className, ...children) => element("span", { className }, .
 /** @type {(tone: string, text: string) => HTMLElement} */
 export const badge = (tone, text) => span(`badge ${tone}`, text);
 
+/** @type {(text: string, className: string, onclick: () => void) => HTMLButtonElement} */
+export const button = (text, className, onclick) => element("button", { type: "button", className, onclick }, text);
+
+/** @type {(text: string) => HTMLElement} */
+export const notice = (text) => element("p", { className: "empty" }, text);
+
+/** @type {(error: unknown) => string} */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @type {WeakMap<Element, string>} */
+const drawnFrom = new WeakMap();
+
 /**
+ * Fills `parent` unless it already shows `data`. Drawing the same again would take away the focus and the selection.
+ * @param {Element} parent
+ * @param {unknown} data
+ * @param {() => Child[]} draw
+ */
+export function update(parent, data, draw) {
+  const text = JSON.stringify(data);
+  if (drawnFrom.get(parent) !== text) fill(parent, ...draw());
+  drawnFrom.set(parent, text);
+}
+
+/**
+ * On a narrow screen each row becomes a list, in which a cell shows its `data-heading`.
  * @param {string[]} headings
  * @param {Child[][]} rows
  * @param {string} whenEmpty
  */
 export function table(headings, rows, whenEmpty) {
-  if (rows.length === 0) return element("p", { className: "empty" }, whenEmpty);
+  if (rows.length === 0) return notice(whenEmpty);
   const head = element("tr", {}, ...headings.map((heading) => element("th", { scope: "col" }, heading)));
-  const body = rows.map((cells) => element("tr", {}, ...cells.map((cell) => element("td", {}, cell))));
+  /** @type {(content: Child, column: number) => HTMLElement} */
+  const cell = (content, column) => {
+    const cell = element("td", {}, content);
+    cell.dataset.heading = headings[column];
+    return cell;
+  };
+  const body = rows.map((cells) => element("tr", {}, ...cells.map(cell)));
   return element("table", {}, element("thead", {}, head), element("tbody", {}, ...body));
 }
 
@@ -52,9 +83,7 @@ export function table(headings, rows, whenEmpty) {
  */
 export function listing(title, text, shown = text) {
   const code = element("pre", { tabIndex: 0 }, shown);
-  const copy = element("button", { type: "button", className: "small", ariaLive: "polite" }, "Copy");
-  copy.onblur = () => fill(copy, "Copy");
-  copy.onclick = async () => {
+  const copy = button("Copy", "small", async () => {
     try {
       await navigator.clipboard.writeText(text);
       fill(copy, "Copied");
@@ -63,19 +92,16 @@ export function listing(title, text, shown = text) {
       getSelection()?.selectAllChildren(code);
       fill(copy, "Selected");
     }
-  };
+  });
+  Object.assign(copy, { ariaLive: "polite", onblur: () => fill(copy, "Copy") });
   return element("figure", { className: "card" }, element("figcaption", {}, ...title, copy), code);
 }
 
 /**
- * Runs `work`, and shows why where it fails.
+ * Runs `work`, and shows at the top of the page why it failed.
  * @param {() => Promise<unknown>} work
  */
 export async function reporting(work) {
-  try {
-    await work();
-    fill(byId("trouble"));
-  } catch (error) {
-    fill(byId("trouble"), error instanceof Error ? error.message : String(error));
-  }
+  const trouble = await work().then(() => "", messageOf);
+  update(byId("trouble"), trouble, () => [trouble]);
 }

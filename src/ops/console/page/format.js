@@ -1,6 +1,4 @@
-// Figures and JSON, as people read them.
-
-import { span } from "./dom.js";
+// Figures, as people read them.
 
 /** @param {number} count */
 export const number = (count) => count.toLocaleString("en");
@@ -26,40 +24,7 @@ export function duration(seconds) {
   return seconds < 7200 ? `${Math.floor(seconds / 60)} min` : `${Math.floor(seconds / 3600)} h`;
 }
 
-/** @param {string} text */
-export function isJson(text) {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
-/**
- * Indents and colours JSON token by token, since parsing it would round long numbers. Other text stays as it is.
- * @param {string} text
- * @returns {Node | string}
- */
-export function pretty(text) {
-  if (!isJson(text)) return text;
-  const output = document.createDocumentFragment();
-  let depth = 0;
-  const line = () => `\n${"  ".repeat(depth)}`;
-  for (const [token] of text.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*":?|\[\]|\{\}|[[\]{},]|[^\s[\]{},]+/g)) {
-    if (token === "{" || token === "[") {
-      depth += 1;
-      output.append(token + line());
-    } else if (token === "}" || token === "]") {
-      depth -= 1;
-      output.append(line() + token);
-    } else if (token === ",") {
-      output.append(token + line());
-    } else if (token.endsWith(":")) {
-      output.append(`${token} `);
-    } else {
-      output.append(span(token.startsWith('"') ? "string" : "literal", token));
-    }
-  }
-  return output;
+/** @param {number} milliseconds */
+export function latency(milliseconds) {
+  return milliseconds < 2000 ? `${milliseconds} ms` : duration(Math.floor(milliseconds / 1000));
 }

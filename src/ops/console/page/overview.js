@@ -1,30 +1,31 @@
 // What is served: its cost in context, its warnings, and the entries that connect a client to it.
 
-import { badge, byId, element, fill, listing, span, table } from "./dom.js";
-import { bytes, cost, counted, number, pretty } from "./format.js";
+import { badge, byId, element, listing, span, table, update } from "./dom.js";
+import { bytes, cost, counted, number } from "./format.js";
+import { pretty } from "./json.js";
+import { showScript } from "./script.js";
 import * as server from "./server.js";
 
 const TONES = { error: "bad", warning: "wary", advice: "" };
 
 export async function showOverview() {
   const overview = await server.overview();
+  const { findings, entries } = overview;
   const apis = overview.apis.join(", ");
   document.title = `${apis} · tollbridge`;
-  fill(byId("serving"), span("apis", apis), span("help", `v${overview.version}`));
-  fill(byId("warning-count"), overview.findings.length > 0 && number(overview.findings.length));
-  fill(byId("context"), ...context(overview));
+  /** @type {(id: string, draw: () => import("./dom.js").Child[]) => void} */
+  const part = (id, draw) => update(byId(id), overview, draw);
 
-  const rows = overview.findings.map(({ severity, place, message }) => [
-    badge(TONES[severity], severity),
-    element("code", { className: "long" }, place),
-    span("long", message),
-  ]);
-  fill(byId("warning-table"), table(["Severity", "Place", "What"], rows, "Everything loaded as it was written."));
+  part("serving", () => [span("apis", apis), span("help", `v${overview.version}`)]);
+  part("context", () => context(overview));
+  part("warning-count", () => [findings.length > 0 && number(findings.length)]);
+  byId("warning-count").classList.toggle("bad", overview.reload_failed);
+  part("warning-table", () => [table(["Severity", "Place", "What"], findings.map(row), "Everything loaded as it was written.")]);
 
-  const token = overview.needs_token && " Each client reads its token from the variable TOLLBRIDGE_TOKEN.";
-  fill(byId("address"), "This server speaks MCP at ", element("code", {}, server.MCP_URL), ".", token);
-  const entries = overview.entries.map(({ client, place, text }) => listing([client, span("help", place)], text, pretty(text)));
-  fill(byId("entries"), ...entries);
+  const token = overview.needs_token && " A client reads its token from the variable TOLLBRIDGE_TOKEN.";
+  part("address", () => ["This server speaks MCP at ", element("code", {}, server.MCP_URL), ".", token]);
+  part("entries", () => entries.map(card));
+  showScript(overview);
 }
 
 /** @param {server.Overview} overview */
@@ -33,4 +34,16 @@ function context({ searched, listed, listed_bytes, tool_bytes }) {
     ? `Search mode lists ${counted(listed, "tool")} in place of ${bytes(tool_bytes)}.`
     : `A client is given ${counted(listed, "tool")}.`;
   return [element("strong", {}, `In context: ${cost(listed_bytes)}`), mode];
+}
+
+/** @param {server.Finding} finding */
+function row({ severity, place, message }) {
+  return [badge(TONES[severity], severity), element("code", { className: "long" }, place), span("long lines", message)];
+}
+
+/** @param {server.Entry} entry */
+function card({ client, place, text, note }) {
+  const card = listing([client, span("help", place)], text, pretty(text));
+  if (note) card.append(element("p", { className: "help note" }, note));
+  return card;
 }

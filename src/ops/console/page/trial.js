@@ -1,100 +1,71 @@
-// One tool: what a model is told of it, a form to call it, and the request and the reply.
+// One tool: what a model is told of it, and a form to call it.
 
-import { badge, byId, element, fill, listing, reporting, span } from "./dom.js";
-import { fields } from "./form.js";
-import { bytes, cost, pretty } from "./format.js";
-import * as server from "./server.js";
+import { badge, element, fill, listing } from "./dom.js";
+import { argumentsEditor } from "./form.js";
+import { cost } from "./format.js";
+import { pretty } from "./json.js";
+import { Runner } from "./runner.js";
+
+/** @typedef {import("./server.js").Tool} Tool */
 
 const EFFECTS = { read: "Only reads", additive: "Adds data", destructive: "May change or delete data" };
 
-/** @param {server.Row} tool */
+/** @param {import("./server.js").Row} tool */
 export const methodBadge = (tool) => badge(`method ${tool.effect}`, tool.method ?? "TOOL");
 
-/** @param {server.Tool} tool */
-export function trial(tool) {
-  const inputs = fields(tool.input_schema);
-  const outcome = element("div", { className: "outcome" }, placeholder());
-  const status = element("span", { role: "status", className: "help" });
-  const actions = element("div", { className: "actions" }, element("button", { className: "primary" }, "Call"), status);
-  const form = element("form", { className: "card arguments", ariaLabel: "Arguments" }, ...inputs.rows, actions);
+export class Trial {
+  node = element("div");
+  #runner = new Runner("Call", "The request and the reply will show here. The call is real, and passes the gate as admin.");
+  #shown = "";
+  /** @type {import("./inputs.js").Editor | null} */
+  #editor = null;
 
-  form.onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
-  };
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    // A disabled button would lose the keyboard's focus.
-    if (outcome.ariaBusy) return;
-    outcome.ariaBusy = "true";
-    fill(status, "Calling…");
-    await reporting(async () => {
-      const done = await callWithApproval(tool.name, await inputs.json());
-      fill(outcome, ...exchange(done));
-      fill(status, `${done.is_error ? "Failed" : "Done"} in ${done.milliseconds} ms`);
-      outcome.scrollIntoView({ block: "nearest" });
+  /**
+   * Where a reload has changed the tool, its form is made anew around what was typed.
+   * @param {Tool} tool
+   */
+  async show(tool) {
+    const definition = JSON.stringify(tool);
+    if (definition === this.#shown) return;
+    let typed;
+    try {
+      typed = await this.#editor?.value();
+    } catch {
+      // A field is half written. The next refresh tries again.
+      return;
+    }
+    const editor = argumentsEditor(tool, typed);
+    [this.#shown, this.#editor] = [definition, editor];
+
+    const actions = element("div", { className: "actions" }, ...this.#runner.controls);
+    const form = element("form", { className: "card arguments", ariaLabel: "Arguments" }, editor.node, actions);
+    this.#runner.attach(form, async () => {
+      const args = /** @type {Record<string, unknown>} */ ((await editor.value()) ?? {});
+      return { tool: tool.name, arguments: args, secrets: textsUnder(tool.sensitive, args) };
     });
-    if (status.textContent === "Calling…") fill(status, "No answer");
-    outcome.ariaBusy = null;
-  };
-
-  const schema = JSON.stringify(tool.input_schema);
-  const definition = element("details", {}, element("summary", {}, "Input schema"), listing(["JSON Schema"], schema, pretty(schema)));
-  return [
-    element("h2", { tabIndex: -1 }, tool.name),
-    element("p", { className: "route" }, methodBadge(tool), tool.path && element("code", {}, tool.path)),
-    element("p", { className: "help" }, `${EFFECTS[tool.effect]} · ${cost(tool.bytes)}`),
-    element("p", { className: "description" }, tool.description),
-    element("div", { className: "bench" }, element("div", {}, form, definition), outcome),
-  ];
-}
-
-function placeholder() {
-  const text = "The request and the reply will show here. The call is real, and passes the gate as admin.";
-  return element("p", { className: "empty waiting" }, text);
+    const schema = JSON.stringify(tool.input_schema);
+    const details = [element("summary", {}, "Input schema"), listing(["JSON Schema"], schema, pretty(schema))];
+    const inputs = element("div", {}, form, element("details", { className: "schema" }, ...details));
+    fill(
+      this.node,
+      element("h2", { tabIndex: -1 }, tool.name),
+      element("p", { className: "route" }, methodBadge(tool), tool.path && element("code", {}, tool.path)),
+      element("p", { className: "help" }, `${EFFECTS[tool.effect]} · ${cost(tool.bytes)}`),
+      element("p", { className: "description" }, tool.description),
+      element("div", { className: "bench" }, inputs, this.#runner.outcome),
+    );
+  }
 }
 
 /**
- * @param {string} name
- * @param {string} args
+ * The strings that stand under one of `names`, at any depth.
+ * @param {string[]} names
+ * @param {unknown} value
+ * @returns {string[]}
  */
-async function callWithApproval(name, args) {
-  let ending = await server.call(name, args, null);
-  while (ending.ending === "question") {
-    ending = await server.call(name, args, { state: ending.state, accepted: await approves(ending.question) });
-  }
-  return ending;
-}
-
-/** @type {(question: string) => Promise<boolean>} */
-function approves(question) {
-  const dialog = /** @type {HTMLDialogElement} */ (byId("approval"));
-  fill(byId("question"), question);
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.returnValue === "approve");
-  });
-}
-
-/** @param {server.Done} done */
-function exchange(done) {
-  const verdict = done.is_error ? badge("bad", "error") : badge("good", "ok");
-  const blocks = done.content.map((block, index) => {
-    const title = index === 0 ? ["Reply", verdict] : ["Notes"];
-    if (block.type !== "text") {
-      const caption = element("figcaption", {}, ...title, span("help", block.media_type));
-      return element("figure", { className: "card" }, caption, element("div", { className: "media" }, media(block)));
-    }
-    return listing([...title, span("help", bytes(new Blob([block.text]).size))], block.text, pretty(block.text));
-  });
-  return [...done.requests.map((curl) => listing(["Request"], curl)), ...blocks];
-}
-
-/** @param {Exclude<server.Block, {type: "text"}>} block */
-function media(block) {
-  const src = `data:${block.media_type};base64,${block.base64}`;
-  if (block.type === "image") return element("img", { src, alt: "The picture that the service sent" });
-  if (block.type === "audio") return element("audio", { src, controls: true });
-  // Under its own type, a file could open as a page.
-  return element("a", { href: `data:application/octet-stream;base64,${block.base64}`, download: "reply" }, "Save the file");
+function textsUnder(names, value) {
+  if (typeof value !== "object" || value === null) return [];
+  return Object.entries(value).flatMap(([name, member]) =>
+    names.includes(name) && typeof member === "string" ? [member] : textsUnder(names, member),
+  );
 }
