@@ -65,15 +65,18 @@ impl Reloader {
         generation.store().open_if_required().await?;
         watcher.watch(&generation.catalog().mappings.files);
         announce(&generation);
-        Ok(Self {
+        let unrefreshed = generation.apis().iter().filter_map(|api| outage(&api.settings, &api.description)).collect();
+        let reloader = Self {
             flags,
             current: Current::new(generation),
             watcher,
             stale: HashSet::default(),
             fetched,
-            unrefreshed: BTreeMap::new(),
+            unrefreshed,
             failure: None,
-        })
+        };
+        state.reload_failures.store(Arc::new(reloader.failures()));
+        Ok(reloader)
     }
 
     pub fn current(&self) -> Current {
@@ -167,10 +170,7 @@ impl Reloader {
             let description = match self.unchanged(api, serving) {
                 Some(known) if due.contains(&&api.name) => self.refreshed(known, &config, api, serving.secrets()).await,
                 Some(known) => known,
-                None => {
-                    self.unrefreshed.remove(&api.name);
-                    describe(&config, api, serving.secrets()).await?
-                }
+                None => self.describe(&config, api, serving.secrets()).await?,
             };
             self.watcher.watch(&description.files);
             descriptions.push(description);
@@ -197,8 +197,7 @@ impl Reloader {
         api: &Api,
         secrets: &Secrets,
     ) -> Arc<Description> {
-        self.unrefreshed.remove(&api.name);
-        match describe(config, api, secrets).await {
+        match self.describe(config, api, secrets).await {
             Ok(fresh) if fresh.fingerprint != known.fingerprint => fresh,
             Ok(_) => known,
             Err(error) => {
@@ -207,6 +206,18 @@ impl Reloader {
                 known
             }
         }
+    }
+
+    async fn describe(
+        &mut self,
+        config: &Config,
+        api: &Api,
+        secrets: &Secrets,
+    ) -> Result<Arc<Description>, StartError> {
+        let description = describe(config, api, secrets).await?;
+        self.unrefreshed.remove(&api.name);
+        self.unrefreshed.extend(outage(api, &description));
+        Ok(description)
     }
 
     /// A change of policy must not wait for a description's server, so what has not changed is not read again.
@@ -220,6 +231,10 @@ impl Reloader {
         let is_stale = description.files.iter().chain(naming).any(|file| self.stale.contains(file));
         (is_same && !is_stale && (naming.is_empty() || naming == earlier.mappings)).then(|| Arc::clone(description))
     }
+}
+
+fn outage(api: &Api, description: &Description) -> Option<(String, String)> {
+    Some((api.name.clone(), description.outage.clone()?))
 }
 
 fn read_config(flags: &Flags, watcher: &mut Watcher) -> Result<Config, StartError> {

@@ -103,7 +103,7 @@ mod tests {
     fn a_form_is_decoded_and_no_value_passes_for_a_field() {
         let shown = of("to%5B0%5D=Zo%C3%AB+B&note=%22%0Arole+%3D+%22user&a%0Ab=", "application/x-www-form-urlencoded");
         assert_eq!(
-            Vec::from_iter(shown.lines()),
+            shown.lines().collect::<Vec<_>>(),
             [r#"to[0] = "Zoë B""#, r#"note = "\"\nrole = \"user""#, r#"a\nb = """#]
         );
     }

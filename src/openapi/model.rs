@@ -26,6 +26,8 @@ pub struct Description {
     pub size: usize,
     /// A hash of its text, to tell whether a URL has changed.
     pub fingerprint: Option<u64>,
+    /// Why its URL could not be read, where it is the last good copy.
+    pub outage: Option<String>,
 }
 
 /// A URL with its variables filled in. It may be relative, or lack its scheme.

@@ -3,7 +3,7 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Fetched, Hold, Reply, Scratch, Server, Service, Text, fetch, http_client};
+use crate::support::{Fetched, Hold, Reply, Scratch, Server, Service, Text, fetch, http_client, notes_description};
 
 const ROUTES: [&str; 6] =
     ["/", "/admin/console/main.js", "/admin/overview", "/admin/tools", "/admin/tools/get_note", "/admin/calls"];
@@ -153,6 +153,17 @@ async fn tools_are_listed_by_cost_or_found_by_half_a_name() {
         by_cost["tools"].as_array().unwrap().iter().map(|tool| tool["bytes"].as_u64().unwrap()).collect();
     assert!(by_cost["total"] == 5 && costs.len() == 4 && costs.is_sorted_by(|one, next| one >= next), "{by_cost}");
     assert_eq!(server.get("/admin/tools?query=LETE_no").await.json()["tools"][0]["name"], "delete_note");
+}
+
+#[tokio::test]
+async fn a_description_that_is_served_from_its_last_good_copy_is_a_warning() {
+    let (api, scratch) = (Service::answering(|_| Reply::json(&notes_description())), Scratch::new());
+    let command = scratch.tollbridge([&*format!("{}/api.json", api.url), "--base-url", &api.url]);
+    command.run("tools").await.ok();
+    api.answer(|_| Reply::empty(503));
+    let overview = command.http().await.get("/admin/overview").await;
+    overview.body.has("not refreshed").has("503");
+    assert_eq!(overview.json()["reload_failed"], true);
 }
 
 #[tokio::test]

@@ -42,7 +42,7 @@ pub async fn describe(
         let Ok(description) = openapi::load(source, api, limits, &snapshot).await else { return loaded };
         let saved = humantime::format_rfc3339_seconds(saved);
         tracing::warn!("{source}: using the last good copy, from {saved}, since {outage}");
-        return Ok(description);
+        return Ok(Description { outage: Some(outage.clone()), ..description });
     }
     if loaded.is_ok() {
         let files = fetcher.fetched.into_inner().unwrap_or_else(PoisonError::into_inner);

@@ -77,7 +77,9 @@ pub async fn make(mut request: Incoming) -> Result<Response, Rejection> {
     let TestCall { tool, arguments, approval, secrets } =
         serde_json::from_slice(&body).map_err(|error| refuse(error.to_string()))?;
     let typed = Secrets::default();
-    secrets.iter().for_each(|secret| typed.keep(secret));
+    for secret in &secrets {
+        typed.keep(secret);
+    }
     let hidden = |text: &String| typed.scrub(text).into_owned();
 
     let (context, operator, started) = (Context::admin(generation), Operator::default(), Instant::now());

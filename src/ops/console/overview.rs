@@ -25,8 +25,8 @@ struct Overview<'a> {
     listed: usize,
     listed_bytes: usize,
     searched: bool,
-    scripts: bool,
-    write_scripts: bool,
+    /// The tools for scripts that the operator is offered.
+    script_tools: Vec<&'a str>,
     reload_failed: bool,
     findings: Vec<Finding<'a>>,
     needs_token: bool,
@@ -53,7 +53,7 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Response {
     let generation = gateway.generation();
     let (config, catalog, secrets) = (generation.config(), generation.catalog(), generation.secrets());
     let listed = Context::admin(generation.clone()).listing().definitions;
-    let is_listed = |tool: ScriptTool| listed.iter().any(|definition| definition.name == tool.name());
+    let names = listed.iter().map(|definition| definition.name.as_str());
     let reload_failures = generation.state().reload_failures.load_full();
     let mut findings: Vec<_> = reload_failures.iter().chain(generation.findings()).collect();
     findings.sort_by_key(|finding| finding.severity);
@@ -74,8 +74,7 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Response {
         listed: listed.len(),
         listed_bytes: listed.iter().map(|definition| definition.size()).sum(),
         searched: generation.is_searched(),
-        scripts: is_listed(ScriptTool::Read),
-        write_scripts: is_listed(ScriptTool::Write),
+        script_tools: names.filter(|name| config.scripts && ScriptTool::named(name).is_some()).collect(),
         reload_failed: !reload_failures.is_empty(),
         findings: findings.collect(),
         needs_token: config.has_identity(),
@@ -87,13 +86,10 @@ fn entry(client: DesktopClient, generation: &Generation, url: &str) -> Entry {
     let config = &generation.config();
     let name = config.apis.keys().next().filter(|_| config.apis.len() == 1).map_or("tollbridge", String::as_str);
     let needs_token = config.has_identity();
-    let (entry, note) = match client.http_entry(url, needs_token) {
-        Some(entry) => (entry, None),
-        None => {
-            let note = if needs_token { format!("{RELAY_NOTE} {TOKEN_NOTE}") } else { RELAY_NOTE.to_owned() };
-            (client.stdio_entry(&relay(url, needs_token)), Some(note))
-        }
-    };
+    let direct = client.http_entry(url, needs_token);
+    let note =
+        direct.is_none().then(|| if needs_token { format!("{RELAY_NOTE} {TOKEN_NOTE}") } else { RELAY_NOTE.into() });
+    let entry = direct.unwrap_or_else(|| client.stdio_entry(&relay(url, needs_token)));
     Entry { client: client.title(), place: client.file(), text: client.snippet(name, &entry), note }
 }
 

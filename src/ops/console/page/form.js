@@ -105,6 +105,16 @@ function switchable(place, initial) {
   return { node, menu, value: () => editor.value() };
 }
 
+/**
+ * A row has little room, so it shows its menu only where there is a type to choose.
+ * @type {typeof switchable}
+ */
+function rowEditor(place, initial) {
+  const editor = switchable(place, initial);
+  editor.menu.hidden = branches(place.schema).length === 1 && editor.menu.selectedIndex === 0 && editor.menu.value !== "file";
+  return editor;
+}
+
 /** @type {(node: Element) => HTMLElement | null} */
 const firstControl = (node) => node.querySelector("summary, input, textarea, select, button");
 
@@ -138,13 +148,11 @@ function rowsOf(noun, label, make) {
 /** @type {(place: Place, initial: unknown) => Editor} */
 function list(place, initial) {
   const item = { ...place, label: `${place.label} item`, schema: place.schema.items ?? {}, isRequired: undefined };
-  const types = branches(item.schema).map(({ type }) => type);
   const rows = rowsOf("an item", place.label, (value) => {
-    const editor = switchable(item, value);
-    editor.menu.hidden = types.length === 1 && editor.menu.selectedIndex === 0;
+    const editor = rowEditor(item, value);
     return { parts: [editor.node, editor.menu], value: editor.value };
   });
-  const isNested = types[0] === "array" || types[0] === "object";
+  const isNested = ["array", "object"].includes(branches(item.schema)[0]?.type ?? "");
   for (const value of Array.isArray(initial) ? initial : isNested ? [] : [undefined]) rows.add(value);
 
   /** The row of this very list whose own text field an event comes from. */
@@ -187,11 +195,11 @@ function nestedObject(place, initial) {
 }
 
 /** @type {(place: Place, initial: unknown) => Editor} */
-function object({ label, schema, sensitive }, initial) {
+function object({ label, schema, sensitive, isSecret: inSecret }, initial) {
   const given = new Map(Object.entries(initial ?? {}));
   const known = new Map(Object.entries(schema.properties ?? {}));
   const fields = [...known].map(([name, property]) => {
-    const [isRequired, isSecret] = [schema.required?.includes(name) ?? false, sensitive.includes(name)];
+    const [isRequired, isSecret] = [schema.required?.includes(name) ?? false, inSecret || sensitive.includes(name)];
     const place = { label: label ? `${label}.${name}` : name, schema: property, sensitive, isRequired, isSecret };
     return field(name, place, given.get(name));
   });
@@ -202,7 +210,7 @@ function object({ label, schema, sensitive }, initial) {
   const owner = label || "the arguments";
   const rows = rowsOf("a field", owner, ([name, value] = [""]) => {
     const key = element("input", { className: "key", ariaLabel: `Name in ${owner}`, placeholder: "name", value: name });
-    const editor = switchable({ label: `Value in ${owner}`, schema: others, sensitive }, value);
+    const editor = rowEditor({ label: `Value in ${owner}`, schema: others, sensitive, isSecret: inSecret }, value);
     return { parts: [key, editor.node, editor.menu], name: () => key.value, value: editor.value };
   });
   for (const entry of given) if (!known.has(entry[0])) rows.add(entry);

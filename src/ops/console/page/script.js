@@ -11,11 +11,11 @@ const lineNumbers = byId("line-numbers");
 const runner = new Runner("Run", "What the script returns will show here. Its calls are real, and pass the gate as admin.");
 
 /** @param {import("./server.js").Overview} overview */
-export function showScript({ scripts, write_scripts }) {
-  byId("scripts-off").hidden = scripts;
-  byId("script-bench").hidden = !scripts;
-  access.disabled = !write_scripts;
-  if (!write_scripts) access.value = "read";
+export function showScript({ script_tools }) {
+  byId("scripts-off").hidden = script_tools.length > 0;
+  byId("script-bench").hidden = script_tools.length === 0;
+  access.disabled = !script_tools.includes("run_write_script");
+  if (access.disabled) access.value = "read";
 }
 
 /** @returns {import("./server.js").TestCall} */

@@ -63,9 +63,8 @@ export class Trial {
  * @param {unknown} value
  * @returns {string[]}
  */
-function textsUnder(names, value) {
+function textsUnder(names, value, isWithin = false) {
+  if (typeof value === "string") return isWithin ? [value] : [];
   if (typeof value !== "object" || value === null) return [];
-  return Object.entries(value).flatMap(([name, member]) =>
-    names.includes(name) && typeof member === "string" ? [member] : textsUnder(names, member),
-  );
+  return Object.entries(value).flatMap(([name, member]) => textsUnder(names, member, isWithin || names.includes(name)));
 }
