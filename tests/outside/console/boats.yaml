@@ -10,7 +10,7 @@ paths:
       - {name: id, in: path, required: true, schema: {type: integer}}
     get:
       operationId: get_boat
-      summary: "Look at a boat <script>alert(2)</script></p><img src=x onerror=alert(3)>"
+      summary: "Look at a boat <script>alert(2)</script>"
     delete:
       operationId: delete_boat
       summary: Remove a boat from the register

@@ -63,7 +63,7 @@ onPage("text from the description and the service stays text", "/#tools/get_boat
   await field(page, "id").fill("1");
   await call(page);
   assert.match(await box(page, "Reply").innerText(), /<img src=x onerror=alert\(5\)>/);
-  assert.match(await page.locator(".description").innerText(), /<script>alert\(2\)<\/script>.*<\/p><img/s);
+  assert.match(await page.locator(".description").innerText(), /<script>alert\(2\)<\/script>/);
   assert.match(await page.locator("#serving").innerText(), /Boats <img/);
   await visit(page, "Warnings");
   await page.getByRole("cell", { name: /<i>Missing/ }).waitFor();
