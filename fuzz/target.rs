@@ -12,7 +12,9 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ_
     Ok("selector") => fuzz::selector,
     Ok("audit") => fuzz::audit,
     Ok("script") => fuzz::script,
-    _ => panic!("FUZZ_TARGET is description, mapping, message, selector, audit or script"),
+    Ok("rule") => fuzz::rule,
+    Ok("mask") => fuzz::mask,
+    _ => panic!("FUZZ_TARGET is description, mapping, message, selector, audit, script, rule or mask"),
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));

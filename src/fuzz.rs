@@ -13,10 +13,14 @@ use tokio::io::AsyncReadExt;
 use crate::audit::verify;
 use crate::call::{Call, Context, Current, Generation, Unattended};
 use crate::catalog::Input;
-use crate::config::{Config, Effect, Flags, Limits, Selector, Setting, Source, ToolAttributes};
+use crate::config::{Config, Effect, Flags, Limits, Selector, Setting, Source, ToolAttributes, yaml};
+use crate::gate::Lock;
+use crate::mapping::Requirement;
 use crate::mcp::Dispatcher;
-use crate::reply::{Body, Selection};
+use crate::reply::{Body, Masks, Reply, Selection};
 use crate::script::{self, CallFailure, Host, ScriptError};
+use crate::secrets::Secrets;
+use crate::upstream::Response;
 use crate::{app, transport};
 
 /// Its tools and resources answer from templates.
@@ -112,6 +116,35 @@ pub fn script(bytes: &[u8]) {
     assert!(host.0.into_inner() <= limits.script_calls);
 }
 
+/// The first line is tried as a rule's condition on the rest, and the whole as a lock.
+pub fn rule(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let (condition, facts) = text.split_once('\n').unwrap_or((&text, ""));
+    if let Ok(requirement) = Requirement::parse(condition) {
+        requirement.holds(&facts.parse().unwrap_or_default());
+    }
+    if let Ok(lock) = Lock::parse(&text, "lock".as_ref()) {
+        assert!(Lock::parse(&lock.text(), "lock".as_ref()).unwrap().changes_to(&lock).is_empty());
+    }
+}
+
+/// Under any label a reply can be masked, and JSON stays JSON.
+pub fn mask(bytes: &[u8]) {
+    static MASKS: LazyLock<Masks> = LazyLock::new(|| {
+        let mask = yaml::parse(r"{fields: [email, '*_token'], patterns: ['\d{3}-\d\d']}", "mask".as_ref());
+        [mask.map(std::sync::Arc::new).unwrap()].into_iter().collect()
+    });
+    for label in ["application/json", "text/csv", "text/plain"] {
+        let headers = http::HeaderMap::from_iter([(http::header::CONTENT_TYPE, label.parse().unwrap())]);
+        let response = Response { headers, body: bytes.to_vec().into(), ..Response::default() };
+        let (url, secrets) = ("http://service.test".parse().unwrap(), Secrets::default());
+        let reply = run(async { Reply::read(response, &http::Method::GET, &url, &secrets).await.masked(&MASKS).await });
+        if let Body::Json(json) = reply.body {
+            serde_json::from_str::<serde::de::IgnoredAny>(json.as_str()).unwrap();
+        }
+    }
+}
+
 async fn load(flags: &Flags) -> Result<Generation, app::StartError> {
     app::load(Config::load(flags)?).await
 }
@@ -169,13 +202,15 @@ impl Files {
 #[test]
 fn each_target_holds_on_its_seeds() {
     type Target = fn(&[u8]);
-    let targets: [(&str, Target); 6] = [
+    let targets: [(&str, Target); 8] = [
         ("description", description),
         ("mapping", mapping),
         ("message", message),
         ("selector", selector),
         ("audit", audit),
         ("script", script),
+        ("rule", rule),
+        ("mask", mask),
     ];
     for (name, target) in targets {
         for seed in std::fs::read_dir(format!("{}/fuzz/seeds/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap() {

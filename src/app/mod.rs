@@ -1,6 +1,7 @@
 //! Wires the parts together from a configuration, and reloads them.
 
 mod bridge;
+mod changes;
 mod reload;
 mod source;
 mod watch;
@@ -59,7 +60,11 @@ pub struct Inspection {
 
 /// Like a start, but it needs no server and touches no audit file.
 pub async fn inspect(flags: &Flags) -> Result<Inspection, StartError> {
-    let (mut config, state) = (Config { audit: None, ..Config::load(flags)? }, Arc::<State>::default());
+    inspect_config(Config::load(flags)?, flags).await
+}
+
+pub async fn inspect_config(config: Config, flags: &Flags) -> Result<Inspection, StartError> {
+    let (mut config, state) = (Config { audit: None, ..config }, Arc::<State>::default());
     let descriptions = describe_all(&config, &state.secrets).await?;
     let mut obstacles = Vec::new();
     for (api, description) in config.apis.clone().into_values().zip(&descriptions) {

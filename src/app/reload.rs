@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use tokio::runtime::Handle;
 
 use super::watch::Watcher;
-use super::{StartError, describe, describe_all};
+use super::{StartError, changes, describe, describe_all};
 use crate::call::{Current, Generation, State};
 use crate::config::{Api, Config, Flags, Source};
 use crate::openapi::{Description, Finding, Severity};
@@ -51,6 +51,8 @@ enum ReloadError {
     DropsAudit,
     #[error("the configuration has no `http.tls` any more; it takes a restart to serve plain HTTP")]
     DropsTls,
+    #[error("the configuration has no `lock` any more; it takes a restart to serve without one")]
+    DropsLock,
 }
 
 impl Reloader {
@@ -118,6 +120,7 @@ impl Reloader {
                     tracing::warn!("`http.listen` and `http.prefix` take effect at the next start");
                 }
                 self.current.replace(generation);
+                changes::report(&serving, &self.current.get());
                 tracing::info!("reloaded");
             }
             Err(error) => {
@@ -264,6 +267,8 @@ fn check_guards_stay(before: &Config, after: &Config) -> Result<(), ReloadError>
         Err(ReloadError::DropsAudit)
     } else if before.http.tls.is_some() && after.http.tls.is_none() {
         Err(ReloadError::DropsTls)
+    } else if before.lock.is_some() && after.lock.is_none() {
+        Err(ReloadError::DropsLock)
     } else {
         Ok(())
     }

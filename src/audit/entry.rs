@@ -64,6 +64,7 @@ pub struct AuditEntry<'a> {
     redactor: Redactor<'a>,
     arguments: Option<Box<RawValue>>,
     approved: bool,
+    failed_rules: Vec<String>,
     request: Option<(Method, String)>,
     status: Option<StatusCode>,
     reason: Option<String>,
@@ -96,6 +97,7 @@ impl<'a> AuditEntry<'a> {
             arguments: redactor.arguments(attempt.arguments),
             redactor,
             approved: false,
+            failed_rules: Vec::new(),
             request: None,
             status: None,
             reason: None,
@@ -114,6 +116,7 @@ impl<'a> AuditEntry<'a> {
             began: Instant::now(),
             redactor: self.redactor.clone(),
             arguments: self.arguments.clone(),
+            failed_rules: self.failed_rules.clone(),
             request: None,
             status: None,
             reason: None,
@@ -148,6 +151,17 @@ impl<'a> AuditEntry<'a> {
         self.approved = true;
     }
 
+    pub fn tool(&self) -> &str {
+        self.tool
+    }
+
+    /// Notes the `file:line` of a rule that the call has failed. Says whether that is news.
+    pub fn failed_rule(&mut self, place: &str) -> bool {
+        let is_new = !self.failed_rules.iter().any(|known| known == place);
+        self.failed_rules.extend(is_new.then(|| place.to_owned()));
+        is_new
+    }
+
     /// Notes the request that the call makes, or would have made.
     pub fn request(&mut self, request: &Request) {
         self.request = Some((request.method.clone(), self.redactor.url(&request.url)));
@@ -175,6 +189,12 @@ impl<'a> AuditEntry<'a> {
         self.outcome = Some(outcome);
     }
 
+    /// Writes the record of something that is no call, and so is not counted as one.
+    pub fn finish_uncounted(mut self) {
+        self.outcome = None;
+        self.audit.write(&self.line(Outcome::Ok));
+    }
+
     /// Leaves no record. For a call that has only asked a question, and comes again with the answer.
     pub fn withdraw(mut self) {
         self.outcome = None;
@@ -199,6 +219,7 @@ impl<'a> AuditEntry<'a> {
             step: self.step.map(name),
             outcome,
             approved: self.approved,
+            failed_rules: Cow::Borrowed(&self.failed_rules),
             arguments: self.arguments.as_deref(),
             method: self.request.as_ref().map(|(method, _)| method.as_str()),
             url: self.request.as_ref().map(|(_, url)| url.into()),

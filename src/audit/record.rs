@@ -58,6 +58,8 @@ pub struct Record<'a> {
     pub outcome: Outcome,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub approved: bool,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub failed_rules: Cow<'a, [String]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arguments: Option<&'a RawValue>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -13,11 +13,15 @@ use crate::catalog::{Definition, Tool, Workflow};
 use crate::config::ToolAttributes;
 use crate::credentials::CallerContext;
 use crate::gate::Caller;
+use crate::reply::Masks;
 use crate::text::nearest::did_you_mean;
 use crate::upstream::Trace;
 
 /// How much of an unknown name an error repeats, in characters.
 const MAX_NAME_LENGTH: usize = 100;
+
+/// The `tool` in the record of a reload. No tool can have this name.
+const RELOAD: &str = "(reload)";
 
 /// A transport makes one for each message, and every stage reads it.
 #[derive(Clone)]
@@ -64,7 +68,7 @@ impl Context {
         Listing { id: self.caller.policy_id(), definitions }
     }
 
-    pub(super) fn tools(&self) -> impl Iterator<Item = &Tool> + Clone {
+    pub fn tools(&self) -> impl Iterator<Item = &Tool> + Clone {
         self.generation.catalog().tools.iter().filter(|tool| self.may_call(tool))
     }
 
@@ -84,7 +88,7 @@ impl Context {
         apis.filter(|(_, tools)| !tools.is_empty()).collect()
     }
 
-    pub(super) fn may_call(&self, tool: &Tool) -> bool {
+    pub fn may_call(&self, tool: &Tool) -> bool {
         self.may_run(&tool.attributes, tool.workflow())
     }
 
@@ -92,6 +96,29 @@ impl Context {
     pub(super) fn may_run(&self, attributes: &ToolAttributes, workflow: Option<&Workflow>) -> bool {
         self.caller.may_call(attributes)
             && workflow.into_iter().flat_map(Workflow::endpoints).all(|step| self.caller.may_step(&step.attributes))
+    }
+
+    /// For the operator: why the caller's policy hides this tool from it.
+    pub fn why_hidden(&self, tool: &Tool) -> Option<String> {
+        let (policy, mut steps) = (self.caller.policy(), tool.workflow().into_iter().flat_map(Workflow::endpoints));
+        policy.forbids_call(&tool.attributes).map(|why| why.to_string()).or_else(|| {
+            steps.find_map(|step| {
+                Some(format!("{}, and it needs {}", policy.forbids_step(&step.attributes)?, step.operation.place()))
+            })
+        })
+    }
+
+    pub(super) fn needs_confirmation(&self, attributes: &ToolAttributes) -> bool {
+        self.generation.gate().needs_confirmation(&self.caller, attributes)
+    }
+
+    pub(super) fn masks(&self) -> Masks {
+        self.generation.gate().masks(&self.caller)
+    }
+
+    /// `changes` has the names of tools, by what has happened to them.
+    pub fn record_reload(&self, changes: &Map<String, Value>) {
+        self.audit_entry(RELOAD, changes, &[]).finish_uncounted();
     }
 
     /// The hint names only a tool that the caller sees.

@@ -4,6 +4,7 @@ use http::StatusCode;
 
 use super::Context;
 use super::files::FileError;
+use super::rules::Breach;
 use super::workflow::{StepFailure, WorkflowError};
 use crate::audit::{AuditEntry, Outcome, Unrecorded};
 use crate::catalog::ArgumentErrors;
@@ -39,6 +40,15 @@ pub enum CallError {
     Build(#[from] BuildError),
     #[error("With these arguments the path is {path}, which belongs to another operation. The request was not sent.")]
     OtherOperation { path: String, operation: String, request: Box<Request> },
+    #[error("A rule refuses this call, so the request was not sent: {}", .0.message)]
+    Rule(Box<Breach>),
+    #[error(
+        "This write carries `{0}`, which stands for a value that you were not shown, and would replace the real one. It \
+         was not sent. Leave that part out, or send only the fields that change."
+    )]
+    Placeholder(&'static str),
+    #[error("The link to the next page is masked, so it cannot be followed. The operator's `mask` decides that.")]
+    MaskedLink,
     #[error("The request was not sent: {0}.")]
     Credentials(#[from] CredentialError),
 
@@ -102,6 +112,7 @@ impl CallError {
             Self::UnknownTool { is_hidden: true, .. }
             | Self::UnknownResource { is_hidden: true }
             | Self::OtherOperation { .. }
+            | Self::Rule(_)
             | Self::NotSuspended
             | Self::BadApproval(_) => Outcome::Denied,
             Self::Credentials(error) if error.is_refusal() => Outcome::Denied,
@@ -115,6 +126,8 @@ impl CallError {
             | Self::SelectionType(_)
             | Self::Build(_)
             | Self::Pointer
+            | Self::Placeholder(_)
+            | Self::MaskedLink
             | Self::NextPage
             | Self::Workflow(WorkflowError::Values(_)) => Outcome::Invalid,
             Self::NeedsApproval { .. } | Self::Declined | Self::CannotAsk => Outcome::Declined,
@@ -144,8 +157,9 @@ impl CallError {
             Self::OtherOperation { operation, .. } => {
                 format!("the path belongs to `{operation}`, which is hidden or guarded more strictly")
             }
+            Self::Rule(breach) => format!("the rule at {} refuses it: {}", breach.place, breach.message),
             Self::Declined => "the user declined, or did not answer".into(),
-            Self::CannotAsk => "`confirm` asks for approval, and the client has no elicitation".into(),
+            Self::CannotAsk => "`confirm` or a rule asks for approval, and the client has no elicitation".into(),
             Self::Unrecorded(_) => "the audit file cannot be written".into(),
             Self::Credentials(error) => error.to_string(),
             Self::Send(error) => error.to_string(),
@@ -163,6 +177,10 @@ impl CallError {
             Self::OtherOperation { request, .. } => entry.request(request),
             _ => {}
         }
+        let cause = if let Self::Step(failure) = self { &failure.cause } else { self };
+        if let Self::Rule(breach) = cause {
+            entry.failed_rule(&breach.place);
+        }
         entry.reason(self.reason());
         entry.finish(self.outcome());
     }
@@ -170,7 +188,9 @@ impl CallError {
 
 impl Failure {
     pub(super) fn new(error: CallError, context: &Context) -> Self {
-        Self { text: context.generation.secrets().scrub(&error.to_string()).into_owned(), error }
+        let text = context.generation.secrets().scrub(&error.to_string()).into_owned();
+        // Only a failure can quote the service. A refusal may quote the operator, who has to be read whole.
+        Self { text: if error.outcome() == Outcome::Failed { context.masks().mask_text(text) } else { text }, error }
     }
 }
 

@@ -89,9 +89,13 @@ pub async fn send(
     let is_in_doubt = is_write && may_have_arrived;
     let mut response = outcome.map_err(if is_in_doubt { CallError::InDoubt } else { CallError::Send })?;
     entry.answered(response.status);
+    let (saved, masks) = (response.saved.take(), context.masks());
+    masks.mask_headers(&mut response.headers, &authorization.secrets);
     client.received(&|| download_name(&response.headers, &request.url, &authorization.secrets));
-    let saved = response.saved.take();
     let mut reply = Reply::read(response, &request.method, &request.url, &authorization.secrets).await;
+    if !masks.is_empty() {
+        reply = Box::pin(reply.masked(&masks)).await;
+    }
     if let Some(saved) = saved {
         reply = files::streamed(reply, &saved, &authorization.secrets);
     }

@@ -19,6 +19,7 @@ use crate::upstream::{Download, Request, Upload, UploadEncoding, UploadSource};
 
 /// A binary reply up to this size is read into memory first, since it may be a picture that a model can look at.
 const STREAMING_THRESHOLD: usize = 1 << 20;
+const UNNAMED: &str = "download";
 
 /// Why a file cannot be sent or saved. Nothing has been sent.
 #[derive(Debug, thiserror::Error)]
@@ -161,9 +162,24 @@ fn open(
 
 /// Streams a binary reply to disk where it is too large for a model.
 pub fn large_binaries(context: &Context) -> Option<Download> {
-    let (folder, config) = (context.folder()?, context.generation.config());
+    let folder = context.folder()?;
+    // The name that a service gives a file is read before any mask could be.
+    let destination = (!context.masks().is_empty()).then(|| folder.download(UNNAMED));
+    Some(binaries_to(folder, destination, context))
+}
+
+/// For `_save`. Text has to be read whole where it is masked, so only a binary reply is streamed then.
+pub fn download_to(destination: &Destination, context: &Context) -> Option<Download> {
+    if context.masks().is_empty() {
+        return Some(Download::All(destination.clone()));
+    }
+    Some(binaries_to(context.folder()?, Some(destination.clone()), context))
+}
+
+fn binaries_to(folder: Folder, destination: Option<Destination>, context: &Context) -> Download {
+    let config = context.generation.config();
     let threshold = config.result_budget_for(None).max(STREAMING_THRESHOLD).min(config.limits.reply_size);
-    Some(Download::LargeBinary { folder, threshold, is_binary: reply::is_binary })
+    Download::LargeBinary { folder, destination, threshold, is_binary: reply::is_binary }
 }
 
 /// Saves a reply that had to be read whole: for a selection, by a workflow, or as a kept result.
@@ -225,6 +241,7 @@ fn receipt(reply: Reply, saved: &Saved, media_type: &str, secrets: &Secrets) -> 
     tracing::debug!(bytes = saved.size, "saved the reply");
     let receipt = json!({"path": saved.path, "size": saved.size, "content_type": media_type});
     let mut reply = reply.with_body(Body::of_value(&receipt), secrets);
+    reply.is_saved = true;
     if saved.is_redacted {
         reply.note("A credential was removed from the file, which may have damaged it.");
     }

@@ -13,7 +13,7 @@ use crate::catalog::{Catalog, CatalogError};
 use crate::config::{self, ApiId, Config};
 use crate::credentials::{Credentials, SetupError};
 use crate::files::FolderError;
-use crate::gate::{Gate, GateError};
+use crate::gate::{self, Change, Gate, GateError};
 use crate::identity::{Identity, IdentityError};
 use crate::openapi::{Description, Finding, Operation, Parameter};
 use crate::reply::Shaper;
@@ -26,6 +26,7 @@ pub struct Generation {
     config: Config,
     apis: Vec<Api>,
     catalog: Arc<Catalog>,
+    withheld: Vec<Change>,
     identity: Identity,
     gate: Gate,
     audit: Audit,
@@ -89,9 +90,10 @@ impl Generation {
         let fills = |api: ApiId, operation: &Operation, parameter: &Parameter| {
             apis[api].credentials.fills(operation, parameter) || apis[api].upstream.fills(parameter)
         };
-        let catalog = Catalog::new(&config, descriptions, &fills)?;
+        let mut catalog = Catalog::new(&config, descriptions, &fills)?;
+        let withheld = gate::withhold(&config, &mut catalog, &state.gate)?;
 
-        let gate = Gate::new(&config, &catalog.attributes(), &state.secrets, &store, &state.gate)?;
+        let gate = Gate::new(&config, &catalog, &state.secrets, &store, &state.gate)?;
         let identity = Identity::new(&config, &state.secrets, &state.identity, &state.metrics)?;
         let audit = Audit::new(&config, &state.secrets, &state.audit, &state.metrics)?;
 
@@ -102,6 +104,7 @@ impl Generation {
             config,
             apis,
             catalog: Arc::new(catalog),
+            withheld,
             identity,
             gate,
             audit,
@@ -127,6 +130,11 @@ impl Generation {
 
     pub fn catalog(&self) -> &Arc<Catalog> {
         &self.catalog
+    }
+
+    /// The tools and resources that are not served since they are new or have changed. Each is a finding too.
+    pub fn withheld(&self) -> &[Change] {
+        &self.withheld
     }
 
     pub fn identity(&self) -> &Identity {

@@ -1,8 +1,8 @@
 //! The only way to a service. Tools, resources, workflows, scripts and dry runs all take one pipeline:
 //!
-//! 1. `prepare` checks the caller and the arguments, and builds the request. Every refusal is here.
+//! 1. `prepare` checks the caller, the arguments and the rules, and builds the request. Every refusal is here.
 //! 2. `approve` asks a person about that very request, where the configuration calls for it.
-//! 3. `execute` spends quota, adds credentials, sends and retries. It gives the whole reply.
+//! 3. `execute` spends quota, adds credentials, sends and retries. It gives the whole reply, masked.
 //! 4. `present` selects from the reply, and fits it into the model's budget.
 //!
 //! The order matters: nobody is asked about a call that would be refused, and only a call that is valid and approved
@@ -17,11 +17,13 @@ mod execute;
 mod files;
 mod generation;
 mod overview;
+mod placeholders;
 mod prepare;
 mod present;
 mod read_result;
 mod request;
 mod resources;
+mod rules;
 mod scripts;
 mod search;
 mod state;

@@ -1,16 +1,19 @@
 //! The first stage: from a name and arguments to work that may be done. It sends nothing.
 
+use std::fmt::Write;
+
 use serde_json::{Map, Value};
 
 use super::request::{PreparedRequest, next_query};
+use super::rules::{self, Breaches};
 use super::workflow::PreparedWorkflow;
 use super::{Access, Audience, CallError, Client, Context, approve, execute, files};
 use crate::audit::AuditEntry;
-use crate::catalog::{Action, Endpoint, Resource, SAVE, SELECT, Tool, Workflow, has_reference};
+use crate::catalog::{Action, Endpoint, Resource, SAVE, SELECT, Tool, has_reference};
 use crate::files::Destination;
-use crate::gate::Subject;
+use crate::gate::{Guarded, Subject};
 use crate::reply::{Body, Reply, Selection};
-use crate::upstream::Download;
+use crate::text::escape::Escaped;
 
 /// What a call's name or URI stands for.
 #[derive(Clone, Copy)]
@@ -32,6 +35,7 @@ pub struct Prepared<'a> {
     /// Where `_save` puts the reply.
     destination: Option<Destination>,
     pub needs_approval: Option<Subject>,
+    breaches: Breaches,
 }
 
 #[expect(clippy::large_enum_variant, reason = "the large one is the usual one")]
@@ -99,10 +103,12 @@ pub fn prepare<'a>(
         return Err(CallError::Writes { tool: subject.to_owned(), tool_for_writes });
     }
 
-    let steps = workflow.into_iter().flat_map(Workflow::endpoints).map(|step| &step.attributes);
-    let is_confirmed =
-        [attributes].into_iter().chain(steps).any(|one| context.generation.gate().needs_confirmation(one));
-    let needs_approval = is_confirmed.then(|| Subject::of(&context.caller, subject, &arguments));
+    let guarded = endpoint.map_or(Guarded::Mapped(attributes, workflow), Guarded::Request);
+    let with_steps = || [guarded].into_iter().chain(guarded.steps());
+    let is_confirmed = context.needs_confirmation(attributes)
+        || guarded.steps().any(|step| context.needs_confirmation(step.attributes()));
+    let may_ask = is_confirmed || with_steps().any(|one| context.may_ask_about(one));
+    let subject = may_ask.then(|| Subject::of(&context.caller, subject, &arguments));
     let selection = take_selection(&mut arguments, SELECT)?;
     let has_own_save = endpoint.is_some_and(|endpoint| endpoint.arguments.iter().any(|argument| argument.name == SAVE))
         || workflow.is_some_and(|workflow| workflow.has_argument(SAVE));
@@ -115,6 +121,7 @@ pub fn prepare<'a>(
     let work = match (endpoint, workflow) {
         (Some(endpoint), _) => {
             PreparedRequest::admit(endpoint, context)?;
+            rules::refuse_raw(endpoint, &mut arguments, context)?;
             let mut values = endpoint.bind_call(arguments).map_err(|errors| explained(errors.into()))?;
             Work::Request(PreparedRequest::new(attributes, endpoint, &mut values, context)?)
         }
@@ -123,8 +130,14 @@ pub fn prepare<'a>(
         ),
         (None, None) => Work::None,
     };
+    let (breaches, is_undecided) = match &work {
+        Work::Request(prepared) => (prepared.breaches.clone(), false),
+        Work::Workflow(workflow) => (workflow.breaches.clone(), workflow.has_undecided_rule),
+        Work::None => (rules::check(guarded, &|_| None, context)?, false),
+    };
+    let needs_approval = subject.filter(|_| is_confirmed || is_undecided || breaches.to_confirm().next().is_some());
     tracing::debug!("prepared");
-    Ok(Prepared { name: target.name(), work, selection, destination, needs_approval })
+    Ok(Prepared { name: target.name(), work, selection, destination, needs_approval, breaches })
 }
 
 /// An expression that does not parse is refused before anything is sent.
@@ -147,12 +160,12 @@ impl Prepared<'_> {
     pub fn follow(&mut self, link: &str, context: &Context) -> Result<(), CallError> {
         let Work::Request(prepared) = &mut self.work else { return Err(CallError::NextPage) };
         let query = next_query(link, &prepared.request().url, context.generation.api(prepared.endpoint.api));
-        prepared.set_query(&query.ok_or(CallError::NextPage)?);
-        Ok(())
+        prepared.set_query(&query.ok_or(CallError::NextPage)?, context)
     }
 
     /// Puts the request into the record now, so that a declined call has it too.
     pub fn record(&self, entry: &mut AuditEntry<'_>) {
+        self.breaches.record(entry);
         if let Work::Request(prepared) = &self.work {
             entry.request(prepared.request());
         }
@@ -165,7 +178,11 @@ impl Prepared<'_> {
             Work::Workflow(workflow) => workflow.show(context),
             Work::None => return format!("Allow {} to be read?", self.name),
         };
-        format!("Allow this call of {}?\n\n{requests}{}", self.name, self.saving("\n\n"))
+        let mut question = format!("Allow this call of {}?\n\n{requests}{}", self.name, self.saving("\n\n"));
+        for breach in self.breaches.to_confirm() {
+            _ = write!(question, "\n\nA rule asks for your approval: {}", breach.message);
+        }
+        question
     }
 
     pub fn curl(&self, context: &Context) -> String {
@@ -174,7 +191,15 @@ impl Prepared<'_> {
             Work::Workflow(workflow) => workflow.curl(context),
             Work::None => String::new(),
         };
-        commands + &self.saving("\n# ")
+        let mut text = commands + &self.saving("\n# ");
+        if self.needs_approval.is_some() {
+            text += "\n# A person has to approve this call.";
+        }
+        let asking = self.breaches.to_confirm().map(|breach| ("asks", breach));
+        for (verb, breach) in asking.chain(self.breaches.logged().map(|breach| ("logs", breach))) {
+            _ = write!(text, "\n# It fails a rule that {verb}: {}", Escaped(&breach.message));
+        }
+        text
     }
 
     fn saving(&self, lead: &str) -> String {
@@ -193,15 +218,16 @@ impl Prepared<'_> {
         client: &dyn Client,
         entry: &mut AuditEntry<'_>,
     ) -> Result<(Reply, Option<Selection>), CallError> {
-        let Self { work, selection, mut destination, .. } = self;
+        let Self { work, selection, destination, needs_approval, .. } = self;
         let (is_saved, is_unselected) = (destination.is_some(), selection.is_none());
         let saves_unasked = audience == Audience::Model && !is_saved && is_unselected;
+        let is_streamable = is_unselected && matches!(work, Work::Request(_));
         let mut reply = match work {
             Work::Request(mut prepared) => {
                 prepared.download = if saves_unasked {
                     files::large_binaries(context)
                 } else {
-                    destination.take_if(|_| is_unselected).map(Download::All)
+                    destination.as_ref().filter(|_| is_unselected).and_then(|to| files::download_to(to, context))
                 };
                 let reply = execute::send(prepared, context, client, entry).await?;
                 if reply.is_error() {
@@ -209,11 +235,15 @@ impl Prepared<'_> {
                 }
                 reply
             }
-            Work::Workflow(workflow) => Box::pin(workflow.execute(context, client, entry)).await?,
+            Work::Workflow(workflow) => {
+                Box::pin(workflow.execute(needs_approval.is_some(), context, client, entry)).await?
+            }
             Work::None => Reply::default(),
         };
         match destination {
-            Some(destination) if !reply.is_error() => {
+            Some(destination)
+                if !reply.is_error() && !reply.is_saved && (!is_streamable || reply.status.is_success()) =>
+            {
                 return Ok((Box::pin(files::save_selected(reply, selection, destination, context)).await?, None));
             }
             _ if is_saved && !reply.status.is_success() => reply.note("Nothing was saved."),

@@ -3,7 +3,8 @@
 use url::{Url, form_urlencoded};
 
 use super::files::Uploads;
-use super::{Api, CallError, Context};
+use super::rules::{self, Breaches};
+use super::{Api, CallError, Context, placeholders};
 use crate::catalog::{Endpoint, Values, is_barred};
 use crate::config::ToolAttributes;
 use crate::openapi::{Location, SchemeKind};
@@ -17,6 +18,7 @@ pub struct PreparedRequest<'a> {
     pub download: Option<Download>,
     /// For the result, on how the arguments were read.
     pub note: Option<String>,
+    pub breaches: Breaches,
     request: Request,
 }
 
@@ -35,16 +37,20 @@ impl<'a> PreparedRequest<'a> {
         context: &Context,
     ) -> Result<Self, CallError> {
         let upstream = &context.generation.api(endpoint.api).upstream;
+        let breaches = rules::check_request(endpoint, values, context)?;
         let uploads = Uploads::take(values, context)?;
         let mut request = upstream.build(&endpoint.operation, values)?;
         uploads.put_into(&mut request)?;
+        if !endpoint.attributes.effect.is_read() {
+            placeholders::refuse_in_write(&request, context)?;
+        }
         let path = upstream.path_within(&endpoint.operation, &request);
         let mut others = context.generation.catalog().rivals(endpoint, path).into_iter();
         if let Some(other) = others.find(|other| is_guarded_more(other, tool, endpoint, context)) {
             let (path, operation) = (path.to_owned(), other.name().to_owned());
             return Err(CallError::OtherOperation { path, operation, request: request.into() });
         }
-        Ok(Self { tool, endpoint, download: None, note: values.note(), request })
+        Ok(Self { tool, endpoint, download: None, note: values.note(), breaches, request })
     }
 
     pub fn request(&self) -> &Request {
@@ -56,8 +62,13 @@ impl<'a> PreparedRequest<'a> {
     }
 
     /// For the next page of a list.
-    pub fn set_query(&mut self, query: &str) {
+    pub fn set_query(&mut self, query: &str, context: &Context) -> Result<(), CallError> {
+        if placeholders::is_masked(query) {
+            return Err(CallError::MaskedLink);
+        }
+        rules::check_next_page(self.endpoint, &self.request.url, query, context)?;
         self.request.url.set_query(Some(query));
+        Ok(())
     }
 
     /// With its credentials masked, and none fetched.
@@ -93,5 +104,5 @@ fn is_guarded_more(other: &Endpoint, tool: &ToolAttributes, own: &Endpoint, cont
     };
     !is_allowed
         || other.attributes.effect > own.attributes.effect
-        || generation.gate().guards_more(&other.attributes, &own.attributes)
+        || generation.gate().guards_more(&context.caller, &other.attributes, &own.attributes)
 }

@@ -30,6 +30,8 @@ pub struct Endpoint {
     pub(super) empty_body: Option<Content>,
     /// `None` where its tool does not take `_raw`.
     pub(super) raw: Option<RawAccess>,
+    /// Whether a rule guards it for every caller, so that no flag gives it `_raw`.
+    pub(super) is_guarded: bool,
     schema_budget: usize,
     /// Most tools of a large API are never called, so these wait for the first call.
     input: OnceLock<Box<Input>>,
@@ -52,6 +54,7 @@ impl Endpoint {
             arguments: arguments::lay_out(&parameters, &mut variants, meter),
             empty_body: empty_body::content(&operation, meter).cloned(),
             raw: None,
+            is_guarded: false,
             api,
             operation,
             attributes,

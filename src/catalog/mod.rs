@@ -24,7 +24,7 @@ mod values;
 
 use std::sync::{Arc, OnceLock};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 pub use self::arguments::{Argument, Destination};
 pub use self::body::{FILE_FIELDS, Format};
@@ -35,7 +35,7 @@ pub use self::mapped::{BoundStep, MappingError, Mappings, Resource, ResourceSour
 pub use self::raw::{RAW, is_same_parameter};
 pub use self::tool::{Action, Definition, SELECT, Tool};
 pub use self::values::{Payload, Values};
-use crate::config::{self, ApiId, Config, Effect, Selector, ToolAttributes, UnmatchedSelector};
+use crate::config::{self, ApiId, Config, Effect, Otherwise, Selector, ToolAttributes, UnmatchedSelector};
 use crate::openapi::{Description, Expansion, ExpansionError, Finding, Location, Operation, Parameter};
 use crate::system::cores;
 
@@ -91,7 +91,7 @@ impl Catalog {
             tools.push(tool);
             findings.extend(warnings);
         }
-        let by_name = tools.iter().enumerate().map(|(place, tool)| (tool.definition.name.clone(), place)).collect();
+        let by_name = by_name(&tools);
         Ok(Self {
             source_size,
             tools,
@@ -106,6 +106,23 @@ impl Catalog {
 
     pub fn find(&self, name: &str) -> Option<&Tool> {
         self.tools.get(*self.by_name.get(name)?)
+    }
+
+    /// Takes away the tools with these names, and the resources with these URIs. It comes before the first search.
+    pub fn withhold(&mut self, names: &HashSet<&str>) {
+        self.tools.retain(|tool| !names.contains(tool.definition.name.as_str()));
+        self.mappings.resources.retain(|resource| !names.contains(resource.uri.text.as_str()));
+        self.by_name = by_name(&self.tools);
+    }
+
+    /// The names of the tools, and the URIs of the resources, that can send this endpoint's request.
+    pub fn users_of<'a>(&'a self, endpoint: &'a Endpoint) -> impl Iterator<Item = &'a str> {
+        let is_it = move |other: &Endpoint| std::ptr::eq(other, endpoint);
+        let has_step = move |workflow: Option<&Workflow>| workflow.is_some_and(|it| it.endpoints().any(is_it));
+        let tools =
+            self.tools.iter().filter(move |tool| tool.endpoint().is_some_and(is_it) || has_step(tool.workflow()));
+        let resources = self.mappings.resources.iter().filter(move |resource| has_step(resource.workflow()));
+        tools.map(|tool| tool.definition.name.as_str()).chain(resources.map(|resource| resource.uri.text.as_str()))
     }
 
     /// The other operations that a service might take a request of `own` for. `path` follows the server's URL.
@@ -123,6 +140,10 @@ impl Catalog {
             .map(|endpoint| &endpoint.attributes)
             .chain(self.mappings.attributes().map(|(_, attributes)| attributes))
     }
+}
+
+fn by_name(tools: &[Tool]) -> HashMap<String, usize> {
+    tools.iter().enumerate().map(|(place, tool)| (tool.definition.name.clone(), place)).collect()
 }
 
 fn endpoints(
@@ -150,7 +171,9 @@ fn endpoints(
                 Endpoint::size,
             )
             .map(|mut endpoint| {
-                if api.allow_raw {
+                let mut rules = config.rules.iter().filter(|rule| rule.otherwise != Otherwise::Log);
+                endpoint.is_guarded = rules.any(|rule| Selector::any_matches(&rule.tools.value, &endpoint.attributes));
+                if api.allow_raw && !endpoint.is_guarded {
                     endpoint.allow_raw(description);
                 }
                 Arc::new(endpoint)

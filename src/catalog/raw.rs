@@ -117,7 +117,7 @@ impl Endpoint {
         self.raw = (!self.has_argument(RAW)).then_some(RawAccess { reserved });
     }
 
-    fn has_argument(&self, name: &str) -> bool {
+    pub fn has_argument(&self, name: &str) -> bool {
         self.arguments.iter().any(|argument| argument.name == name)
     }
 
@@ -227,7 +227,7 @@ impl Endpoint {
                 "If `{filter}` is meant as a filter, do not repeat the call without it: it would then apply to everything."
             ));
         }
-        if can_help {
+        if can_help && !self.is_guarded {
             let way_out = if self.raw.is_some() {
                 "give the query or the body in `_raw`"
             } else {

@@ -12,6 +12,7 @@ use crate::text::escape::Escaped;
 
 /// How many findings of one kind are shown. Errors always are.
 const MAX_PER_KIND: usize = 5;
+const MAX_UNGUARDED: usize = 20;
 
 /// Report what was skipped, repaired or poorly described, and missing credentials
 #[derive(clap::Args)]
@@ -49,6 +50,8 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     );
     let most = if options.all { usize::MAX } else { MAX_PER_KIND };
     let report = report(&findings, most) + &repairs(&generation.catalog().repairs(), most);
+    let open = generation.gate().unguarded(generation.config(), generation.catalog());
+    let report = report + &unguarded(&open, if options.all { usize::MAX } else { MAX_UNGUARDED });
     terminal::show(&format!("{}{STRONG}{totals}{STRONG:#}\n", generation.secrets().scrub(&report)))?;
     if count(Severity::Error) > 0 { Err(Failure::Reported) } else { Ok(()) }
 }
@@ -85,6 +88,21 @@ fn repairs(repairs: &[(&str, Vec<&str>)], most: usize) -> String {
             report,
             "{QUOTED}repaired:{QUOTED:#} {STRONG}{count}{STRONG:#}: {repair} {FAINT}({}){FAINT:#}",
             shown.join(", ")
+        );
+    }
+    if report.is_empty() { report } else { report + "\n" }
+}
+
+/// A rule on `owner` does not guard a tool that finds the same object by its id.
+fn unguarded(policies: &[(String, Vec<&str>)], most: usize) -> String {
+    let mut report = String::new();
+    for (place, names) in policies.iter().filter(|(_, names)| !names.is_empty()) {
+        let (place, count) = (Escaped(place), counted(names.len(), "tool"));
+        let shown = names[..names.len().min(most)].join(", ");
+        let more = if names.len() > most { ", …; --all shows them" } else { "" };
+        _ = writeln!(
+            report,
+            "{WARNING}unguarded:{WARNING:#} {STRONG}{place}{STRONG:#}: no rule guards {count}: {shown}{more}"
         );
     }
     if report.is_empty() { report } else { report + "\n" }

@@ -8,6 +8,7 @@ mod demo;
 mod failure;
 mod health;
 mod install;
+mod lock;
 mod log;
 mod login;
 mod run;
@@ -23,6 +24,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use tokio::runtime::Builder;
 
 use self::failure::Failure;
+use crate::call::{Context, Generation};
 use crate::config::{Flags, Setting, Source, variables};
 use crate::script;
 
@@ -46,6 +48,7 @@ enum Command {
     Call(call::Options),
     Run(run::Options),
     Check(check::Options),
+    Lock(lock::Options),
     Demo(demo::Options),
     Audit(audit::Options),
     Health(health::Options),
@@ -64,6 +67,7 @@ impl Command {
             Self::Call(options) => call::run(options).await,
             Self::Run(options) => run::run(options).await,
             Self::Check(options) => check::run(options).await,
+            Self::Lock(options) => lock::run(options).await,
             Self::Demo(options) => demo::run(options).await,
             Self::Audit(options) => audit::run(&options),
             Self::Health(options) => health::run(options).await,
@@ -103,6 +107,22 @@ impl Loading {
 /// On Linux this name leads to the running program even after an upgrade has replaced its file.
 fn this_program() -> Option<PathBuf> {
     if cfg!(target_os = "linux") { Some("/proc/self/exe".into()) } else { std::env::current_exe().ok() }
+}
+
+/// `--as`, of the commands that send nothing.
+#[derive(clap::Args)]
+struct Trying {
+    /// Try the policy of this entry in `callers`, or of someone with this JSON object of claims
+    #[arg(long = "as", value_name = "CALLER", help_heading = "Gate")]
+    caller: Option<String>,
+}
+
+impl Trying {
+    fn context(&self, generation: Generation) -> Result<Context, Failure> {
+        let local = Context::local(generation.into());
+        let Some(who) = &self.caller else { return Ok(local) };
+        Ok(Context { caller: local.generation.identity().impersonate(who)?, ..local })
+    }
 }
 
 /// Handing a call between threads costs more than most of its steps, and large replies have threads of their own. So

@@ -1,13 +1,14 @@
 //! `tollbridge tools`
 
 use std::fmt::Write;
-use std::sync::Arc;
+
+use indexmap::IndexMap;
 
 use super::terminal::{self, BAD, FAINT, GOOD, STRONG, WARNING, counted};
-use super::{Failure, Loading};
+use super::{Failure, Loading, Trying};
 use crate::app;
 use crate::call::Context;
-use crate::catalog::{CONFIGURATION, Definition, Tool, prose};
+use crate::catalog::{CONFIGURATION, Definition, Tool, Workflow, prose};
 use crate::config::Effect;
 use crate::mcp::{ListedTool, Revision};
 use crate::openapi::Severity;
@@ -22,6 +23,7 @@ const MAX_SUMMARY_LENGTH: usize = 70;
 #[command(after_help = "Examples:\n  \
     tollbridge tools openapi.yaml --read-only\n  \
     tollbridge tools openapi.yaml --search 'close an issue'\n  \
+    tollbridge tools -c tollbridge.yaml --as ci\n  \
     tollbridge tools openapi.yaml --json | jq '.[0].inputSchema'")]
 pub struct Options {
     /// Print the definitions as a JSON array
@@ -34,14 +36,17 @@ pub struct Options {
     #[arg(long, value_name = "N", default_value_t = 10, requires = "search")]
     limit: usize,
     #[command(flatten)]
+    trying: Trying,
+    #[command(flatten)]
     loading: Loading,
 }
 
 pub async fn run(options: Options) -> Result<(), Failure> {
-    let generation = Arc::new(app::inspect(&options.loading.into_flags()?).await?.generation);
+    let context = options.trying.context(app::inspect(&options.loading.into_flags()?).await?.generation)?;
+    let generation = &context.generation;
     let tools = match &options.search {
-        Some(words) => generation.catalog().search(words, options.limit, |_| true),
-        None => generation.catalog().tools.iter().collect(),
+        Some(words) => generation.catalog().search(words, options.limit, |tool| context.may_call(tool)),
+        None => context.tools().collect(),
     };
     for unmatched in generation.findings().filter(|finding| finding.place == CONFIGURATION) {
         tracing::warn!("{}", unmatched.message);
@@ -61,7 +66,8 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     }
     let last_line = match &options.search {
         Some(words) => format!("{} for \"{}\"", counted(tools.len(), "hit"), Escaped(words)),
-        None => cost(&Context::local(generation.clone())),
+        None if options.trying.caller.is_some() => policy(&context) + &cost(&context),
+        None => cost(&context),
     };
     Ok(terminal::show(&format!("{}{last_line}\n", table(&tools)))?)
 }
@@ -91,13 +97,39 @@ fn table(tools: &[&Tool]) -> String {
     table + "\n"
 }
 
+/// What is hidden from the caller and why, and what guards the rest.
+fn policy(context: &Context) -> String {
+    let (generation, caller) = (&context.generation, &context.caller);
+    let mut groups = IndexMap::<String, Vec<&str>>::new();
+    for tool in &generation.catalog().tools {
+        let mut add = |what| groups.entry(what).or_default().push(&tool.definition.name);
+        if let Some(why) = context.why_hidden(tool) {
+            add(format!("hidden, since {why}"));
+            continue;
+        }
+        let steps = tool.workflow().into_iter().flat_map(Workflow::endpoints).map(|step| &step.attributes);
+        let with_steps: Vec<_> = steps.chain([&tool.attributes]).collect();
+        if with_steps.iter().any(|one| generation.gate().needs_confirmation(caller, one)) {
+            add("approved by a person".to_owned());
+        }
+        for rule in generation.gate().rules(caller).filter(|rule| with_steps.iter().any(|one| rule.matches(one))) {
+            add(format!("under the rule at {} ({})", rule.place(generation.config()), rule.message()));
+        }
+    }
+    let mut text = String::new();
+    for (what, names) in groups {
+        _ = writeln!(text, "{STRONG}{}:{STRONG:#} {}\n", Escaped(&what), names.join(", "));
+    }
+    text
+}
+
 fn cost(context: &Context) -> String {
     let generation = &context.generation;
     let of = |sizes: Vec<usize>| {
         let bytes: usize = sizes.iter().sum();
         format!("{}: {bytes} bytes, about {} tokens", counted(sizes.len(), "tool"), bytes.div_ceil(BYTES_PER_TOKEN))
     };
-    let all = of(generation.catalog().tools.iter().map(|tool| tool.definition.size()).collect());
+    let all = of(context.tools().map(|tool| tool.definition.size()).collect());
     if !generation.is_searched() {
         return all;
     }

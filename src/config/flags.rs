@@ -113,7 +113,7 @@ pub struct Flags {
     #[cfg_attr(feature = "cli", arg(long, help_heading = "Gate", env = "TOLLBRIDGE_READ_ONLY"))]
     #[cfg_attr(feature = "cli", arg(value_parser = BoolishValueParser::new()))]
     pub read_only: bool,
-    /// The most requests to the service, such as 10/s, 100/m or 1000/h
+    /// The most requests to the service, such as 10/s, 100/m, 1000/h or 5000/d
     #[cfg_attr(feature = "cli", arg(long, value_name = "RATE", value_parser = Rate::parse))]
     #[cfg_attr(feature = "cli", arg(help_heading = "Gate", env = "TOLLBRIDGE_RATE_LIMIT"))]
     pub rate_limit: Option<Rate>,
@@ -122,6 +122,10 @@ pub struct Flags {
     #[cfg_attr(feature = "cli", arg(help_heading = "Gate", env = "TOLLBRIDGE_CONFIRM"))]
     #[cfg_attr(feature = "cli", arg(value_delimiter = ','))]
     pub confirm: Vec<Selector>,
+    /// Withhold each tool that is not as this file has it; `tollbridge lock` writes it
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", help_heading = "Gate"))]
+    #[cfg_attr(feature = "cli", arg(env = "TOLLBRIDGE_LOCK"))]
+    pub lock: Option<PathBuf>,
     /// Record each call in this hash-chained file
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", help_heading = "Gate"))]
     #[cfg_attr(feature = "cli", arg(env = "TOLLBRIDGE_AUDIT"))]

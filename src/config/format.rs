@@ -9,8 +9,8 @@ use serde::Deserialize;
 
 use super::api::ApiSection;
 use super::{
-    Audit, Caller, Credential, FileError, Http, Jwt, Limits, Secret, Selector, Setting, SettingError, Source,
-    StoreLocation, file, gate, value, yaml,
+    Audit, Caller, Credential, FileError, Http, Jwt, Limits, Mask, Rule, Secret, Selector, Setting, SettingError,
+    Source, StoreLocation, file, gate, value, yaml,
 };
 
 /// A tollbridge configuration. Paths are relative to the file, and `${NAME}` reads the environment.
@@ -32,6 +32,13 @@ pub struct ConfigFile {
     pub limits: Limits,
     /// Calls that a person has to approve.
     pub confirm: Vec<Selector>,
+    /// Conditions on the arguments of every caller's calls.
+    pub rules: Vec<Rule>,
+    /// What is masked in every caller's replies.
+    pub mask: Mask,
+    /// The file that `tollbridge lock` writes. A tool that is not in it, or differs, is withheld.
+    #[serde(deserialize_with = "value::optional")]
+    pub lock: Option<PathBuf>,
     /// Signs approvals and encrypts the store, which needs 32 characters or more. Replicas share it.
     pub state_key: Option<Secret>,
     /// Keys that are being rotated out or in. They decrypt and verify, and nothing new is made with them.
@@ -85,6 +92,7 @@ impl ConfigFile {
         let mut paths: Vec<_> = self.audit.iter_mut().map(|audit| &mut audit.file).collect();
         paths.extend(self.jwt.iter_mut().flat_map(|jwt| &mut jwt.ca));
         paths.extend(&mut self.files);
+        paths.extend(&mut self.lock);
         paths.extend(self.http.tls.iter_mut().flat_map(|tls| tls.key.iter_mut().chain([&mut tls.cert])));
         if let Some(StoreLocation::File(path)) = &mut self.store {
             paths.push(path);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use url::Url;
 
 use super::value::{self, OneOrMore, TextOrMap};
-use super::{Credential, Rate, Secret, Selector};
+use super::{Credential, Mask, Rate, Rule, Secret, Selector};
 
 /// Someone who connects with a token of their own.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -23,6 +23,15 @@ pub struct Caller {
     #[serde(default)]
     pub read_only: bool,
     pub rate_limit: Option<Rate>,
+    /// Calls that a person has to approve, beside those in the file's own `confirm`.
+    #[serde(default)]
+    pub confirm: Vec<Selector>,
+    /// They add to the file's own `rules`.
+    #[serde(default)]
+    pub rules: Vec<Rule>,
+    /// It adds to the file's own `mask`.
+    #[serde(default)]
+    pub mask: Mask,
     /// This caller's own credentials for the service, by security scheme. With several APIs a key is `API` or
     /// `API.SCHEME`.
     #[serde(default)]
@@ -76,6 +85,12 @@ pub struct Role {
     pub read_only: bool,
     /// For each caller in this role.
     pub rate_limit: Option<Rate>,
+    /// Calls that a person has to approve, beside those in the file's own `confirm`.
+    pub confirm: Vec<Selector>,
+    /// They add to the file's own `rules`.
+    pub rules: Vec<Rule>,
+    /// It adds to the file's own `mask`.
+    pub mask: Mask,
 }
 
 impl Role {

@@ -62,6 +62,7 @@ impl Config {
         config.variables = text.iter().flat_map(|text| variables::names_in(text)).map(str::to_owned).collect();
         config.sources = config.variables.iter().filter_map(|name| variables::file_of(name)).collect();
         config.sources.extend(flags.config.clone());
+        config.sources.extend(config.lock.clone());
         config.add_headers(flags)?;
         config.read_environment(flags)?;
         config.read_user(flags)?;
@@ -84,6 +85,9 @@ impl Config {
             jwt: written.jwt,
             limits: written.limits,
             confirm: [written.confirm, flags.confirm.clone()].concat(),
+            rules: written.rules,
+            mask: written.mask,
+            lock: flags.lock.clone().or(written.lock),
             state_key: written.state_key,
             old_state_keys: written.old_state_keys,
             store: written.store,
@@ -108,6 +112,7 @@ impl Config {
             token: None,
             include: flags.include.clone(),
             exclude: flags.exclude.clone(),
+            file: flags.config.clone().unwrap_or_default(),
             sources: Vec::new(),
             variables: Vec::new(),
         }

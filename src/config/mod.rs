@@ -9,6 +9,7 @@ mod gate;
 mod http;
 mod limits;
 mod load;
+mod rules;
 mod selector;
 mod setting;
 mod store;
@@ -30,6 +31,7 @@ pub use self::gate::{Audit, Caller, Jwt, Role};
 pub use self::http::{Http, ServerTls};
 pub use self::limits::Limits;
 pub use self::load::ConfigError;
+pub use self::rules::{Mask, Otherwise, Rule};
 pub use self::selector::{Effect, Selector, ToolAttributes, UnmatchedSelector};
 pub use self::setting::{Rate, Secret, Setting, SettingError, Source};
 pub use self::store::StoreLocation;
@@ -43,6 +45,9 @@ pub struct Config {
     pub jwt: Vec<Jwt>,
     pub limits: Limits,
     pub confirm: Vec<Selector>,
+    pub rules: Vec<Rule>,
+    pub mask: Mask,
+    pub lock: Option<PathBuf>,
     pub state_key: Option<Secret>,
     pub old_state_keys: Vec<Secret>,
     pub store: Option<StoreLocation>,
@@ -65,6 +70,8 @@ pub struct Config {
     pub include: Vec<Selector>,
     /// `--exclude`, likewise.
     pub exclude: Vec<Selector>,
+    /// The configuration file, for errors and records that point into it. Empty where there is none.
+    pub file: PathBuf,
     /// The files that this value was read from.
     pub sources: Vec<PathBuf>,
     /// The variables that the file refers to.
@@ -80,6 +87,11 @@ impl Config {
     pub fn result_budget_for(&self, client_limit: Option<usize>) -> usize {
         const DEFAULT: usize = 48_000;
         self.result_budget.or(client_limit).unwrap_or(DEFAULT)
+    }
+
+    /// Whether a store is named, or needed anyway.
+    pub fn has_store(&self) -> bool {
+        self.store.is_some()
     }
 
     /// Whether an HTTP client has to say who it is.

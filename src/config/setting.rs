@@ -30,6 +30,8 @@ pub enum SettingError {
     SelectorKind(String),
     #[error("`{name}` is not an HTTP method (did you mean `{meant}`?)")]
     MisspeltMethod { name: String, meant: &'static str },
+    #[error("`{pattern}` is not a regular expression: {cause}")]
+    Pattern { pattern: String, cause: String },
     /// The value is left out, since it may be a secret.
     #[error("the value of the header `{name}` holds {character}")]
     HeaderValue { name: HeaderName, character: &'static str },
@@ -131,9 +133,17 @@ pub struct Rate {
     pub period: Duration,
 }
 
-const PERIODS: [(&str, u64); 3] = [("s", 1), ("m", 60), ("h", 3600)];
+const DAY: u64 = 24 * 3600;
+const PERIODS: [(&str, u64); 4] = [("s", 1), ("m", 60), ("h", 3600), ("d", DAY)];
 /// One request a nanosecond is the finest that a limiter can count.
 const MAX_RATE: u32 = 1_000_000_000;
+
+impl Rate {
+    /// A daily quota comes back all at once, a day after its first request. Any other rate comes back evenly.
+    pub fn is_daily(self) -> bool {
+        self.period.as_secs() == DAY
+    }
+}
 
 impl Setting for Rate {
     fn parse(text: &str) -> Result<Self, SettingError> {
@@ -142,7 +152,7 @@ impl Setting for Rate {
             let count = count.trim().parse().ok().filter(|count: &NonZeroU32| count.get() <= MAX_RATE)?;
             Some(Self { count, period: Duration::from_secs(*seconds) })
         });
-        parsed.ok_or_else(|| SettingError::malformed(text, "a rate such as 10/s, 100/m or 1000/h"))
+        parsed.ok_or_else(|| SettingError::malformed(text, "a rate such as 10/s, 100/m, 1000/h or 5000/d"))
     }
 }
 
@@ -153,7 +163,7 @@ impl fmt::Display for Rate {
     }
 }
 
-written_as_text!(Rate, "A rate such as 10/s, 100/m or 1000/h. The number is the burst too.");
+written_as_text!(Rate, "A rate such as 10/s, 100/m, 1000/h or 5000/d. The number is the burst too.");
 
 /// Hidden from `Debug`, compared in constant time and wiped when dropped.
 #[derive(Clone, Debug)]

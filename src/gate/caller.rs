@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde_json::Value;
 
 use super::fingerprint;
 use super::policy::Policy;
@@ -20,6 +21,8 @@ struct CallerData {
     proof: Proof,
     owner: Owner,
     account: Owner,
+    /// An object, or null for a caller that has none.
+    claims: Value,
     policy: Arc<Policy>,
     client: Option<String>,
 }
@@ -61,13 +64,17 @@ impl Owner {
 
 impl Caller {
     pub fn new(name: &str, proof: Proof, policy: Arc<Policy>) -> Self {
+        Self::with_claims(name, proof, policy, Value::Null)
+    }
+
+    pub fn with_claims(name: &str, proof: Proof, policy: Arc<Policy>, claims: Value) -> Self {
         let (issuer, holder) = match &proof {
             Proof::Jwt { issuer, holder, .. } => (issuer.as_str(), holder.as_ref()),
             _ => ("", None),
         };
         let parts = [proof.kind(), issuer, name].map(str::as_bytes);
         let (account, owner) = (Owner::of(parts), Owner::of(parts.into_iter().chain(holder.map(|it| &it[..]))));
-        Self(Arc::new(CallerData { name: name.to_owned(), proof, owner, account, policy, client: None }))
+        Self(Arc::new(CallerData { name: name.to_owned(), proof, owner, account, claims, policy, client: None }))
     }
 
     /// Notes the OAuth client that a new caller's token was issued to.
@@ -89,6 +96,14 @@ impl Caller {
     /// For people to read. It is not unique, since an issuer may give any `sub`: compare [`Self::owner`].
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+
+    pub fn claims(&self) -> &Value {
+        &self.0.claims
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.0.policy
     }
 
     pub fn owner(&self) -> Owner {

@@ -50,7 +50,7 @@ impl<C: Clock + Clone> Ledger<C> {
 
     fn spend_one(&self, accounts: &mut HashMap<String, Account<C>>, name: &str, rate: Rate) -> Result<(), Duration> {
         let spent = match accounts.get(name) {
-            Some(account) if account.rate == rate => return account.spend(),
+            Some(account) if account.rate == rate && !account.has_lapsed() => return account.spend(),
             Some(account) => account.spent(),
             None => 0.0,
         };
@@ -92,13 +92,27 @@ impl<C: Clock> Account<C> {
     }
 
     fn spend(&self) -> Result<(), Duration> {
+        if self.rate.is_daily() {
+            let spent = self.clear_at.get() + interval(self.rate);
+            let wait = || self.rate.period.saturating_sub(self.age());
+            return (spent <= self.rate.period).then(|| self.clear_at.set(spent)).ok_or_else(wait);
+        }
         self.limiter.check().map_err(|refusal| refusal.wait_time_from(self.limiter.clock().now()))
     }
 
     /// How many requests have not been regained yet.
     fn spent(&self) -> f64 {
-        let age = self.limiter.clock().now().duration_since(self.opened).into();
-        self.clear_at.get().saturating_sub(age).div_duration_f64(interval(self.rate))
+        let regained = if self.rate.is_daily() && !self.has_lapsed() { Duration::ZERO } else { self.age() };
+        self.clear_at.get().saturating_sub(regained).div_duration_f64(interval(self.rate))
+    }
+
+    /// Whether it is a daily quota whose day is over.
+    fn has_lapsed(&self) -> bool {
+        self.rate.is_daily() && self.age() >= self.rate.period
+    }
+
+    fn age(&self) -> Duration {
+        self.limiter.clock().now().duration_since(self.opened).into()
     }
 }
 
@@ -159,6 +173,16 @@ mod tests {
         assert!(matches!(ledger.spend(&limits), Verdict::Refused { index: 0, wait } if wait.as_secs() == 6));
         ledger.clock.advance(Duration::from_secs(9999));
         assert_eq!(burst(&ledger, &limits), 6);
+    }
+
+    #[test]
+    fn a_daily_quota_comes_back_whole_and_only_after_a_day() {
+        let (ledger, limits, hour) = (Ledger::default(), [limit("a", "7/d")], Duration::from_secs(3600));
+        assert_eq!(burst(&ledger, &limits), 7);
+        ledger.clock.advance(23 * hour);
+        assert!(matches!(ledger.spend(&limits), Verdict::Refused { index: 0, wait } if wait == hour));
+        ledger.clock.advance(hour);
+        assert_eq!([burst(&ledger, &limits), burst(&ledger, &[limit("a", "9/d")])], [7, 2]);
     }
 
     #[test]

@@ -9,13 +9,16 @@ use std::time::Duration;
 use super::Caller;
 use super::ledger::{Ledger, Verdict};
 use crate::config::{ApiId, Config, Rate, Selector, ToolAttributes};
-use crate::store::Redis;
+use crate::store::{Redis, Store, StoreError};
+use crate::system::clock;
 
 pub struct Limits {
     tools: Vec<(Selector, Rate)>,
     apis: Vec<(String, Option<Rate>)>,
     max_in_flight: usize,
     usage: Arc<Usage>,
+    /// Where daily quotas outlast a restart without Redis.
+    store: Option<Store>,
 }
 
 /// How much of the limits is in use.
@@ -83,12 +86,14 @@ impl Scope<'_> {
 }
 
 impl Limits {
-    pub fn new(config: &Config, usage: Arc<Usage>) -> Self {
+    pub fn new(config: &Config, usage: Arc<Usage>, store: &Store) -> Self {
+        let store = config.has_store().then(|| store.clone());
         Self {
             tools: config.limits.tools.clone(),
             apis: config.apis.iter().map(|(name, api)| (name.clone(), api.rate_limit)).collect(),
             max_in_flight: config.limits.in_flight,
             usage,
+            store,
         }
     }
 
@@ -117,9 +122,15 @@ impl Limits {
         }
         let accounts: Vec<_> = scopes.iter().map(|(scope, rate)| (scope.account(), *rate)).collect();
         let mut verdict = self.usage.ledger.spend(&accounts);
-        if let (Verdict::Spent, Some(redis)) = (&verdict, redis)
-            && let Some(refused @ Verdict::Refused { .. }) = Box::pin(spend_shared(redis, &accounts)).await
-        {
+        let shared = match (&verdict, redis, &self.store) {
+            (Verdict::Spent, Some(redis), _) => Box::pin(spend_shared(redis, &accounts)).await,
+            (Verdict::Spent, None, Some(store)) if accounts.iter().any(|(_, rate)| rate.is_daily()) => {
+                let stored = Box::pin(spend_stored(store, &accounts)).await;
+                stored.inspect_err(|error| tracing::warn!("daily quotas are counted in memory alone: {error}")).ok()
+            }
+            _ => None,
+        };
+        if let Some(refused @ Verdict::Refused { .. }) = shared {
             self.usage.ledger.refund(&accounts);
             verdict = refused;
         }
@@ -159,4 +170,21 @@ async fn spend_shared(redis: &Redis, limits: &[(String, Rate)]) -> Option<Verdic
     let [position, wait] = redis.eval(include_str!("spend.lua"), &keys, &rates).await?.try_into().ok()?;
     let refused = |index| Verdict::Refused { index, wait: Duration::from_millis(wait) };
     Some(usize::try_from(position).ok()?.checked_sub(1).map_or(Verdict::Spent, refused))
+}
+
+/// Takes one from each of the daily quotas, or from none.
+async fn spend_stored(store: &Store, limits: &[(String, Rate)]) -> Result<Verdict, StoreError> {
+    for (index, (name, rate)) in limits.iter().enumerate().filter(|(_, (_, rate))| rate.is_daily()) {
+        let count = store.add(name, 1, rate.period).await?;
+        if count.value > rate.count.get().into() {
+            for (name, rate) in limits[..=index].iter().filter(|(_, rate)| rate.is_daily()) {
+                store.add(name, -1, rate.period).await?;
+            }
+            return Ok(Verdict::Refused {
+                index,
+                wait: count.resets_at.duration_since(clock::now()).unwrap_or_default(),
+            });
+        }
+    }
+    Ok(Verdict::Spent)
 }

@@ -1,10 +1,12 @@
-//! What a caller may do: policy, approvals and rate limits. Whatever is in doubt is refused.
+//! What a caller may do: policy, rules, approvals, rate limits and the lock. Whatever is in doubt is refused.
 
 mod approval;
 mod caller;
 mod ledger;
 mod limits;
+mod lock;
 mod policy;
+mod rule;
 
 use std::sync::Arc;
 
@@ -13,15 +15,22 @@ use self::approval::{ApprovalBook, Approvals};
 pub use self::caller::{Caller, Proof};
 pub use self::limits::{Limited, Slot};
 use self::limits::{Limits, Usage};
+use self::lock::KnownReads;
+pub use self::lock::{Change, ChangeKind, Lock};
+use self::policy::Guards;
 pub use self::policy::Policy;
-use crate::config::{ApiId, Config, Secret, Selector, ToolAttributes, UnmatchedSelector};
+pub use self::rule::{Guarded, Rule};
+use crate::catalog::Catalog;
+use crate::config::{ApiId, Config, FileError, Rate, Secret, Selector, ToolAttributes, UnmatchedSelector};
+use crate::openapi::{Finding, Severity};
+use crate::reply::Masks;
 use crate::secrets::Secrets;
 use crate::store::{self, Redis, Store};
 use crate::system::shared::SharedBySettings;
 
 /// The gate of one configuration.
 pub struct Gate {
-    confirm: Vec<Selector>,
+    everyone: Policy,
     approvals: Approvals,
     limits: Limits,
     redis: Option<Arc<Redis>>,
@@ -31,6 +40,7 @@ pub struct Gate {
 #[derive(Default)]
 pub struct GateState {
     usage: Arc<Usage>,
+    reads: KnownReads,
     approvals: Arc<ApprovalBook>,
     redis: SharedBySettings<Secret, Redis>,
 }
@@ -39,6 +49,8 @@ pub struct GateState {
 pub enum GateError {
     #[error(transparent)]
     Unmatched(#[from] UnmatchedSelector),
+    #[error(transparent)]
+    File(#[from] FileError),
     #[error("`limits.redis` {0}")]
     Redis(#[from] store::OpenError),
     #[error("the system gives no random numbers, which approvals need")]
@@ -46,37 +58,67 @@ pub enum GateError {
 }
 
 impl Gate {
-    /// `known` holds every tool and step, served or not, so that a selector with a typo can be told.
-    pub fn new<'a>(
+    pub fn new(
         config: &Config,
-        known: &(impl Iterator<Item = &'a ToolAttributes> + Clone),
+        catalog: &Catalog,
         secrets: &Secrets,
         store: &Store,
         state: &GateState,
     ) -> Result<Self, GateError> {
-        policy::check_selectors(config, known)?;
+        let everyone = Policy::of_everyone(config);
+        policy::check(config, catalog, &everyone)?;
         let redis = config.limits.redis.as_ref().map(|url| state.redis.get_or_open(url, || Redis::open(url)));
         let redis = redis.transpose()?.or_else(|| store.redis().cloned());
         if let Some(password) = redis.as_deref().and_then(Redis::password) {
             secrets.keep(password);
         }
+        let of_policies = Policy::all(config).filter_map(|(_, policy)| policy.rate);
+        let of_apis = config.apis.values().filter_map(|api| api.rate_limit);
+        let mut rates = of_apis.chain(config.limits.tools.iter().map(|(_, rate)| *rate)).chain(of_policies);
+        if config.has_store() && rates.any(Rate::is_daily) {
+            store.require();
+        }
         Ok(Self {
-            confirm: config.confirm.clone(),
+            everyone,
             approvals: Approvals::new(config.state_key.as_ref(), state.approvals.clone())?
                 .accepting(&config.old_state_keys),
-            limits: Limits::new(config, state.usage.clone()),
+            limits: Limits::new(config, state.usage.clone(), store),
             redis,
         })
     }
 
-    /// Whether a person has to approve this tool or step.
-    pub fn needs_confirmation(&self, attributes: &ToolAttributes) -> bool {
-        Selector::any_matches(&self.confirm, attributes)
+    fn guards<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = &'a Guards> {
+        [&self.everyone.guards, &caller.policy().guards].into_iter()
     }
 
-    /// Whether a confirmation or a rate limit holds for `other` and not for `own`.
-    pub fn guards_more(&self, other: &ToolAttributes, own: &ToolAttributes) -> bool {
-        (self.needs_confirmation(other) && !self.needs_confirmation(own))
+    /// Whether a person has to approve this tool or step, whatever its arguments.
+    pub fn needs_confirmation(&self, caller: &Caller, attributes: &ToolAttributes) -> bool {
+        self.guards(caller).any(|guards| Selector::any_matches(&guards.confirm, attributes))
+    }
+
+    pub fn rules<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = &'a Rule> {
+        self.guards(caller).flat_map(|guards| &guards.rules)
+    }
+
+    pub fn masks(&self, caller: &Caller) -> Masks {
+        self.guards(caller).filter_map(|guards| guards.mask.clone()).collect()
+    }
+
+    /// For the top level, and for each caller and role, that has rules: the tools that it may call past all of them.
+    pub fn unguarded<'a>(&self, config: &'a Config, catalog: &'a Catalog) -> Vec<(String, Vec<&'a str>)> {
+        let of = |place: String, own: &Policy| {
+            let rules: Vec<_> = self.everyone.guards.rules.iter().chain(&own.guards.rules).collect();
+            (place, rule::unguarded(&rules, own, config, catalog))
+        };
+        let top = (!config.rules.is_empty()).then(|| of("rules".to_owned(), &Policy::default()));
+        let own = Policy::all(config).filter(|(_, policy)| !policy.guards.rules.is_empty());
+        top.into_iter().chain(own.map(|(place, policy)| of(place, &policy))).collect()
+    }
+
+    /// Whether a confirmation, a rule or a rate limit holds for `other` and not for `own`.
+    pub fn guards_more(&self, caller: &Caller, other: &ToolAttributes, own: &ToolAttributes) -> bool {
+        (self.needs_confirmation(caller, other) && !self.needs_confirmation(caller, own))
+            || self.rules(caller).any(|rule| rule.is_enforced() && rule.matches(other) && !rule.matches(own))
             || self.limits.tool_selectors().any(|selector| selector.matches(other) && !selector.matches(own))
     }
 
@@ -110,6 +152,23 @@ impl Gate {
     ) -> Result<(), Limited> {
         self.limits.spend(caller, [tool, step], api, self.redis.as_deref()).await
     }
+}
+
+/// Takes out of the catalog what the lock does not have, or without one a URL's reads that have become writes.
+pub fn withhold(config: &Config, catalog: &mut Catalog, state: &GateState) -> Result<Vec<Change>, GateError> {
+    let (mut changes, remedy) = match &config.lock {
+        Some(path) => (Lock::read(path)?.changes_to(&Lock::of(config, catalog)), "`tollbridge lock`"),
+        None => (state.reads.turned_to_writes(config, catalog), "a restart"),
+    };
+    changes.retain(|change| change.kind != ChangeKind::Removed);
+    if !changes.is_empty() {
+        catalog.withhold(&changes.iter().map(|change| change.name.as_str()).collect());
+    }
+    catalog.findings.extend(changes.iter().map(|Change { name, kind, details }| {
+        let how = if *kind == ChangeKind::Added { "is new" } else { "has changed" };
+        Finding::new(Severity::Error, name, format!("is withheld until {remedy} accepts it, since it {how}: {details}"))
+    }));
+    Ok(changes)
 }
 
 /// A SHA-256 of several parts, in which no part can pass for the start of the next.

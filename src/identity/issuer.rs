@@ -47,6 +47,13 @@ impl Issuers {
         }
     }
 
+    /// What these claims would get from the issuer that they name, or else from the first.
+    pub fn policy_for(&self, claims: &Claims) -> Result<Arc<Policy>, TokenError> {
+        let named = claims.issuer();
+        let issuer = self.all.iter().find(|issuer| named.as_ref().is_none_or(|named| *named == issuer.settings.issuer));
+        issuer.ok_or(TokenError::Issuer)?.policy(claims)
+    }
+
     fn cached(&self, digest: TokenDigest) -> Option<Caller> {
         let (caller, keys) = self.verified().get(&digest)?.clone();
         (!caller.has_expired() && self.all.iter().any(|issuer| issuer.jwks.is_current(&keys))).then_some(caller)
@@ -61,7 +68,8 @@ impl Issuers {
         let keys = issuer.jwks.verify(&jwt, &issuer.client).await?;
         let (name, holder) = jwt.claims.subject().ok_or(TokenError::NoSubject)?;
         let proof = Proof::Jwt { token: Secret::new(token), issuer: named, expires, holder };
-        let caller = Caller::new(&name, proof, issuer.policy(&jwt.claims)?).through(jwt.claims.client());
+        let caller = Caller::with_claims(&name, proof, issuer.policy(&jwt.claims)?, jwt.claims.to_value())
+            .through(jwt.claims.client());
 
         let mut verified = self.verified();
         if verified.len() >= MAX_CACHED_TOKENS {

@@ -11,12 +11,14 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jsonwebtoken::Algorithm;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::challenge::TokenError;
 use super::key::{self, PublicKey};
 use crate::config;
 use crate::gate::fingerprint;
+use crate::json::Json;
 
 /// The claims that hold several values with spaces between them.
 pub const SCOPE_CLAIMS: [&str; 2] = ["scope", "scp"];
@@ -130,6 +132,15 @@ impl Claims {
             Ok(text) => text == wanted,
             Err(_) => item.get() == wanted,
         })
+    }
+
+    /// What rules see. Scopes are a list, as for roles.
+    pub fn to_value(&self) -> Value {
+        let value = |name: &str, raw: &RawValue| match Json::parse(raw.get()).map(|json| json.root().to_value()) {
+            Some(Value::String(scopes)) if SCOPE_CLAIMS.contains(&name) => scopes.split(' ').collect(),
+            value => value.unwrap_or_default(),
+        };
+        self.0.iter().map(|(name, raw)| (name.as_str(), value(name, raw))).collect()
     }
 
     fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {

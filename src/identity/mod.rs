@@ -1,6 +1,7 @@
 //! From an HTTP request's `Authorization` header to a caller.
 
 mod challenge;
+mod impersonate;
 mod issuer;
 mod jwks;
 mod jwt;

@@ -15,7 +15,7 @@ mod string;
 pub use self::limits::{JsonLimitError, JsonLimits, RESERVED_KEY};
 pub use self::node::{Kind, Node, Writer};
 pub use self::outline::{field_name, is_all_null, outline};
-pub use self::select::{Selection, SelectionError};
+pub use self::select::{Selection, SelectionError, compare_numbers};
 pub use self::string::{quote, read_escape, string_length, unquote};
 
 /// How deep JSON may nest. It is also where `serde_json` stops.

@@ -1,4 +1,4 @@
-//! Conditions. Mapping files and Arazzo's simple criteria share one grammar, and differ in how a value is named.
+//! Conditions. Mapping files, rules and Arazzo's simple criteria share one grammar, and differ in how a value is named.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -6,6 +6,7 @@ use std::fmt;
 use regex::Regex;
 use serde_json::{Number, Value};
 use serde_json_path::JsonPath;
+use wildmatch::WildMatch;
 
 use super::scope::{Reference, Scope};
 
@@ -32,16 +33,21 @@ pub(super) enum Case {
 }
 
 #[derive(Debug)]
-enum Term {
+pub(super) enum Term {
     Literal(Value),
     Value(Reference),
     Not(Box<Term>),
     All(Vec<Term>),
     Any(Vec<Term>),
     Compare(Box<[Term; 2]>, Comparison),
+    /// `a in [b, c]`.
+    OneOf(Box<Term>, Vec<Term>),
+    /// `a in b`, where `b` is a list in the scope.
+    In(Box<[Term; 2]>),
+    Matches(Box<Term>, WildMatch),
 }
 
-type Comparison = fn(Option<Ordering>) -> bool;
+pub(super) type Comparison = fn(Option<Ordering>) -> bool;
 type Resolve<'a, E> = &'a dyn Fn(&str) -> Result<Reference, E>;
 type Parsed<T, E> = Result<T, ConditionError<E>>;
 
@@ -74,12 +80,7 @@ const COMPARISONS: [(&str, Comparison); 6] = [
 
 impl Condition {
     pub(super) fn parse<E>(text: &str, case: Case, resolve: Resolve<'_, E>) -> Parsed<Self, E> {
-        let mut parser = Parser { rest: text, depth: 0, resolve };
-        let term = parser.any()?;
-        if !parser.rest.trim().is_empty() {
-            return Err(parser.expected("`==`, `!=`, `<`, `<=`, `>`, `>=`, `&&` or `||`"));
-        }
-        Ok(Self { written: text.trim().to_owned(), test: Test::Simple(term, case) })
+        Ok(Self { written: text.trim().to_owned(), test: Test::Simple(Term::parse(text, resolve)?, case) })
     }
 
     pub(super) fn absent(reference: Reference) -> Self {
@@ -98,7 +99,7 @@ impl Condition {
     /// Whether it reads a root of the scope that passes the test.
     pub fn reads(&self, test: &dyn Fn(&str) -> bool) -> bool {
         match &self.test {
-            Test::Simple(term, _) => term.reads(test),
+            Test::Simple(term, _) => term.references().iter().any(|reference| test(reference.root())),
             Test::Regex(context, _) | Test::JsonPath(context, _) => test(context.root()),
         }
     }
@@ -123,18 +124,29 @@ impl fmt::Display for Condition {
 }
 
 impl Term {
-    fn reads(&self, test: &dyn Fn(&str) -> bool) -> bool {
+    pub(super) fn parse<E>(text: &str, resolve: Resolve<'_, E>) -> Parsed<Self, E> {
+        let mut parser = Parser { rest: text, depth: 0, is_in_list: false, resolve };
+        let term = parser.any()?;
+        if !parser.rest.trim().is_empty() {
+            return Err(parser.expected("`==`, `!=`, `<`, `<=`, `>`, `>=`, `in`, `matches`, `&&` or `||`"));
+        }
+        Ok(term)
+    }
+
+    pub(super) fn references(&self) -> Vec<&Reference> {
         match self {
-            Self::Literal(_) => false,
-            Self::Value(reference) => test(reference.root()),
-            Self::Not(term) => term.reads(test),
-            Self::All(terms) | Self::Any(terms) => terms.iter().any(|term| term.reads(test)),
-            Self::Compare(sides, _) => sides.iter().any(|term| term.reads(test)),
+            Self::Literal(_) => Vec::new(),
+            Self::Value(reference) => vec![reference],
+            Self::Not(term) | Self::Matches(term, _) => term.references(),
+            Self::All(terms) | Self::Any(terms) => terms.iter().flat_map(Self::references).collect(),
+            Self::Compare(sides, _) | Self::In(sides) => sides.iter().flat_map(Self::references).collect(),
+            Self::OneOf(term, choices) => [&**term].into_iter().chain(choices).flat_map(Self::references).collect(),
         }
     }
 
     fn value<'a>(&'a self, scope: &'a Scope, case: Case) -> &'a Value {
         let holds = |term: &Self| is_true(term.value(scope, case));
+        let equals = |term: &Self, other: &Value| order(term.value(scope, case), other, case) == Some(Ordering::Equal);
         let truth = match self {
             Self::Literal(value) => return value,
             Self::Value(reference) => return scope.get(reference).unwrap_or(&Value::Null),
@@ -144,6 +156,11 @@ impl Term {
             Self::Compare(sides, accepts) => {
                 accepts(order(sides[0].value(scope, case), sides[1].value(scope, case), case))
             }
+            Self::OneOf(term, choices) => choices.iter().any(|choice| equals(term, choice.value(scope, case))),
+            Self::In(sides) => {
+                sides[1].value(scope, case).as_array().is_some_and(|all| all.iter().any(|one| equals(&sides[0], one)))
+            }
+            Self::Matches(term, glob) => term.value(scope, case).as_str().is_some_and(|text| glob.matches(text)),
         };
         if truth { &Value::Bool(true) } else { &Value::Bool(false) }
     }
@@ -180,6 +197,7 @@ fn order_numbers(left: &Number, right: &Number) -> Option<Ordering> {
 struct Parser<'a, E> {
     rest: &'a str,
     depth: usize,
+    is_in_list: bool,
     resolve: Resolve<'a, E>,
 }
 
@@ -207,10 +225,33 @@ impl<E> Parser<'_, E> {
 
     fn comparison(&mut self) -> Parsed<Term, E> {
         let left = self.operand()?;
+        if self.eat_word("in") {
+            return Ok(if self.eat("[") {
+                Term::OneOf(left.into(), self.list()?)
+            } else {
+                Term::In(Box::new([left, self.operand()?]))
+            });
+        } else if self.eat_word("matches") {
+            let quote = self.eat_quote().ok_or_else(|| self.expected("a glob in quotes"))?;
+            return Ok(Term::Matches(left.into(), WildMatch::new(&self.quoted(quote)?)));
+        }
         match COMPARISONS.into_iter().find(|(mark, _)| self.eat(mark)) {
             Some((_, accepts)) => Ok(Term::Compare(Box::new([left, self.operand()?]), accepts)),
             None => Ok(left),
         }
+    }
+
+    /// What follows a `[`.
+    fn list(&mut self) -> Parsed<Vec<Term>, E> {
+        let (was_in_list, mut items) = (std::mem::replace(&mut self.is_in_list, true), Vec::new());
+        while !self.eat("]") {
+            items.push(self.operand()?);
+            if !self.eat(",") && !self.rest.starts_with(']') {
+                return Err(self.expected("`,` or `]`"));
+            }
+        }
+        self.is_in_list = was_in_list;
+        Ok(items)
     }
 
     fn operand(&mut self) -> Parsed<Term, E> {
@@ -222,7 +263,7 @@ impl<E> Parser<'_, E> {
         } else if self.eat("(") {
             let inner = self.any()?;
             self.eat(")").then_some(inner).ok_or_else(|| self.expected("`)`"))?
-        } else if let Some(quote) = ["'", "\""].into_iter().find(|quote| self.eat(quote)) {
+        } else if let Some(quote) = self.eat_quote() {
             Term::Literal(self.quoted(quote)?.into())
         } else {
             self.word()?
@@ -246,7 +287,13 @@ impl<E> Parser<'_, E> {
     }
 
     fn word(&mut self) -> Parsed<Term, E> {
-        let end = self.rest.find(|character: char| character.is_whitespace() || "()=!<>&|".contains(character));
+        // A path has brackets of its own.
+        let mut open = 0;
+        let end = self.rest.find(|character: char| {
+            open += i64::from(character == '[') - i64::from(character == ']');
+            let ends_item = self.is_in_list && (open < 0 || (open == 0 && character == ','));
+            ends_item || character.is_whitespace() || "()=!<>&|".contains(character)
+        });
         let (word, after) = self.rest.split_at(end.unwrap_or(self.rest.len()));
         let term = match word {
             "" => return Err(self.expected("a value")),
@@ -267,6 +314,15 @@ impl<E> Parser<'_, E> {
     fn eat(&mut self, mark: &str) -> bool {
         self.rest = self.rest.trim_start();
         self.rest.strip_prefix(mark).inspect(|after| self.rest = after).is_some()
+    }
+
+    fn eat_word(&mut self, word: &str) -> bool {
+        let after = self.rest.trim_start().strip_prefix(word);
+        after.is_some_and(|after| !after.starts_with(char::is_alphanumeric)) && self.eat(word)
+    }
+
+    fn eat_quote(&mut self) -> Option<&'static str> {
+        ["'", "\""].into_iter().find(|quote| self.eat(quote))
     }
 
     fn expected(&self, expected: &'static str) -> ConditionError<E> {

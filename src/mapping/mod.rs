@@ -8,6 +8,7 @@ mod file;
 mod input;
 mod model;
 mod prompt;
+mod requirement;
 mod scope;
 mod source;
 mod template;
@@ -32,7 +33,10 @@ pub use self::model::{
     ResourceContent, Step, Success, Target, Tool, Values,
 };
 pub use self::prompt::{Message, MessageContent, Prompt, PromptError};
+pub use self::requirement::{EACH, Requirement, RequirementError};
 pub use self::scope::{ListError, Reference, Scope};
+#[cfg(test)]
+pub use self::tests::render_template;
 pub use self::uri::Uri;
 pub use self::value_template::{FillError, ValueTemplate};
 use crate::config::{ApiId, FileError, yaml};

@@ -119,6 +119,8 @@ pub enum ReferenceError {
     Unknown(#[from] UnknownName),
     #[error("unknown variable `{0}` (did you mean `args.{0}`?)")]
     MissingArgsPrefix(String),
+    #[error("`{0}` names no single value; write args.NAME, caller.name or caller.claims.NAME")]
+    NoValue(String),
     #[error("write the header's name in lower case: `{0}`")]
     UpperCaseHeader(String),
 }

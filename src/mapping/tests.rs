@@ -21,6 +21,12 @@ fn leaf(text: &str) -> Result<ValueTemplate, TemplateError> {
     Template::leaf(text, &Names::of_arguments(["v".to_owned()]), Usage::Sent)
 }
 
+/// As a mapping's result would.
+pub fn render_template(text: &str, scope: &Scope) -> String {
+    let template = Template::parse(text, &Names::default().with(&Scope::REPLY), Usage::Shown).unwrap();
+    template.render(scope).unwrap_or_else(|error| error.to_string())
+}
+
 #[test]
 fn conditions_compare_as_the_manual_says() {
     let values =
@@ -35,6 +41,8 @@ fn conditions_compare_as_the_manual_says() {
         ("args.none == null && !args.none && !args.empty", true),
         ("args.none < 1 || args.none >= 1", false),
         ("args.list[0].[a.b]", true),
+        ("args.n in [1, '2'] && true in [args.list[0].[a.b],] && !(args.n in args.list) && !(1 in [])", true),
+        ("args.text matches 'I?*s' && !(args.n matches '*')", true),
         ("true || false && false", true),
         ("(true || false) && false", false),
     ] {

@@ -8,6 +8,7 @@ mod charset;
 mod find;
 mod headers;
 mod kept;
+mod mask;
 mod media;
 mod piece;
 mod result;
@@ -23,6 +24,7 @@ use url::Url;
 
 pub use self::body::{Body, structure_in};
 pub use self::kept::KeptResults;
+pub use self::mask::Masks;
 pub use self::media::is_binary;
 pub use self::result::ToolResult;
 pub use self::shape::{Oversize, ReadOptions, Shaped, Shaper};
@@ -41,6 +43,8 @@ pub struct Reply {
     /// As they came, secrets and cookies included.
     pub headers: HeaderMap,
     pub body: Body,
+    /// Whether the body has gone to a file, and `body` only says where.
+    pub is_saved: bool,
     notes: Notes,
     /// Whether it is an error, where that is not for the status to say.
     verdict: Option<bool>,
@@ -80,6 +84,7 @@ impl Reply {
             status: response.status,
             headers: response.headers,
             body,
+            is_saved: false,
             notes,
             verdict: None,
             secrets: secrets.clone(),

@@ -61,15 +61,24 @@ pub fn to_json(text: &str) -> Result<Json, SelectionError> {
     Ok(Json::assembled(rows.finish()))
 }
 
-fn reader(text: &str) -> Reader<&[u8]> {
-    let with =
-        |delimiter, text| ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text);
+pub fn reader(text: &str) -> Reader<&[u8]> {
+    let (delimiter, rows) = delimited(text);
+    reader_with(delimiter, rows)
+}
+
+fn reader_with(delimiter: u8, rows: &[u8]) -> Reader<&[u8]> {
+    ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(rows)
+}
+
+/// The delimiter, and the text from the header on.
+pub fn delimited(text: &str) -> (u8, &[u8]) {
     // Excel names the delimiter in a first line.
     if let [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', rest @ ..] = text.as_bytes() {
-        return with(*delimiter, rest);
+        return (*delimiter, rest);
     }
-    let columns = |delimiter: &u8| with(*delimiter, text.as_bytes()).records().next()?.ok().map(|header| header.len());
-    with(DELIMITERS.into_iter().max_by_key(columns).unwrap_or(b','), text.as_bytes())
+    let columns =
+        |delimiter: &u8| reader_with(*delimiter, text.as_bytes()).records().next()?.ok().map(|header| header.len());
+    (DELIMITERS.into_iter().max_by_key(columns).unwrap_or(b','), text.as_bytes())
 }
 
 /// A column with no name, or with that of an earlier one, gets its number, so that no field is lost.

@@ -28,6 +28,8 @@ pub enum Download {
     /// Those of more than `threshold` bytes that `is_binary` recognises by their headers and their start.
     LargeBinary {
         folder: Folder,
+        /// By default, the name that the service gives it.
+        destination: Option<Destination>,
         threshold: usize,
         is_binary: fn(&HeaderMap, &[u8]) -> bool,
     },
@@ -55,7 +57,7 @@ impl Receiving<'_> {
         let mut start = Vec::new();
         let destination = match download {
             Download::All(destination) => Some(destination.clone()),
-            Download::LargeBinary { folder, threshold, is_binary } => {
+            Download::LargeBinary { folder, destination, threshold, is_binary } => {
                 while start.len() <= *threshold {
                     tokio::select! {
                         biased;
@@ -68,7 +70,8 @@ impl Receiving<'_> {
                 }
                 let readable = if is_compressed(&head.headers) { &[] } else { &start[..] };
                 let is_file = start.len() > *threshold && is_binary(&head.headers, readable);
-                is_file.then(|| folder.download(&download_name(&head.headers, self.url, self.secrets)))
+                let named = || folder.download(&download_name(&head.headers, self.url, self.secrets));
+                is_file.then(|| destination.clone().unwrap_or_else(named))
             }
         };
         let chunks = stream::iter([Ok(Bytes::from(start))]).chain(rest);

@@ -104,6 +104,25 @@ impl RequestBody {
         }
     }
 
+    /// Whether `test` finds a few bytes anywhere in it. Files over `max_file_size` are not read.
+    pub fn any_part(&self, max_file_size: u64, test: &dyn Fn(&[u8]) -> bool) -> bool {
+        const OVERLAP: usize = 64;
+        let is_in = |segment: &Segment| match segment {
+            Segment::Bytes(data) | Segment::Upload(Upload { source: UploadSource::Kept { data, .. }, .. }) => {
+                test(data)
+            }
+            Segment::Upload(Upload { source, .. }) => {
+                let mut offsets = (0..source.size()).step_by(PIECE_SIZE - OVERLAP);
+                source.size() <= max_file_size
+                    && offsets.any(|offset| source.read(offset).is_ok_and(|piece| test(&piece)))
+            }
+        };
+        match self {
+            Self::Whole(bytes) => test(bytes),
+            Self::Streamed(segments) => segments.iter().any(is_in),
+        }
+    }
+
     /// The bytes to send.
     pub fn pieces(&self) -> impl Stream<Item = io::Result<Bytes>> + Send + use<> {
         let segments = match self {

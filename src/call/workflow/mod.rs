@@ -16,10 +16,12 @@ pub use self::failure::{StepFailure, WorkflowError};
 use self::repeat::enter_item;
 use self::step::RequestStep;
 use super::request::PreparedRequest;
+use super::rules::{self, Breaches};
 use super::{CallError, Client, Context};
 use crate::audit::AuditEntry;
 use crate::catalog::Workflow;
 use crate::config::{ApiId, ToolAttributes};
+use crate::gate::Guarded;
 use crate::mapping::{Output, Position, Repeat, Scope};
 use crate::reply::{Body, Reply};
 
@@ -30,6 +32,10 @@ pub struct PreparedWorkflow<'a> {
     attributes: &'a ToolAttributes,
     timeout: Duration,
     scope: Scope,
+    /// Of the call itself, and of the requests that are known.
+    pub breaches: Breaches,
+    /// Whether a rule may ask about a request that is not known yet. A call asks only once, so it asks now.
+    pub has_undecided_rule: bool,
 }
 
 /// The state of a call while its steps run.
@@ -39,6 +45,7 @@ struct Run<'a, 'e> {
     context: &'a Context,
     client: &'a dyn Client,
     entry: &'a mut AuditEntry<'e>,
+    is_approved: bool,
     began: Instant,
     timeout: Duration,
     /// The names of the steps that are running, from the outermost.
@@ -63,32 +70,44 @@ impl<'a> PreparedWorkflow<'a> {
         workflow.endpoints().try_for_each(|endpoint| PreparedRequest::admit(endpoint, context))?;
         let scope = workflow.plan.scope(workflow.plan.entry, workflow.check(arguments)?);
         let timeout = workflow.plan.timeout.unwrap_or(context.generation.api(api).settings.timeout);
-        let mut prepared = Self { workflow, attributes, timeout, scope };
-        prepared.check_known_requests(context)?;
+        let argument = |name: &str| scope.root("args")?.get(name).cloned();
+        let breaches = rules::check(Guarded::Mapped(attributes, Some(workflow)), &argument, context)?;
+        let mut prepared = Self { workflow, attributes, timeout, scope, breaches, has_undecided_rule: false };
+        let known = prepared.check_known_requests(context)?;
+        prepared.has_undecided_rule = prepared.steps().any(|(at, sending)| {
+            !known.contains(&at) && context.may_ask_about(Guarded::Request(&sending.bound.endpoint))
+        });
         Ok(prepared)
     }
 
     /// Prepares each request that is sure to be sent and needs only the arguments. A bad one is then refused before
-    /// anyone is asked, and before an earlier step has changed anything.
-    fn check_known_requests(&mut self, context: &Context) -> Result<(), CallError> {
+    /// anyone is asked, and before an earlier step has changed anything. Gives the steps that are wholly checked.
+    fn check_known_requests(&mut self, context: &Context) -> Result<Vec<Position>, CallError> {
         let plan = &self.workflow.plan;
         let steps = plan.flows.get(plan.entry).map_or(&[][..], |flow| &flow.steps);
         let first_branch = steps.iter().position(|step| step.actions().next().is_some());
         let is_reached = |at: &Position| at.flow == plan.entry && first_branch.is_none_or(|last| at.step <= last);
         let is_unknown = |root: &str| !matches!(root, "args" | "uuid" | "now" | "item" | "index");
-        for (_, sending) in self.steps().filter(|(at, _)| is_reached(at)) {
+        let mut known = Vec::new();
+        for (at, sending) in self.steps().filter(|(at, _)| is_reached(at)) {
             let RequestStep { step, request, .. } = sending;
             if request.values.reads(&is_unknown) || step.when.as_ref().is_some_and(|when| when.reads(&is_unknown)) {
                 continue;
             }
-            let check = |scope: &Scope, item| {
-                let checked = if step.should_run(scope) { sending.prepare(scope, context).map(drop) } else { Ok(()) };
-                checked.map_err(|cause| StepName { name: step.id.clone(), item }.refused(cause))
+            let mut check = |scope: &Scope, item| {
+                if step.should_run(scope) {
+                    let prepared = sending.prepare(scope, context);
+                    let (prepared, _) =
+                        prepared.map_err(|cause| StepName { name: step.id.clone(), item }.refused(cause))?;
+                    self.breaches.add(prepared.breaches);
+                }
+                Ok::<_, CallError>(())
             };
             match &step.repeat {
                 Some(Repeat::Each { items, max }) if items.root() == "args" => {
-                    let items =
-                        self.scope.list(items).unwrap_or_default().iter().take(*max).cloned().collect::<Vec<_>>();
+                    let all = self.scope.list(items).unwrap_or_default();
+                    known.extend((all.len() <= *max).then_some(at));
+                    let items = all.iter().take(*max).cloned().collect::<Vec<_>>();
                     for (index, item) in items.into_iter().enumerate() {
                         enter_item(&mut self.scope, index, item);
                         check(&self.scope, Some(index))?;
@@ -96,10 +115,13 @@ impl<'a> PreparedWorkflow<'a> {
                     self.scope.clear(&["item", "index"]);
                 }
                 Some(Repeat::Each { .. }) => {}
-                _ => check(&self.scope, None)?,
+                _ => {
+                    check(&self.scope, None)?;
+                    known.push(at);
+                }
             }
         }
-        Ok(())
+        Ok(known)
     }
 
     fn steps(&self) -> impl Iterator<Item = (Position, RequestStep<'a>)> + use<'a> {
@@ -111,17 +133,19 @@ impl<'a> PreparedWorkflow<'a> {
     /// A failure that a reply caused is that reply, marked as an error.
     pub async fn execute(
         self,
+        is_approved: bool,
         context: &Context,
         client: &dyn Client,
         entry: &mut AuditEntry<'_>,
     ) -> Result<Reply, CallError> {
-        let Self { workflow, attributes, timeout, mut scope } = self;
+        let Self { workflow, attributes, timeout, mut scope, .. } = self;
         let mut run = Run {
             workflow,
             attributes,
             context,
             client,
             entry,
+            is_approved,
             began: Instant::now(),
             timeout,
             stack: Vec::new(),

@@ -7,14 +7,17 @@ use serde_json::Value;
 use super::{PreparedWorkflow, RequestStep};
 use crate::call::request::PreparedRequest;
 use crate::call::{Context, approve};
+use crate::gate::Guarded;
 use crate::mapping::{Position, Repeat, ValueTemplate, Values};
 
 impl PreparedWorkflow<'_> {
     /// For approval: every write that the call could make, and every read that needs approval.
     pub fn show(&self, context: &Context) -> String {
         let matters = |sending: &RequestStep<'_>| {
-            let attributes = &sending.bound.endpoint.attributes;
-            !attributes.effect.is_read() || context.generation.gate().needs_confirmation(attributes)
+            let endpoint = &sending.bound.endpoint;
+            !endpoint.attributes.effect.is_read()
+                || context.needs_confirmation(&endpoint.attributes)
+                || context.may_ask_about(Guarded::Request(endpoint))
         };
         let shows_all = !self.steps().any(|(_, sending)| matters(&sending));
         let (mut parts, mut is_exact) = (Vec::new(), true);

@@ -79,7 +79,9 @@ impl<'a> Run<'a, '_> {
             scope.set(&["page"], page.into());
             scope.set(&["offset"], items.len().into());
             let mut prepared = self.prepare(sending, scope)?;
-            next_query.take().inspect(|query| prepared.set_query(query));
+            if let Some(query) = next_query.take() {
+                prepared.set_query(&query, self.context).map_err(|error| self.halt(error))?;
+            }
             let url = prepared.request().url.clone();
             self.send(sending.step, prepared, scope).await?;
             let found = scope.list(&pages.items).map_err(|error| self.halt(WorkflowError::List(error)))?;

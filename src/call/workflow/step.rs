@@ -39,6 +39,10 @@ impl<'a> RequestStep<'a> {
 impl<'a> Run<'a, '_> {
     pub(super) fn prepare(&self, sending: RequestStep<'a>, scope: &mut Scope) -> Result<PreparedRequest<'a>, Halt> {
         let (prepared, values) = sending.prepare(scope, self.context).map_err(|error| self.halt(error))?;
+        // A flow that is entered again has other values than those that were checked before the first step.
+        if let Some(breach) = prepared.breaches.to_confirm().next().filter(|_| !self.is_approved) {
+            return Err(self.halt(CallError::Rule(breach.clone().into())));
+        }
         if sending.step.outputs.is_some() {
             scope.set(&["request"], describe(prepared.request(), values));
         }
@@ -53,6 +57,7 @@ impl<'a> Run<'a, '_> {
         scope: &mut Scope,
     ) -> Result<(), Halt> {
         self.take_step()?;
+        prepared.breaches.record(self.entry);
         let (endpoint, request) = (prepared.endpoint, prepared.request());
         let place = format!("{} {}", request.method, request.url.path());
         let name = if self.stack.is_empty() { endpoint.name().to_owned() } else { self.stack.join(" > ") };

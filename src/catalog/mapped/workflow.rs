@@ -108,6 +108,10 @@ impl Workflow {
         self.written.check(self.input.check(arguments)?)
     }
 
+    pub fn input_schema(&self) -> &Value {
+        self.input.schema()
+    }
+
     pub fn has_argument(&self, name: &str) -> bool {
         self.input.schema()["properties"].get(name).is_some()
     }

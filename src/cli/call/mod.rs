@@ -8,8 +8,9 @@ use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
 
 use self::words::Words;
-use super::{Failure, Loading, terminal};
-use crate::call::{Answer, Call, Client, Context};
+use super::{Failure, Loading, Trying, terminal};
+use crate::audit::Outcome;
+use crate::call::{self, Answer, Call, Client, Context};
 use crate::config::{Config, Flags, Setting, Source};
 use crate::reply::{Block, ToolResult};
 use crate::text::escape;
@@ -31,10 +32,15 @@ pub struct Options {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
+    trying: Trying,
+    #[command(flatten)]
     flags: Flags,
 }
 
 pub async fn run(options: Options) -> Result<(), Failure> {
+    if options.trying.caller.is_some() && !options.dry_run {
+        return Err(Failure::Usage("--as only tries a policy, so it needs --dry-run".to_owned()));
+    }
     let Words { specs, tool, arguments } =
         Words::read(&options.words).map_err(|error| Failure::Usage(error.to_string()))?;
     let specs = or_from_environment(specs);
@@ -46,11 +52,13 @@ pub async fn run(options: Options) -> Result<(), Failure> {
     if options.dry_run {
         config.audit = None;
     }
-    let context = Context::local(app::load(config).await?.into());
+    let context = options.trying.context(app::load(config).await?)?;
     let arguments = words::listed(arguments, context.generation.catalog().find(&tool));
     if options.dry_run {
         let call = Call::new(&tool, arguments, &context, &Person);
-        return Ok(terminal::pass_on(&call.dry_run().map_err(|failure| refuse(&failure.text))?)?);
+        return Ok(terminal::pass_on(
+            &call.dry_run().map_err(|failure| refuse(&explained(&failure, &tool, &context)))?,
+        )?);
     }
     make(&tool, arguments, &context).await
 }
@@ -75,6 +83,20 @@ pub async fn make(tool: &str, arguments: Map<String, Value>, context: &Context) 
     tokio::task::yield_now().await;
     context.generation.audit().flush().await;
     print(&ended.ok_or_else(|| refuse("interrupted; a write that was on its way may have been carried out"))?)
+}
+
+/// With what only the operator is told: which setting refuses the call.
+fn explained(call::Failure { error, text }: &call::Failure, name: &str, context: &Context) -> String {
+    let generation = &context.generation;
+    let hidden = generation.catalog().find(name).and_then(|tool| context.why_hidden(tool));
+    let withheld = generation.withheld().iter().find(|change| change.name == name);
+    let why = match (hidden, withheld) {
+        (Some(why), _) => format!("it is hidden from {}, since {why}", context.caller.name()),
+        (_, Some(change)) => format!("it is withheld, since it is not as the lock has it: {}", change.details),
+        _ if error.outcome() == Outcome::Denied => generation.secrets().scrub(&error.reason()).into_owned(),
+        _ => return text.clone(),
+    };
+    format!("{text}\nreason: {why}")
 }
 
 fn print(result: &ToolResult) -> Result<(), Failure> {

@@ -17,6 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use self::expression::Expression;
 use self::meter::Meter;
+pub use self::number::compare as compare_numbers;
 use super::{Json, Kind, unquote};
 
 /// A JMESPath expression that is known to be well formed. Cheap to clone.

@@ -8,7 +8,7 @@ use crate::support::{Client, Scratch, Server, Service, Text};
 
 const CONFIRM: &str = "confirm: [destructive]\naudit: audit.jsonl\n";
 
-fn accept(question: &Value) -> Value {
+pub fn accept(question: &Value) -> Value {
     let fields = question["params"]["requestedSchema"]["properties"].as_object().unwrap();
     json!({"action": "accept", "content": fields.keys().map(|name| (name.clone(), json!(true))).collect::<Map<_, _>>()})
 }

@@ -77,3 +77,20 @@ async fn calls_in_flight_are_capped_and_a_cancelled_one_frees_its_place() {
     client.process().logged(r#""outcome":"cancelled""#).await;
     client.call("get_note", one()).await.ok();
 }
+
+#[tokio::test]
+async fn a_daily_quota_outlasts_a_restart_only_with_a_store() {
+    for (store, sent) in [("store: state.db", 3), ("", 4)] {
+        let api = Service::start();
+        let settings =
+            format!("{store}\napis: {{notes: {{$API, rate_limit: 3/d}}}}\nlimits: {{tools: {{get_note: 1/d}}}}");
+        let command = Scratch::new().configured(&api, &settings);
+        for _ in 0..2 {
+            let mut client = command.stdio().open().await;
+            client.call("get_note", one()).await;
+            client.call("get_note", one()).await.error().has("1/d for the tool get_note").has("Retry in 86");
+            client.call("list_notes", json!({})).await.ok();
+        }
+        assert_eq!(api.count(), sent);
+    }
+}

@@ -7,8 +7,11 @@ mod identity;
 mod issuer;
 mod jwt;
 mod limits;
+mod lock;
+mod masks;
 mod policy;
 mod providers;
+mod rules;
 mod trail;
 
 use serde_json::{Value, json};
