@@ -12,7 +12,7 @@ async fn a_mistake_stops_the_start_and_says_where_and_what() {
         ("apis: {notes: {$API, exclude: [delete_notes]}}", &["`delete_notes`", "`delete_note`"]),
         ("apis: {notes: {$API, exclude: ['method:delte']}}", &["`DELETE`"]),
         ("apis: {notes: {$API, timeout: soon}}", &["`soon`", "30s"]),
-        ("apis: {notes: {$API, rate_limit: 10/d}}", &["`10/d`", "10/s"]),
+        ("apis: {notes: {$API, rate_limit: 10/w}}", &["`10/w`", "10/s"]),
         ("apis: {notes: {$API, headers: {X-Key: '${NEVER_SET}'}}}", &["NEVER_SET"]),
         ("apis: {notes: {$API, headers: {X-Key: “abc”}}}", &["`x-key`", "curly quote"]),
         ("apis: {notes: {timeout: 1s}}", &["`spec` or `mappings`"]),

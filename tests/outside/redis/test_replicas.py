@@ -157,6 +157,15 @@ class Replicas(unittest.TestCase):
         refusal = self.replica("7/h").call("look")["result"]["content"][0]["text"]
         self.assertIn(int(re.findall(r"Retry in (\d+) s", refusal)[0]), range(400, 516))
 
+    def test_a_daily_quota_is_shared_and_later_requests_do_not_put_off_its_end(self):
+        self.redis()
+        one, other = self.replica("3/d"), self.replica("3/d")
+        self.assertTrue(one.passes())
+        self.ask_redis("EXPIRE", *self.ask_redis("KEYS", "*"), "1000")
+        self.assertEqual([other.passes(), one.passes()], [True, True])
+        refusal = other.call("look")["result"]["content"][0]["text"]
+        self.assertIn(int(re.findall(r"Retry in (\d+) s", refusal)[0]), range(900, 1001))
+
     def test_a_caller_over_its_limit_spends_nobody_elses(self):
         self.redis()
         replicas = [self.replica("5/h"), self.replica("5/h")]
