@@ -1,6 +1,7 @@
 //! The command line: one file a command. Errors become exit codes here.
 
 mod audit;
+mod bundle;
 mod call;
 mod check;
 mod completions;
@@ -54,6 +55,7 @@ enum Command {
     Health(health::Options),
     Install(install::Options),
     Uninstall(install::uninstall::Options),
+    Bundle(bundle::Options),
     Login(login::Options),
     Completions(completions::Options),
     Schema(schema::Options),
@@ -73,6 +75,7 @@ impl Command {
             Self::Health(options) => health::run(options).await,
             Self::Install(options) => install::run(options).await,
             Self::Uninstall(options) => install::uninstall::run(&options),
+            Self::Bundle(options) => bundle::run(options).await,
             Self::Login(options) => login::run(options).await,
             Self::Completions(options) => completions::run(&options),
             Self::Schema(options) => schema::run(&options),

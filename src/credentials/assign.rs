@@ -114,6 +114,19 @@ pub fn variable(scheme: Option<&str>) -> String {
     scheme.map_or_else(|| "TOLLBRIDGE_AUTH".to_owned(), |scheme| format!("TOLLBRIDGE_AUTH_{}", suffix(scheme)))
 }
 
+/// The variables to ask a person for, each with its scheme: the default one, unless it could mean several schemes.
+#[cfg(feature = "cli")]
+pub fn variables_for(description: &Description) -> Vec<(String, Option<&SecurityScheme>)> {
+    let credential = &Credential::Value { secret: crate::config::Secret::new(""), prefix: None };
+    if let Ok(scheme) =
+        default_scheme(&Configured { credential, scheme: None, origin: String::new() }, description, &[])
+    {
+        return vec![(variable(None), scheme)];
+    }
+    let usable = description.schemes.iter().filter(|scheme| Placement::of(scheme).is_some());
+    usable.map(|scheme| (variable(Some(&scheme.name)), Some(scheme))).collect()
+}
+
 fn suffix(scheme: &str) -> String {
     scheme.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' }).collect()
 }

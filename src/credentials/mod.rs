@@ -23,6 +23,8 @@ use http::HeaderMap;
 use http::header::WWW_AUTHENTICATE;
 use url::Url;
 
+#[cfg(feature = "cli")]
+pub use self::assign::variables_for;
 use self::assign::{Configured, accepts, assign};
 pub use self::cache::CredentialCache;
 use self::choice::{Providers, Scheme, Security, count_public, says_public};

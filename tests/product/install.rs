@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::support::{Scratch, Service, Text, within};
 
 const CURSOR: &str = "home/.cursor/mcp.json";
+const CODEX: &str = "home/.codex/config.toml";
 const DESKTOP: &str = if cfg!(windows) {
     "home/AppData/Roaming/Claude/claude_desktop_config.json"
 } else if cfg!(target_os = "macos") {
@@ -21,7 +22,7 @@ fn parsed(scratch: &Scratch, file: &str) -> Value {
 
 /// Starts an entry as a client does, elsewhere and with nothing else in its environment, and calls a tool.
 /// Returns the names of the tools.
-async fn call_through(entry: &Value) -> Vec<String> {
+pub async fn call_through(entry: &Value) -> Vec<String> {
     let (elsewhere, text) = (Scratch::new(), |value: &Value| value.as_str().unwrap().to_owned());
     let mut command = tokio::process::Command::new(text(&entry["command"]));
     command.args(entry["args"].as_array().unwrap().iter().map(text)).current_dir(elsewhere.root()).env_clear();
@@ -42,6 +43,9 @@ async fn each_clients_entry_works_from_another_folder_and_holds_no_secret() {
         ("cursor", CURSOR, "mcpServers"),
         ("cursor --project", ".cursor/mcp.json", "mcpServers"),
         ("vscode", ".vscode/mcp.json", "servers"),
+        ("gemini", "home/.gemini/settings.json", "mcpServers"),
+        ("gemini --project", ".gemini/settings.json", "mcpServers"),
+        ("windsurf", "home/.codeium/windsurf/mcp_config.json", "mcpServers"),
     ] {
         let (api, scratch) = (Service::start(), Scratch::new());
         let command = scratch.notes(&api).args(["--read-only", "--audit", "audit.jsonl", "-H", "X-Team: ${TEAM}"]);
@@ -207,6 +211,63 @@ async fn uninstall_takes_the_entry_that_is_named_and_its_secrets() {
     assert_eq!(secrets(), 1);
     scratch.tollbridge([]).run("uninstall cursor api.json").await.ok();
     assert_eq!((parsed(&scratch, CURSOR), secrets()), (json!({"mcpServers": {}}), 0));
+}
+
+#[tokio::test]
+async fn the_rest_of_a_toml_file_stays_and_uninstall_brings_it_back() {
+    let tables =
+        "# Mine\nmodel = 'x'   # why\n\n[mcp_servers.other]\ncommand = \"npx\"\n\n[tui]\nsize = 1_000\n# The end\n";
+    let dotted = "mcp_servers.other.command = 'npx'\nmodel = 'x'\n";
+    for text in [tables, &tables.replace('\n', "\r\n"), dotted, "mcp_servers = {other = {command = 'npx'}}\n", ""] {
+        let (api, scratch) = (Service::start(), Scratch::new());
+        let command = scratch.write(CODEX, text).notes(&api).env("TOLLBRIDGE_AUTH", "token-value");
+        command.run("install codex").await.ok();
+        let file: toml_edit::DocumentMut = scratch.read(CODEX).lacks("token-value").parse().unwrap();
+        let entry = &file["mcp_servers"]["notes"];
+        assert_eq!(entry["args"][1].as_str(), scratch.path("api.json").to_str());
+        assert_eq!(scratch.read(entry["env"]["TOLLBRIDGE_AUTH_FILE"].as_str().unwrap()), "token-value");
+        command.run("install codex").await.ok().has("already");
+        scratch.tollbridge([]).run("uninstall codex").await.ok();
+        assert_eq!(scratch.read(CODEX), text);
+    }
+}
+
+#[tokio::test]
+async fn an_update_of_a_toml_entry_keeps_what_the_user_added_and_drops_the_last_credential() {
+    let (api, scratch) = (Service::start(), Scratch::new());
+    let text = "[mcp_servers.notes]\ncommand = 'tollbridge'\nargs = []\ntool_timeout_sec = 90 # slow\n\
+        env = {NO_PROXY = '*', TOLLBRIDGE_AUTH = 'last-key'}\n";
+    let command = scratch.write("moved/config.toml", text).notes(&api).env("CODEX_HOME", scratch.path("moved"));
+    command.run("install codex").await.ok().has("Updated");
+    scratch
+        .read("moved/config.toml")
+        .has("tool_timeout_sec = 90 # slow")
+        .has("NO_PROXY")
+        .has(&api.url)
+        .lacks("last-key");
+}
+
+#[tokio::test]
+async fn a_toml_file_that_is_in_doubt_is_left_alone_and_not_quoted() {
+    let (api, deep) = (Service::start(), format!("a = {}", "[".repeat(100_000)));
+    for (content, reason) in [
+        ("a = 1\nkey = 'key-value", "line 2"),
+        ("mcp_servers = 1", "not an object"),
+        ("[mcp_servers.notes]\nurl = 'http://127.0.0.1:9'", "another server"),
+        (&deep, "left as it is"),
+    ] {
+        let scratch = Scratch::new();
+        scratch.write(CODEX, content).notes(&api).run("install codex").await.failed(1).has(reason).lacks("key-value");
+        assert_eq!(scratch.read(CODEX), content);
+    }
+}
+
+#[tokio::test]
+async fn the_prefix_that_claude_code_adds_counts_towards_the_length_of_a_name() {
+    let name = "n".repeat(64 - "delete_note".len());
+    let command = Scratch::new().notes(&Service::start()).args(["--name", &name, "--print"]);
+    command.run("install claude-desktop").await.stderr.lacks("shorter");
+    command.run("install claude-code").await.stderr.has("shorter");
 }
 
 #[tokio::test]

@@ -11,6 +11,7 @@ mod support;
 
 mod advice;
 mod arguments;
+mod bundle;
 mod commands;
 mod configuration;
 mod connections;

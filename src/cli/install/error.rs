@@ -22,13 +22,13 @@ pub enum InstallError {
     NoEntry(PathBuf),
     #[error("{0} has these entries that start tollbridge; name one: {names}", names = .1.join(", "))]
     SeveralEntries(PathBuf, Vec<String>),
-    #[error("Claude Desktop has no file for a project; leave out --project")]
-    NoProjectFile,
+    #[error("{0} has no file for a project; leave out --project")]
+    NoProjectFile(&'static str),
     #[error("Claude Desktop has both {0} and {1}; name its file with --file")]
     TwoInstallations(PathBuf, PathBuf),
     #[error("there is no home folder to look in; name the client's file with --file")]
     NoHome,
-    #[error("there is no home folder to keep secrets in; set XDG_STATE_HOME")]
+    #[error("there is no home folder to keep the entry's files in; set XDG_STATE_HOME")]
     NoStateFolder,
     #[error("this program cannot be found: {0}")]
     NoProgram(io::Error),
@@ -57,6 +57,8 @@ pub enum ClientFileError {
     NotRegular,
     #[error("{error}{hint}")]
     Syntax { error: Box<jsonc_parser::errors::ParseError>, hint: String },
+    #[error("line {line}: {message}")]
+    TomlSyntax { line: usize, message: String },
     #[error("it does not hold a JSON object")]
     NoObject,
     #[error("`{0}` is not an object")]

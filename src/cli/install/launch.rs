@@ -33,23 +33,21 @@ pub struct RawLoading {
     pub matches: ArgMatches,
 }
 
-pub fn of(flags: &Flags, matches: &ArgMatches, config: &Config, vault: &mut Vault) -> Result<Launch, InstallError> {
-    let program = std::env::current_exe().map_err(InstallError::NoProgram)?;
-    let mut args = vec!["serve".to_owned()];
-    for spec in &flags.specs {
-        args.push(match spec {
-            Source::File(path) => absolute(path)?,
-            Source::Url(url) => url.to_string(),
-        });
-    }
-    args.extend(given_flags(matches)?);
+pub fn of(
+    program: &Path,
+    flags: &Flags,
+    matches: &ArgMatches,
+    config: &Config,
+    vault: &mut Vault,
+) -> Result<Launch, InstallError> {
+    let mut args = serve_arguments(flags, matches, &["header"], absolute)?;
     if !flags.headers.is_empty() {
         // Any header may be a secret, whatever its name.
         let lines = flags.header_lines()?.iter().map(Secret::expose).collect::<Vec<_>>().join("\n");
         let file = vault.add("headers.txt", Secret::new(&lines))?;
         args.extend(["--header".to_owned(), format!("@{}", absolute(&file)?)]);
     }
-    Ok(Launch { command: absolute(&program)?, args, env: environment(config, vault)? })
+    Ok(Launch { command: absolute(program)?, args, env: environment(config, vault)? })
 }
 
 /// Whether an argument is a URL with a password or a key in it.
@@ -62,20 +60,32 @@ pub fn has_secret_url(flags: &Flags) -> bool {
     })
 }
 
-/// Each flag that was given, on the command line or as a variable, but for the headers.
-fn given_flags(matches: &ArgMatches) -> Result<Vec<String>, InstallError> {
-    let mut args = Vec::new();
+/// `serve`, the descriptions, and each flag that was given, on the command line or as a variable, but for those
+/// `left_out`. `locate` words the paths.
+pub fn serve_arguments<E: From<InstallError>>(
+    flags: &Flags,
+    matches: &ArgMatches,
+    left_out: &[&str],
+    locate: impl Fn(&Path) -> Result<String, E>,
+) -> Result<Vec<String>, E> {
+    let mut args = vec!["serve".to_owned()];
+    for spec in &flags.specs {
+        args.push(match spec {
+            Source::File(path) => locate(path)?,
+            Source::Url(url) => url.to_string(),
+        });
+    }
     for flag in Flags::augment_args(Command::new("serve")).get_arguments() {
         let id = flag.get_id().as_str();
         let given = matches!(matches.value_source(id), Some(ValueSource::CommandLine | ValueSource::EnvVariable));
-        let Some(long) = flag.get_long().filter(|long| given && *long != "header") else { continue };
+        let Some(long) = flag.get_long().filter(|long| given && !left_out.contains(long)) else { continue };
         if let Ok(Some(&on)) = matches.try_get_one::<bool>(id) {
             args.extend(on.then(|| format!("--{long}")));
             continue;
         }
         let is_path = matches.try_get_many::<PathBuf>(id).is_ok();
         for value in matches.get_raw(id).into_iter().flatten() {
-            let value = if is_path { absolute(value.as_ref())? } else { unicode(value)? };
+            let value = if is_path { locate(value.as_ref())? } else { unicode(value)? };
             if value.starts_with('-') {
                 args.push(format!("--{long}={value}"));
             } else {
@@ -117,7 +127,7 @@ fn absolute(path: &Path) -> Result<String, InstallError> {
     unicode(std::path::absolute(path).map_err(InstallError::at(path))?.as_os_str())
 }
 
-fn unicode(text: &OsStr) -> Result<String, InstallError> {
+pub fn unicode(text: &OsStr) -> Result<String, InstallError> {
     text.to_str().map(str::to_owned).ok_or_else(|| InstallError::NotUnicode(text.into()))
 }
 

@@ -11,7 +11,7 @@ use crate::system::folders;
 pub struct Target {
     /// The client whose file is edited
     pub client: DesktopClient,
-    /// Use Cursor's file in this folder, not the one in your home
+    /// Use the client's file in this folder, not the one in your home
     #[arg(long)]
     project: bool,
     /// Use this file in place of the client's usual one
@@ -24,10 +24,19 @@ impl Target {
         let name = self.client.file();
         let path = match (&self.file, self.client) {
             (Some(file), _) => Some(file.clone()),
-            (None, DesktopClient::ClaudeDesktop) if self.project => return Err(InstallError::NoProjectFile),
+            (None, DesktopClient::ClaudeDesktop | DesktopClient::Windsurf) if self.project => {
+                return Err(InstallError::NoProjectFile(self.client.title()));
+            }
+            (None, _) if self.is_shared() => Some(name.into()),
             (None, DesktopClient::ClaudeDesktop) => claude_desktop()?.map(|folder| folder.join(name)),
-            (None, DesktopClient::Cursor) if !self.project => folders::home().map(|home| home.join(name)),
-            (None, _) => Some(name.into()),
+            (None, DesktopClient::Codex) => {
+                let moved = folders::named("CODEX_HOME").map(|folder| folder.join("config.toml"));
+                moved.or_else(|| Some(folders::home()?.join(name)))
+            }
+            (None, DesktopClient::Gemini) => {
+                folders::named("GEMINI_CLI_HOME").or_else(folders::home).map(|home| home.join(name))
+            }
+            (None, _) => folders::home().map(|home| home.join(name)),
         };
         let path = path.ok_or(InstallError::NoHome)?;
         std::path::absolute(&path).map_err(InstallError::at(&path))

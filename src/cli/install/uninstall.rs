@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::error::InstallError;
-use super::file::ClientFile;
+use super::file::{ClientFile, Entry};
 use super::target::Target;
 use super::vault::Vault;
 use crate::cli::{Failure, terminal};
@@ -27,7 +27,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
 
 fn remove(Options { target, entry, name }: &Options) -> Result<String, InstallError> {
     let path = target.path()?;
-    let file = ClientFile::read(&path, target.client)?;
+    let mut file = ClientFile::read(&path, target.client)?;
     let name = choose(&path, &file.ours(), entry.as_deref().or(name.as_deref()))?;
     file.remove(&name)?;
     let backup = file.save()?.map(|backup| format!("\nThe earlier file is kept as {}", backup.display()));
@@ -35,17 +35,17 @@ fn remove(Options { target, entry, name }: &Options) -> Result<String, InstallEr
     Ok(format!("Removed `{name}` from {}{}", path.display(), backup.unwrap_or_default()))
 }
 
-fn choose(path: &Path, entries: &[(String, Vec<String>)], wanted: Option<&str>) -> Result<String, InstallError> {
-    if let Some((name, _)) = entries.iter().find(|(name, _)| Some(name.as_str()) == wanted) {
-        return Ok(name.clone());
+fn choose(path: &Path, entries: &[Entry], wanted: Option<&str>) -> Result<String, InstallError> {
+    if let Some(entry) = entries.iter().find(|entry| Some(entry.name.as_str()) == wanted) {
+        return Ok(entry.name.clone());
     }
     let names =
         |spec: &str, arg: &str| arg == spec || std::path::absolute(spec).is_ok_and(|file| file == Path::new(arg));
     let mut fitting =
-        entries.iter().filter(|(_, args)| wanted.is_none_or(|spec| args.iter().any(|arg| names(spec, arg))));
+        entries.iter().filter(|entry| wanted.is_none_or(|spec| entry.args.iter().any(|arg| names(spec, arg))));
     match (fitting.next(), fitting.next()) {
-        (Some((name, _)), None) => Ok(name.clone()),
+        (Some(entry), None) => Ok(entry.name.clone()),
         _ if entries.is_empty() => Err(InstallError::NoEntry(path.to_owned())),
-        _ => Err(InstallError::SeveralEntries(path.to_owned(), entries.iter().map(|(name, _)| name.clone()).collect())),
+        _ => Err(InstallError::SeveralEntries(path.to_owned(), entries.iter().map(|it| it.name.clone()).collect())),
     }
 }

@@ -30,6 +30,8 @@ for (const [name, file, root] of [
   ["claude-code", ".mcp.json", "mcpServers"],
   ["cursor", ".cursor/mcp.json", "mcpServers"],
   ["vscode", ".vscode/mcp.json", "servers"],
+  ["gemini", ".gemini/settings.json", "mcpServers"],
+  ["windsurf", ".codeium/windsurf/mcp_config.json", "mcpServers"],
 ]) {
   test(`the entry for ${name} starts from another folder and calls a tool`, async (t) => {
     const home = await mkdtemp(join(tmpdir(), "tollbridge é "));

@@ -22,7 +22,7 @@ mod text;
 mod wait;
 
 pub use client::{Client, LEGACY, MODERN, REVISIONS, ToolResult};
-pub use command::Command;
+pub use command::{Command, Output};
 pub use events::Events;
 pub use process::Process;
 pub use reply::{Hold, Reply};
