@@ -8,6 +8,7 @@ use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use super::chain::{ChainLink, Seal, Sealer};
+use super::lock::Lock;
 use super::tail::Tail;
 use super::trail::{self, rotated_numbers, rotated_path};
 
@@ -16,6 +17,7 @@ pub struct ChainFile {
     sealer: Sealer,
     rotate_at: Option<u64>,
     file: File,
+    lock: Lock,
     /// The file's length when this process last held the lock, and its tail at that length.
     known: Option<(u64, Tail)>,
     /// The last seal of the file that had this path before.
@@ -45,9 +47,18 @@ impl ChainFile {
             );
             Seal::ORIGIN
         });
-        let mut chain = Self { path: path.to_owned(), sealer, rotate_at, file, known: None, carried, rotations };
+        let mut chain = Self {
+            path: path.to_owned(),
+            sealer,
+            rotate_at,
+            file,
+            lock: Lock::of(path),
+            known: None,
+            carried,
+            rotations,
+        };
         let found = chain.lock().and_then(|length| chain.tail(length));
-        chain.file.unlock()?;
+        chain.unlock()?;
         if found?.other_key {
             return Err(io::Error::other(
                 "its last record was not sealed with this `audit.key` (or lack of one), and a chain has one key: \
@@ -67,7 +78,7 @@ impl ChainFile {
             tracing::warn!("cannot rotate the audit file {}: {error}", self.path.display());
         }
         let appended = self.append_under_lock(records, lost);
-        let unlocked = self.file.unlock();
+        let unlocked = self.unlock();
         appended?;
         // Syncing outside the lock lets other processes write meanwhile.
         let synced = unlocked.and_then(|()| if sync { self.file.sync_data() } else { Ok(()) });
@@ -108,7 +119,7 @@ impl ChainFile {
     /// Locks the file that the path names now, and gives its length.
     fn lock(&mut self) -> io::Result<u64> {
         loop {
-            self.file.lock()?;
+            self.lock.exclusive(&self.file)?;
             let length = self.file.metadata()?.len();
             if trail::is_at(&self.file, &self.path)? {
                 return Ok(length);
@@ -117,6 +128,10 @@ impl ChainFile {
             self.file = open(&self.path)?;
             self.known = None;
         }
+    }
+
+    fn unlock(&mut self) -> io::Result<()> {
+        self.lock.release(&self.file)
     }
 
     fn tail(&mut self, length: u64) -> io::Result<Tail> {
@@ -162,7 +177,7 @@ impl ChainFile {
             }
             Ok(())
         });
-        self.file.unlock().and(rotated)
+        self.unlock().and(rotated)
     }
 }
 

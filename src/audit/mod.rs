@@ -7,6 +7,7 @@ mod activity;
 mod chain;
 mod entry;
 mod file;
+mod lock;
 mod record;
 mod redact;
 mod tail;

@@ -3,11 +3,12 @@
 //! Rotated files are `audit.jsonl.000001`, `audit.jsonl.000002` and so on. None is ever renamed again, so each can be
 //! shipped or made read-only at once. A writer renames the live file only while it holds that file's lock.
 
-use std::fs::{self, File, Metadata};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::chain::without_ending;
+use super::lock::Lock;
 use crate::text::utf8;
 
 /// No record comes near this. A longer line is handed on in pieces, none of which is a record.
@@ -66,11 +67,11 @@ fn snapshot(path: &Path) -> io::Result<(File, u64, Vec<u64>)> {
         if !live.metadata()?.is_file() {
             return Ok((live, u64::MAX, Vec::new()));
         }
-        // A copy may lie on a file system that has no locks, where nobody writes it either.
-        _ = live.lock_shared();
+        let mut lock = Lock::of(path);
+        lock.shared(&live);
         if is_at(&live, path)? {
             let (length, rotated) = (live.metadata()?.len(), rotated_numbers(path)?);
-            _ = live.unlock();
+            _ = lock.release(&live);
             return Ok((live, length, rotated));
         }
     }
@@ -84,7 +85,7 @@ pub fn await_rotation(path: &Path) -> io::Result<bool> {
         if std::mem::replace(&mut waited_for, newest) == newest {
             return Ok(false);
         }
-        _ = File::open(rotated_path(path, newest.unwrap_or_default())).and_then(|rotated| rotated.lock_shared());
+        _ = File::open(rotated_path(path, newest.unwrap_or_default())).map(|rotated| Lock::of(path).shared(&rotated));
     }
     Ok(true)
 }
@@ -113,22 +114,22 @@ pub fn directory(path: &Path) -> &Path {
 
 /// Whether `path` still names this file, which the caller has locked.
 pub fn is_at(file: &File, path: &Path) -> io::Result<bool> {
-    match fs::metadata(path) {
+    match is_same_file(file, path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-        named => Ok(file_id(&named?) == file_id(&file.metadata()?)),
+        same => same,
     }
 }
 
 #[cfg(unix)]
-fn file_id(metadata: &Metadata) -> (u64, u64) {
+fn is_same_file(file: &File, path: &Path) -> io::Result<bool> {
     use std::os::unix::fs::MetadataExt;
-    (metadata.dev(), metadata.ino())
+    let (named, open) = (path.metadata()?, file.metadata()?);
+    Ok((named.dev(), named.ino()) == (open.dev(), open.ino()))
 }
 
-/// Stable Rust gives no file identity here. Under the lock, neither of these can change.
-#[cfg(not(unix))]
-fn file_id(metadata: &Metadata) -> (u64, Option<std::time::SystemTime>) {
-    (metadata.len(), metadata.created().ok())
+#[cfg(windows)]
+fn is_same_file(file: &File, path: &Path) -> io::Result<bool> {
+    Ok(same_file::Handle::from_path(path)? == same_file::Handle::from_file(file.try_clone()?)?)
 }
 
 fn skip_mark(file: impl Read) -> io::Result<impl BufRead> {

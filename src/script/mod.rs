@@ -69,11 +69,15 @@ pub async fn run(program: &Path, code: &str, limits: &Limits, host: &impl Host) 
 }
 
 fn spawn(program: &Path) -> std::io::Result<Child> {
+    #[cfg(windows)]
+    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
     let mut command = Command::new(program);
     command.arg(ENGINE_ARGUMENT).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     // In a group of its own, it does not get the Ctrl-C that begins a graceful shutdown.
     #[cfg(unix)]
     command.arg0("tollbridge").process_group(0);
+    #[cfg(windows)]
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP);
     command.kill_on_drop(true).spawn()
 }
 
