@@ -73,7 +73,12 @@ impl Index {
 }
 
 fn entry(profile: &Profile, vocabulary: &mut Vocabulary, concepts: &Concepts) -> IndexedTool {
-    let segments = links::segments(&profile.path);
+    let links = Links::of(profile, vocabulary, concepts);
+    let mut segments = links::segments(&profile.path);
+    // `POST /runs/filter` is about runs: its last segment only stands in for GET.
+    if links.reads && profile.method == Some(Method::POST) && segments.len() > 1 {
+        segments.pop_if(|last| lexicon::names_a_read(last));
+    }
     let mut path = links::nouns(&segments, vocabulary);
     let resource = path.last().copied();
     if segments.iter().any(|segment| lexicon::is_the_caller(segment)) || lexicon::speaks_of_the_caller(&profile.summary)
@@ -93,7 +98,7 @@ fn entry(profile: &Profile, vocabulary: &mut Vocabulary, concepts: &Concepts) ->
     };
     IndexedTool {
         api: profile.api,
-        links: Links::of(profile, vocabulary, concepts),
+        links,
         path: distinctive(path),
         headline: distinctive(headline),
         deletes: (profile.method == Some(Method::DELETE)).then_some(verb),
