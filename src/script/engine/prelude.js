@@ -1,12 +1,12 @@
 // A script's vocabulary, and the driver that the engine's loop calls. It guards nothing: the server checks each message.
 
-/**
- * @typedef {{request: object, error: Error, resolve: (value: any) => void, reject: (error: Error) => void}} Call
- * @param {(line: string) => void} write Sends a line to the server.
- * @param {() => never} outOfMemory Ends the process.
- * @param {number} maxCalls How many calls may be under way.
- */
-(function (write, outOfMemory, maxCalls) {
+/** @typedef {{request: object, error: Error, resolve: (value: any) => void, reject: (error: Error) => void}} Call */
+
+(function (
+  /** @type {(line: string) => void} Sends a line to the server. */ write,
+  /** @type {() => never} Ends the process. */ outOfMemory,
+  /** @type {number} How many calls may be under way. */ maxCalls,
+) {
   /** @type {Map<number, Call>} */
   const underWay = new Map();
   /** @type {Call[]} */
@@ -54,13 +54,14 @@
   }
 
   /** @type {(key: string, value: any, context: {source?: string}) => any} */
-  const reviveIntegers = (_, value, { source }) =>
+  const reviveIntegers = (_, value, { source = "" }) =>
     typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
 
   /** @type {(value: any) => string} */
   function describe(value) {
     try {
-      return (typeof value === "object" && !(value instanceof Error) ? toJson(value, false) : String(value)).toWellFormed();
+      const isData = typeof value === "object" && !(value instanceof Error);
+      return String(isData ? toJson(value, false) : value).toWellFormed();
     } catch {
       return Object.prototype.toString.call(value);
     }
@@ -104,12 +105,13 @@
   /** @param {any[]} values */
   const log = (...values) => send({ log: values.map(describe).join(" ") });
 
-  Object.assign(globalThis, {
+  /** @type {Vocabulary} */
+  const vocabulary = {
     tools: new Proxy(Object.create(null), {
       get: (_, name) =>
         typeof name === "symbol" || name === "then" || name === "toJSON"
           ? undefined
-          : async (args) => call({ body: target(name, args) }, new Error()),
+          : async (/** @type {object} */ args) => call({ body: target(name, args) }, new Error()),
     }),
     request: async (name, args) => call({ response: target(name, args) }, new Error()),
     pages: (name, args) => items({ first_page: target(name, args) }, new Error()),
@@ -120,7 +122,10 @@
         timers.splice(timers.findLastIndex((timer) => timer.at > at) + 1, 0, { at, resolve });
       }),
     console: { log, info: log, warn: log, error: log, debug: log },
-  });
+  };
+  Object.assign(globalThis, vocabulary);
+
+  const untilNextTimer = () => (timers.at(-1)?.at ?? Infinity) - performance.now();
 
   return {
     checkMemory,
@@ -145,6 +150,7 @@
     settle(line, hasLongIntegers) {
       const { id, value, error, acknowledge } = JSON.parse(line, hasLongIntegers ? reviveIntegers : undefined);
       const settled = underWay.get(id);
+      if (!settled) return;
       underWay.delete(id);
       if (acknowledge) unacknowledged.push(id);
       if (error) settled.reject(Object.assign(settled.error, error));
@@ -152,7 +158,7 @@
     },
 
     wake() {
-      while (timers.at(-1)?.at <= performance.now()) timers.pop().resolve();
+      while (untilNextTimer() <= 0) timers.pop()?.resolve();
     },
 
     /**
@@ -172,7 +178,7 @@
         send({ call: { id: nextId, request: next.request } });
       }
       if (underWay.size === 0 && timers.length === 0) end({ stuck: {} });
-      return hasEnded || timers.length === 0 ? Infinity : Math.max(0, timers.at(-1).at - performance.now());
+      return hasEnded ? Infinity : Math.max(0, untilNextTimer());
     },
   };
 });
