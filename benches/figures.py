@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
 
+import guarded
 import rig
 from jobs import jobs
 from rig import SESSIONS, STATELESS, Cost, Json, Process, calling, description, on_stdio, serving
@@ -21,8 +22,8 @@ GITHUB = Path(os.environ["GITHUB_DESCRIPTION"])
 NOWHERE = ("--base-url", "http://127.0.0.1:9")
 
 
-def small_service() -> AbstractContextManager[Process]:
-    return rig.nginx(f"return 200 '{rig.reply(20)}';")
+def small_service(tls: bool = False) -> AbstractContextManager[Process]:
+    return rig.nginx(f"return 200 '{rig.reply(20)}';", tls=tls)
 
 
 def in_turns(loads: dict[str, Callable[[], Cost]]) -> dict[str, Cost]:
@@ -46,16 +47,28 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
+def beside_nginx(service: Process, running: ExitStack, *flags: object) -> dict[str, Callable[[], Cost]]:
+    pool = f"upstream pool {{ server 127.0.0.1:{service.port}; keepalive 32; keepalive_requests 100000000; }}"
+    passing = f'proxy_pass {service.scheme}://pool; proxy_http_version 1.1; proxy_set_header Connection "";'
+    proxy = running.enter_context(rig.nginx(passing, pool))
+    loads: dict[str, Callable[[], Cost]] = {"nginx": lambda: rig.load(proxy, "/items/7", [{}], None)}
+    for revision in os.environ.get("REVISIONS", f"{SESSIONS} {STATELESS}").split():
+        loads[revision] = calling(running.enter_context(serving(service, description(10), *flags)), revision)
+    return loads
+
+
 def call() -> None:
-    """A call, beside nginx passing the same reply on"""
+    """A call to a service on HTTPS, beside nginx passing the same reply on"""
+    with small_service(tls=True) as service, ExitStack() as running:
+        loads = beside_nginx(service, running, "--ca-cert", rig.certificate()[0])
+        server, identity = running.enter_context(guarded.serving(service))
+        in_turns({**loads, "with everything on": calling(server, identity=identity)})
+
+
+def plain() -> None:
+    """The same on plain HTTP"""
     with small_service() as service, ExitStack() as running:
-        pool = f"upstream pool {{ server 127.0.0.1:{service.port}; keepalive 32; keepalive_requests 100000000; }}"
-        passing = 'proxy_pass http://pool; proxy_http_version 1.1; proxy_set_header Connection "";'
-        proxy = running.enter_context(rig.nginx(passing, pool))
-        loads: dict[str, Callable[[], Cost]] = {"nginx": lambda: rig.load(proxy, "/items/7", [{}], None)}
-        for revision in os.environ.get("REVISIONS", f"{SESSIONS} {STATELESS}").split():
-            loads[revision] = calling(running.enter_context(serving(service, description(10))), revision)
-        in_turns(loads)
+        in_turns(beside_nginx(service, running))
 
 
 def list_all(spec: Path) -> tuple[float, float]:
@@ -133,11 +146,11 @@ def audit() -> None:
     """Reads and writes with an audit file"""
     with (
         small_service() as service,
-        serving(service, description(10)) as plain,
+        serving(service, description(10)) as unaudited,
         serving(service, description(10), "--audit", rig.FOLDER / "audit.jsonl") as audited,
     ):
         loads = {
-            "reads without": calling(plain),
+            "reads without": calling(unaudited),
             "reads": calling(audited),
             "writes": calling(audited, tool="put_item"),
         }
@@ -198,6 +211,7 @@ def scripts() -> None:
 
 FIGURES: dict[str, Callable[[], None]] = {
     "call": call,
+    "plain": plain,
     "start": start,
     "idle": idle,
     "steady": steady,

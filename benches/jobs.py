@@ -83,7 +83,9 @@ def new_model() -> Iterator[Model]:
             tags = ["work", *["spam"] * (number % 18 == 0), *["q1"] * (number % 9 == 1)]
             task = {"title": f"Task number {number}", "priority": "high" if number % 7 == 0 else "normal", "tags": tags}
             headers = {"Content-Type": "application/json", "X-API-Key": KEY}
-            urllib.request.urlopen(urllib.request.Request(f"{service.url}/v1/tasks", json.dumps(task).encode(), headers))
+            urllib.request.urlopen(
+                urllib.request.Request(f"{service.url}/v1/tasks", json.dumps(task).encode(), headers)
+            )
         flags = ("--base-url", f"{service.url}/v1", "--header", f"X-API-Key: {KEY}", "--scripts")
         with rig.on_stdio("specs/tasks.yaml", *flags) as (_, ask):
             yield Model(ask)

@@ -13,6 +13,7 @@ import urllib.request
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -54,10 +55,11 @@ def reply(rows: int) -> str:
 class Process:
     popen: subprocess.Popen[bytes]
     port: int = 0
+    scheme: str = "http"
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self.port}"
+        return f"{self.scheme}://127.0.0.1:{self.port}"
 
     def cpu_seconds(self) -> float:
         user, system = Path(f"/proc/{self.popen.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
@@ -95,13 +97,26 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+@cache
+def certificate() -> tuple[Path, Path]:
+    """A certificate for the loopback address, and its key."""
+    public, private = FOLDER / "certificate.pem", FOLDER / "key.pem"
+    request = "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=bench -addext basicConstraints=CA:FALSE".split()
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", str(public), "-keyout", str(private)]
+    subprocess.run(request + names, check=True, capture_output=True)
+    return public, private
+
+
 @contextmanager
-def nginx(rule: str, upstream: str = "") -> Iterator[Process]:
-    port = free_port()
-    server = f"server {{ listen 127.0.0.1:{port}; location / {{ {rule} }} }}"
+def nginx(rule: str, upstream: str = "", tls: bool = False) -> Iterator[Process]:
+    port, listen = free_port(), ""
+    if tls:
+        listen = "ssl; ssl_protocols TLSv1.3; ssl_certificate {}; ssl_certificate_key {}".format(*certificate())
+    server = f"server {{ listen 127.0.0.1:{port} {listen}; location / {{ {rule} }} }}"
     http = f"access_log off; default_type application/json; keepalive_requests 100000000; {upstream} {server}"
     file = saved(f"{port}.conf", f"daemon off; master_process off; pid {port}.pid; events {{}} http {{ {http} }}")
     with started(["nginx", "-e", "stderr", "-p", FOLDER, "-c", file], port) as process:
+        process.scheme = "https" if tls else "http"
         yield process
 
 
@@ -150,9 +165,10 @@ def on_stdio(*arguments: object) -> Iterator[tuple[Process, Callable[[str, Json]
         yield process, ask
 
 
-def open_session(server: Process) -> Json:
+def open_session(server: Process, identity: Json | None = None) -> Json:
     def post(body: Json, headers: Json) -> str:
-        request = urllib.request.Request(f"{server.url}/mcp", json.dumps(body).encode(), {**HEADERS, **headers})
+        headers = {**HEADERS, **(identity or {}), **headers}
+        request = urllib.request.Request(f"{server.url}/mcp", json.dumps(body).encode(), headers)
         with urllib.request.urlopen(request) as answer:
             return str(answer.headers.get("Mcp-Session-Id", ""))
 
@@ -193,9 +209,11 @@ def load(
     return Cost(int(proven), (process.cpu_seconds() - before) / int(proven) * 1e6, int(proven) / seconds)
 
 
-def calling(server: Process, revision: str = SESSIONS, sessions: int = 1, tool: str = "get_item") -> Callable[[], Cost]:
+def calling(
+    server: Process, revision: str = SESSIONS, sessions: int = 1, tool: str = "get_item", identity: Json | None = None
+) -> Callable[[], Cost]:
     named = {"Mcp-Method": "tools/call", "Mcp-Name": tool}
-    own = [named] if revision == STATELESS else [open_session(server) for _ in range(sessions)]
-    headers = [{**HEADERS, "MCP-Protocol-Version": revision, **one} for one in own]
+    own = [named] if revision == STATELESS else [open_session(server, identity) for _ in range(sessions)]
+    headers = [{**HEADERS, "MCP-Protocol-Version": revision, **(identity or {}), **one} for one in own]
     body = message("tools/call", {"name": tool, "arguments": {"id": "7"}}, revision)
     return lambda: load(server, "/mcp", headers, body)
