@@ -11,10 +11,11 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ_
     Ok("message") => fuzz::message,
     Ok("selector") => fuzz::selector,
     Ok("audit") => fuzz::audit,
+    Ok("login") => fuzz::login,
     Ok("script") => fuzz::script,
     Ok("rule") => fuzz::rule,
     Ok("mask") => fuzz::mask,
-    _ => panic!("FUZZ_TARGET is description, mapping, message, selector, audit, script, rule or mask"),
+    _ => panic!("FUZZ_TARGET is description, mapping, message, selector, audit, login, script, rule or mask"),
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));

@@ -145,6 +145,11 @@ pub fn mask(bytes: &[u8]) {
     }
 }
 
+/// Whatever a login is answered with, reading it ends.
+pub fn login(bytes: &[u8]) {
+    crate::credentials::read_login_reply(bytes);
+}
+
 async fn load(flags: &Flags) -> Result<Generation, app::StartError> {
     app::load(Config::load(flags)?).await
 }
@@ -202,12 +207,13 @@ impl Files {
 #[test]
 fn each_target_holds_on_its_seeds() {
     type Target = fn(&[u8]);
-    let targets: [(&str, Target); 8] = [
+    let targets: [(&str, Target); 9] = [
         ("description", description),
         ("mapping", mapping),
         ("message", message),
         ("selector", selector),
         ("audit", audit),
+        ("login", login),
         ("script", script),
         ("rule", rule),
         ("mask", mask),

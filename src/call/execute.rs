@@ -57,7 +57,6 @@ pub async fn send(
         let (method, path) = (&operation.method, &operation.path);
         tracing::debug!(api = settings.name, "sending {method} {path}");
         let outcome = upstream.send(&request, &authorization, context.trace, deadline, download.as_ref()).await;
-        let status = outcome.as_ref().ok().map(|response| response.status);
         match &outcome {
             Ok(Response { status, body, .. }) => {
                 tracing::debug!(bytes = body.len(), "answered {status}");
@@ -67,7 +66,7 @@ pub async fn send(
             }
             Err(error) => may_have_arrived |= error.may_have_arrived(),
         }
-        if status.is_some_and(|status| authorization.may_have_expired(status)) && std::mem::take(&mut may_renew) {
+        if authorization.may_have_expired(&outcome) && std::mem::take(&mut may_renew) {
             let renewed = Box::pin(credentials.renew(operation, who, &authorization)).await;
             let Some(renewed) = renewed.map_err(CallError::Renewal)? else { break outcome };
             tracing::debug!("renewed the credential");

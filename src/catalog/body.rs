@@ -5,7 +5,7 @@ use http::Method;
 use serde_json::{Value, json};
 
 use crate::net::media_type::{self, BYTES, FORM, JSON, MULTIPART, is_json};
-use crate::openapi::quirks::{files, json_lines};
+use crate::openapi::quirks::{files, json_as_string, json_lines};
 use crate::openapi::{Additional, Body, Content, Encoding, Meter, Quirk, Quirks, Schema, Shape, Types};
 
 const JSON_PATCH: &str = "application/json-patch+json";
@@ -101,9 +101,11 @@ impl BodyVariant {
             files.extend_from_slice(&files_or_values);
         }
         quirks.add_if(Quirk::JsonLinesBody, format == Format::Text && json_lines::is_media_type(&declared));
+        let is_mistyped = format == Format::Json && json_as_string::applies(&shape, &body.description);
+        quirks.add_if(Quirk::JsonAsString, is_mistyped);
         let fields = shape.properties.keys().filter(|_| body.contents.len() > 1).map(ToString::to_string).collect();
         Self {
-            content: content.clone(),
+            content: Content { schema: content.schema.clone().filter(|_| !is_mistyped), ..content.clone() },
             media_type: media_type.to_owned(),
             format,
             files,

@@ -44,6 +44,11 @@ pub enum RawError {
     NotAMediaType,
     #[error("`_raw.content_type` needs a body.")]
     NoBody,
+    #[error(
+        "`_raw.body` could name a file or be data. Set `_raw.content_type` to the file's type, \
+         such as application/octet-stream, or to application/json for data."
+    )]
+    FileOrData,
     #[error("This body cannot be sent as {0}. Change it, or `_raw.content_type`.")]
     Unfit(String),
 }
@@ -60,7 +65,7 @@ fn schema() -> Value {
         "description": "Only where the other arguments cannot say what the service needs. It is sent unchecked.",
         "properties": {
             "query": {"type": "object", "description": "Query parameters to add or replace"},
-            "body": {"description": "The whole body, in place of its own arguments"},
+            "body": {"description": "The whole body, in place of its own arguments. It may be a file, or a form with files."},
             "content_type": {"type": "string"},
         },
         "additionalProperties": false,
@@ -161,6 +166,9 @@ impl Endpoint {
         let mut value = body.ok_or(RawError::NoBody)?;
         let is_upload = self.variants.iter().any(|variant| variant.format == Format::File) && self.is_file(&value);
         let described = self.variants.iter().find(|variant| (variant.format == Format::File) == is_upload);
+        if content_type.is_none() && described.is_none() && self.names_file(&value) {
+            return Err(RawError::FileOrData.into());
+        }
         let media_type = content_type.unwrap_or_else(|| described.map_or(JSON, |it| &it.media_type).to_owned());
         // A server may go by either type of a list.
         if !media_type::is_well_formed(&media_type) || media_type.contains(',') {
@@ -194,7 +202,9 @@ impl Endpoint {
             if format == Format::File {
                 let own =
                     fields.get("content_type").and_then(Value::as_str).filter(|_| kind == BYTES).unwrap_or(&media_type);
-                if own.contains(',') || essence(own) == FORM || essence(own).starts_with("multipart/") {
+                let has_fields =
+                    |kind: &str| kind == FORM || kind.starts_with("multipart/") || media_type::is_json(kind);
+                if own.contains(',') || has_fields(&essence(own)) {
                     return Err(RawError::Unfit(own.to_owned()).into());
                 }
                 fields.insert("content_type".to_owned(), own.to_owned().into());

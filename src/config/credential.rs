@@ -47,7 +47,7 @@ pub struct User {
 /// A login by one of the service's operations.
 #[derive(Clone, Default, PartialEq)]
 pub struct Login {
-    /// A tool's name, an operation's id, or `METHOD /path`.
+    /// A tool's name, an operation's id, `METHOD /path`, or the `/path` of a page with a form.
     pub operation: String,
     pub arguments: Map<String, Value>,
     /// Goes to the arguments that are named like a user's name and a password.
@@ -57,13 +57,30 @@ pub struct Login {
 }
 
 impl Login {
+    /// The operation, and after it any `name=value` arguments.
+    pub(super) fn from_flag(flag: &str) -> Self {
+        let (mut words, mut arguments) = (Vec::new(), Map::new());
+        for word in flag.split_whitespace() {
+            match word.split_once('=').filter(|_| !word.starts_with('/')) {
+                Some((name, value)) => drop(arguments.insert(name.to_owned(), value.into())),
+                None => words.push(word),
+            }
+        }
+        Self { operation: words.join(" "), arguments, ..Self::default() }
+    }
+
     pub fn is_by(&self, tool: &ToolAttributes) -> bool {
         let route = tool.method.as_ref().map(http::Method::as_str).zip(tool.path.as_deref());
         tool.names.contains(&self.operation) || (route.is_some() && route == self.operation.split_once(' '))
     }
 
-    pub fn post_path(&self) -> Option<&str> {
-        self.operation.strip_prefix("POST ").filter(|path| path.starts_with('/'))
+    /// The path of a login that needs no description.
+    pub fn path(&self) -> Option<&str> {
+        Some(self.operation.strip_prefix("POST ").unwrap_or(&self.operation)).filter(|path| path.starts_with('/'))
+    }
+
+    pub fn is_page(&self) -> bool {
+        self.operation.starts_with('/')
     }
 }
 
@@ -161,7 +178,7 @@ struct CredentialKeys {
     #[serde(deserialize_with = "value::optional")]
     username: Option<String>,
     password: Option<Secret>,
-    /// The operation that logs in: a tool's name, or `POST /path`.
+    /// The operation that logs in: a tool's name, `POST /path`, or the `/path` of a login page.
     #[serde(deserialize_with = "value::optional")]
     operation: Option<String>,
     /// The arguments of `operation`.

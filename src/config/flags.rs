@@ -38,7 +38,7 @@ pub struct Flags {
     #[cfg_attr(feature = "cli", arg(short = 'H', long = "header", value_name = "'NAME: VALUE'"))]
     #[cfg_attr(feature = "cli", arg(help_heading = "Service"))]
     pub headers: Vec<String>,
-    /// Log in by this operation, with TOLLBRIDGE_USERNAME and TOLLBRIDGE_PASSWORD
+    /// Log in by this tool, 'POST /path' or /page, with TOLLBRIDGE_USERNAME and TOLLBRIDGE_PASSWORD
     #[cfg_attr(feature = "cli", arg(long, value_name = "OPERATION", help_heading = "Service"))]
     #[cfg_attr(feature = "cli", arg(env = "TOLLBRIDGE_LOGIN"))]
     #[allow(clippy::doc_markdown, reason = "it is the flag's help")]

@@ -177,8 +177,8 @@ impl Config {
         let (1, Some((_, only))) = (self.apis.len(), self.apis.first_mut()) else {
             return Err(ConfigError::AmbiguousVariable(names[1].to_owned()));
         };
-        let login = match (flags.login.clone(), only.auth.get("default").cloned()) {
-            (Some(operation), _) => Some(Login { operation, ..Login::default() }),
+        let login = match (&flags.login, only.auth.get("default").cloned()) {
+            (Some(flag), _) => Some(Login::from_flag(flag)),
             // The file may name the operation, and leave the password to the variables.
             (None, Some(Credential::Login(login))) => only.auth.shift_remove("default").map(|_| *login),
             (None, _) => None,

@@ -6,7 +6,7 @@ use url::Url;
 
 use super::assign::{USER_VARIABLES, has_password_flow, variable};
 use super::choice::{Providers, Scheme, Security, count_public};
-use super::operation::login_candidates;
+use super::operation::{basic_logins, login_candidates};
 use super::provider::Provider;
 use super::{CallerContext, Credentials};
 use crate::config::{Api, Config};
@@ -146,7 +146,9 @@ impl Credentials {
         let of_schemes = description.schemes.iter().filter_map(|scheme| {
             let way = match &scheme.kind {
                 _ if has_password_flow(scheme) => format!("has a password flow: {with_password}"),
-                SchemeKind::Basic => format!("takes a password: {with_password}"),
+                SchemeKind::Basic if basic_logins(scheme, config, api, description).is_empty() => {
+                    format!("takes a password: {with_password}")
+                }
                 SchemeKind::OAuth(urls) if urls.client_credentials.is_some() => {
                     format!("has client credentials: {}", in_file("client_id: ID, client_secret: SECRET"))
                 }

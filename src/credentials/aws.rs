@@ -70,7 +70,9 @@ impl Signer for AwsSigner {
         let body = match &request.body {
             None => SignableBody::empty(),
             Some(RequestBody::Whole(bytes)) => SignableBody::Bytes(bytes),
-            Some(RequestBody::Streamed(_)) => SignableBody::UnsignedPayload,
+            Some(RequestBody::Streamed(body)) => {
+                SignableBody::Precomputed(hex::encode(body.digest().ok_or("the upload has not been read")?))
+            }
         };
         let signable = SignableRequest::new(request.method.as_str(), request.url.as_str(), headers.into_iter(), body)?;
         let (instructions, _) = sign(signable, &parameters.into())?.into_parts();

@@ -131,6 +131,11 @@ impl Token {
         Self { placed, ..self }
     }
 
+    pub fn renewed_within(self, time: Duration) -> Self {
+        let latest = SystemTime::now() + time;
+        Self { renew_at: Some(self.renew_at.map_or(latest, |planned| planned.min(latest))), ..self }
+    }
+
     pub fn is_fresh(&self) -> bool {
         self.renew_at.is_none_or(|time| SystemTime::now() < time)
     }

@@ -72,11 +72,13 @@ pub enum SetupProblem {
     ForeignIssuer(String),
     #[error("the description has no password flow and no Basic scheme; {remedy}")]
     NoPasswordScheme { remedy: String },
+    #[error("only the service's login takes a password; add --login {logins} (or set `operation`)")]
+    BasicIsForLogin { logins: String },
     #[error("that scheme takes no password")]
     NotForPasswords,
     #[error(
         "no operation is called `{operation}`{suggestion}; give a tool's name, \
-         or 'POST /path' for a login that the description leaves out"
+         'POST /path' for a login that the description leaves out, or the /path of a login page"
     )]
     UnknownOperation { operation: String, suggestion: String },
     #[error(
@@ -225,16 +227,30 @@ pub enum DiscoveryFailure {
 pub enum LoginFailure {
     #[error("failed: {0}")]
     Send(#[from] SendError),
-    #[error("was answered {status} with {explanation}")]
+    #[error("was answered {status} with {explanation}{}", login_advice(*status))]
     Status { status: StatusCode, explanation: String },
     #[error("was answered with a login page")]
     LoginPage,
+    #[error("found no form with a password on that page ({0}); name another login with --login (or `operation`)")]
+    NoForm(StatusCode),
+    #[error(
+        "found a form that would send the password to another origin; name another login with --login (or `operation`)"
+    )]
+    ForeignForm,
     #[error("was answered {status}, but with no token and no cookie{hint}; `token` can say where the token is")]
     NoToken { status: StatusCode, hint: String },
     #[error("was answered {status}, but with no text at `token` ({place})")]
     NotAtPlace { status: StatusCode, place: String },
     #[error("gave a token that {0}")]
     Invalid(#[from] InvalidCredential),
+}
+
+fn login_advice(status: StatusCode) -> &'static str {
+    match status.as_u16() {
+        404 | 405 | 410 => "; name another login with --login (or `operation`)",
+        400 | 422 | 500 => "; it may need more arguments, as in --login 'OPERATION name=value' (or `arguments`)",
+        _ => "",
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -286,9 +302,11 @@ impl TokenError {
     pub fn is_refused_login(&self) -> bool {
         match self {
             Self::Rejected { status, .. } | Self::Login { cause: LoginFailure::Status { status, .. }, .. } => {
-                !status.is_server_error() && !matches!(status.as_u16(), 404 | 405 | 408)
+                !status.is_server_error() && !matches!(status.as_u16(), 404 | 405 | 408 | 410)
             }
-            Self::Login { cause, .. } => !matches!(cause, LoginFailure::Send(_)),
+            Self::Login { cause, .. } => {
+                !matches!(cause, LoginFailure::Send(_) | LoginFailure::NoForm(_) | LoginFailure::ForeignForm)
+            }
             Self::RejectedTwice { .. } => true,
             _ => false,
         }

@@ -30,6 +30,8 @@ pub use self::cache::CredentialCache;
 use self::choice::{Providers, Scheme, Security, count_public, says_public};
 pub use self::error::{CredentialError, SetupError};
 pub use self::oauth::{BrowserLogin, LoginAttempt, LoginError};
+#[cfg(any(test, fuzzing))]
+pub use self::operation::read_login_reply;
 use self::placement::Placement;
 use self::provider::{Provider, Setup};
 use crate::config::{self, Api, Config, Credential};
@@ -150,7 +152,7 @@ impl Credentials {
         shared.retain(|given| !given.is_personal());
         let only = shared.first().filter(|_| shared.len() == 1);
         let Some(given) = shared.iter().find(|given| given.is_default()).or(only) else { return Ok(None) };
-        if matches!(given.credential, Credential::Login(login) if login.post_path().is_none()) {
+        if matches!(given.credential, Credential::Login(login) if login.path().is_none()) {
             // Only the description itself says where that operation is.
             return Ok(None);
         }

@@ -64,8 +64,10 @@ impl Placement {
             SchemeKind::ApiKey { .. } | SchemeKind::MutualTls => return None,
         };
         let says_bearer = [&scheme.name, &scheme.description].iter().any(|text| text.to_lowercase().contains("bearer"));
-        let is_bearer = says_bearer && location == CredentialLocation::Header(AUTHORIZATION);
-        Some(if is_bearer { Self::bearer() } else { Self { location, prefix: Prefix::None } })
+        if says_bearer && location == CredentialLocation::Header(AUTHORIZATION) {
+            return Some(Self::bearer());
+        }
+        Some(Self::described_prefix(scheme).map_or(Self { location, prefix: Prefix::None }, Self::authorization))
     }
 
     pub fn with_prefix(self, prefix: Option<&str>) -> Self {
@@ -85,16 +87,8 @@ impl Placement {
     pub fn described_prefix(scheme: &SecurityScheme) -> Option<&str> {
         let prefix = match &scheme.kind {
             SchemeKind::Http(name) => name.as_str(),
-            SchemeKind::ApiKey { name, .. } if name.eq_ignore_ascii_case("authorization") => {
-                let mut words = scheme.description.split(|letter: char| !letter.is_ascii_alphanumeric());
-                let (_, rest) = scheme.description.split_once("prefix ").unwrap_or_default();
-                let quoted =
-                    rest.strip_prefix(['"', '\'', '`']).and_then(|rest| rest.split(['"', '\'', '`', ' ']).next());
-                quoted.or_else(|| {
-                    words.find(|word| {
-                        ["Token", "JWT"].contains(word) && scheme.description.contains(&format!("{word} <"))
-                    })
-                })?
+            SchemeKind::ApiKey { location: Location::Header, name } if name.eq_ignore_ascii_case("authorization") => {
+                prefix_in(&scheme.description)?
             }
             _ => return None,
         };
@@ -193,6 +187,22 @@ impl Placed {
             (field, ..) => field.as_ref().is_some_and(|field| authorization.fields.contains(field)),
         }
     }
+}
+
+/// The word in `prefix "Token"`, in `Authorization: ApiKey <key>`, or in `Token {token}`.
+fn prefix_in(text: &str) -> Option<&str> {
+    const QUOTES: [char; 3] = ['"', '\'', '`'];
+    let following =
+        |lead| text.match_indices(lead).map(move |(start, lead): (usize, &str)| &text[start + lead.len()..]);
+    let quoted = ["prefix ", "prefix: ", "prefixed with ", "prefixed by "].into_iter().flat_map(following);
+    let quoted = quoted.filter_map(|rest| rest.strip_prefix(QUOTES)?.split([' ', '"', '\'', '`']).next());
+    let is_placeholder = |rest: &str| rest.starts_with(['<', '[', '{', '$']) || rest.starts_with("&lt;");
+    let shown = following("Authorization: ").filter_map(own_prefix).filter(|(_, rest)| is_placeholder(rest));
+    // In running text only these are plainly prefixes. A bracket after one is more often a link.
+    let known = ["Token", "JWT"]
+        .into_iter()
+        .filter(|word| following(*word).any(|rest| rest.starts_with(" <") || rest.starts_with(" {")));
+    quoted.chain(shown.map(|(word, _)| word)).chain(known).next()
 }
 
 /// White space, and the invisible characters that come along from a web page.
@@ -306,6 +316,20 @@ mod tests {
         assert_eq!(sent(&key("BearerToken", Location::Header, "authorization"), "abc"), "Bearer abc");
         assert_eq!(sent(&key("ApiKey", Location::Header, "Authorization"), "abc"), "abc");
         assert_eq!(sent(&key("BearerToken", Location::Header, "X-Key"), "abc"), "abc");
+    }
+
+    #[test]
+    fn a_prefix_is_read_from_the_text_of_a_scheme() {
+        for (text, prefix) in [
+            (r#"Token-based authentication with required prefix "Token""#, Some("Token")),
+            ("The key, prefixed with `Api-Key `.", Some("Api-Key")),
+            (r#"curl -H "Authorization: SSWS [your-token]""#, Some("SSWS")),
+            ("Enter JWT <token>", Some("JWT")),
+            ("Authorization: your key, with no prefix at all", None),
+            ("The Token from your profile", None),
+        ] {
+            assert_eq!(prefix_in(text), prefix, "{text}");
+        }
     }
 
     #[test]

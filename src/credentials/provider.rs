@@ -12,7 +12,7 @@ use super::command::TokenCommand;
 use super::error::{InvalidCredential, SetupError, SetupProblem, TokenError};
 use super::file::CredentialFile;
 use super::oauth::{BrowserLogin, OAuthClient};
-use super::operation::{LoginOperation, login_candidates};
+use super::operation::{LoginOperation, basic_logins, login_candidates};
 use super::placement::{Placed, Placement};
 use super::{Authorization, CallerContext, CredentialError};
 use crate::config::{Api, Aws, Config, Credential, Grant, OAuth, Secret, User};
@@ -240,12 +240,18 @@ impl CredentialSource {
 /// Where a description says nothing of schemes and has no login, Basic is all that a password can mean.
 fn basic_login(user: &User, scheme: Option<&SecurityScheme>, setup: Setup) -> Result<Placed, SetupProblem> {
     let Setup { config, api, description, .. } = setup;
+    let logins = scheme.map(|scheme| basic_logins(scheme, config, api, description)).unwrap_or_default();
+    if !logins.is_empty() {
+        return Err(SetupProblem::BasicIsForLogin { logins: logins.join(" or --login ") });
+    }
     let remedy = match scheme.map(|scheme| &scheme.kind) {
         Some(SchemeKind::Basic) => return Ok(Placement::basic_login(user)?),
         Some(_) => return Err(SetupProblem::NotForPasswords),
         None => match login_candidates(config, api, description).as_slice() {
             [] if description.schemes.is_empty() => return Ok(Placement::basic_login(user)?),
-            [] => "name the login with --login OPERATION, or set TOLLBRIDGE_AUTH to 'Basic user:password'".to_owned(),
+            [] => "name the login with --login TOOL, 'POST /path' or the /path of its page, \
+                   or set TOLLBRIDGE_AUTH to 'Basic user:password'"
+                .to_owned(),
             names => format!("name the login with --login {}", names.join(" or --login ")),
         },
     };

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, COOKIE};
-use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use url::{Url, form_urlencoded};
 
 use super::build::Escape;
-use super::{Request, SendError, Session};
+use super::{Request, Response, SendError, Session};
 use crate::secrets::Secrets;
 
 /// Kept apart from the request, so that a request can be shown and recorded without them.
@@ -65,10 +65,17 @@ impl Authorization {
         }
     }
 
-    /// Whether a reply with this status may mean that newer credentials would do. For cookies there is no 401.
-    pub fn may_have_expired(&self, status: StatusCode) -> bool {
-        let has_cookies = || self.session.as_ref().is_some_and(|session| session.has_login_cookie());
-        status == StatusCode::UNAUTHORIZED || (matches!(status.as_u16(), 403 | 419) && has_cookies())
+    /// Whether an outcome may mean that newer credentials would do. For cookies there is no 401.
+    pub fn may_have_expired(&self, outcome: &Result<Response, SendError>) -> bool {
+        match outcome.as_ref().map(|response| response.status.as_u16()) {
+            Ok(401) | Err(SendError::RedirectToLogin { .. }) => true,
+            Ok(403 | 419) => self.has_cookie_login(),
+            _ => false,
+        }
+    }
+
+    pub(super) fn has_cookie_login(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| session.uses_cookies())
     }
 
     /// Adds the fixed headers and the credentials, and last the signature over them.

@@ -57,7 +57,8 @@ impl Upstream {
                 }
                 _ => Some(printf(body)),
             },
-            Some(RequestBody::Streamed(segments)) => {
+            Some(RequestBody::Streamed(body)) => {
+                let segments = &body.segments;
                 let commands = segments.iter().map(|segment| match segment {
                     Segment::Bytes(bytes) => printf(bytes) + "; ",
                     Segment::Upload(upload) => printed(upload) + "; ",

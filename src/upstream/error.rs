@@ -46,6 +46,8 @@ pub enum SendError {
          whether the {method} was carried out or is to be sent again"
     )]
     RedirectOfWrite { status: StatusCode, target: String, method: Method },
+    #[error("the service answered {status} and points to its login at {target}, so it has not accepted this login")]
+    RedirectToLogin { status: StatusCode, target: String },
     #[error("the service redirected more than {MAX_REDIRECTS} times, last to {target}")]
     TooManyRedirects { target: String },
     /// The first request arrived, and one that it was redirected to failed.
@@ -59,6 +61,7 @@ impl SendError {
         match self {
             Self::InvalidUrl(_)
             | Self::Signing(_)
+            | Self::RedirectToLogin { .. }
             | Self::Connect { .. }
             | Self::ConnectTimeout { .. }
             | Self::Handshake { .. }

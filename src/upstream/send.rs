@@ -10,7 +10,10 @@ use url::{Origin, Url};
 
 use super::client::read_body;
 use super::download::Receiving;
-use super::{Authorization, Download, Request, Response, SendError, Session, Trace, Upstream, strip_user};
+use super::{
+    Authorization, Download, Request, RequestBody, Response, SendError, Session, Trace, Upstream, names_login,
+    names_way_back, strip_user,
+};
 
 pub const MAX_REDIRECTS: usize = 10;
 /// How often a request is sent again that an HTTP/2 server turned away unread, as it does when it retires a connection.
@@ -33,15 +36,17 @@ impl Upstream {
         Ok(response)
     }
 
-    /// Unlike another write, a login is followed through a 302, which is how forms answer.
+    /// Unlike another write, a login is followed through a 302, which is how forms answer. The URL is where it ended.
     pub async fn send_login(
         &self,
         request: &Request,
         authorization: &Authorization,
         deadline: Instant,
-    ) -> Result<Response, SendError> {
+    ) -> Result<(Response, Url), SendError> {
         let deadline = pin!(sleep_until(deadline));
-        Attempt { is_login: true, ..Attempt::new(self, authorization, Trace::new(), deadline) }.run(request).await
+        let mut attempt = Attempt { is_login: true, ..Attempt::new(self, authorization, Trace::new(), deadline) };
+        let response = attempt.run(request).await?;
+        Ok((response, attempt.redirected_to.map_or_else(|| request.url.clone(), |url| *url)))
     }
 }
 
@@ -56,6 +61,7 @@ struct Attempt<'a> {
     is_login: bool,
     /// The cookies that redirects have set since the chain came to its present origin.
     redirect_cookies: Option<Box<Session>>,
+    redirected_to: Option<Box<Url>>,
 }
 
 impl<'a> Attempt<'a> {
@@ -74,6 +80,7 @@ impl<'a> Attempt<'a> {
             left_origin: false,
             is_login: false,
             redirect_cookies: None,
+            redirected_to: None,
         }
     }
 
@@ -90,6 +97,11 @@ impl<'a> Attempt<'a> {
     async fn exchange(&mut self, request: &Request) -> Result<Response, SendError> {
         let Upstream { client, redirect_client, api, reply_size, .. } = self.upstream;
         let client = redirect_client.as_ref().filter(|_| self.left_origin).unwrap_or(client);
+        if let Some(RequestBody::Streamed(body)) = request.body.as_ref().filter(|_| self.authorization.signer.is_some())
+        {
+            Box::pin(body.compute_digest()).await.map_err(|error| SendError::Signing(error.into()))?;
+            self.deadline.as_mut().reset(Instant::now() + api.timeout);
+        }
         let mut resends = 0..MAX_RESENDS;
         let reply = loop {
             match client.open(self.outgoing(request)?, self.deadline.as_mut(), api.timeout).await {
@@ -140,6 +152,9 @@ impl<'a> Attempt<'a> {
             if redirects.next().is_none() {
                 break Err(SendError::TooManyRedirects { target: self.scrubbed(&target) });
             }
+            if self.is_sent_to_login(&request, &target) {
+                break Err(SendError::RedirectToLogin { status: response.status, target: self.scrubbed(&target) });
+            }
             let is_form_answer = self.is_login && response.status == StatusCode::FOUND;
             let status = if is_form_answer { StatusCode::SEE_OTHER } else { response.status };
             // A cookie's own rules ignore the port, and ours do not.
@@ -162,12 +177,21 @@ impl<'a> Attempt<'a> {
                 Ok(response) => response,
                 Err(error) => break Err(SendError::AfterRedirect(error.into())),
             };
+            self.redirected_to = Some(next.url.clone().into());
             request = Cow::Owned(next);
         };
         match outcome {
             Ok(response) if response.status.as_u16() < 400 => Ok(response),
             failure => carried_out.map_or(failure, Ok),
         }
+    }
+
+    /// Whether a redirect refuses the session. A write that was carried out may lead to the login too, as a change of
+    /// password does, but then with no way back.
+    fn is_sent_to_login(&self, request: &Request, to: &Url) -> bool {
+        let is_refusal =
+            || names_login(&request.url, to) && (request.method.is_safe() || names_way_back(&request.url, to));
+        !self.is_login && !self.left_origin && self.authorization.has_cookie_login() && is_refusal()
     }
 
     /// The request that follows a redirect. `home` is the origin that the call began at.

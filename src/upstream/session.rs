@@ -21,6 +21,9 @@ const MIN_SECRET_LENGTH: usize = 20;
 #[derive(Default)]
 pub struct Session {
     cookies: Mutex<CookieStore>,
+    /// A CSRF token that came in a reply's body.
+    csrf_token: Mutex<Option<(HeaderName, HeaderValue)>>,
+    uses_cookies: AtomicBool,
     has_succeeded: AtomicBool,
 }
 
@@ -34,9 +37,22 @@ impl Session {
         self.cookies().iter_unexpired().any(|cookie| csrf_header(cookie.name()).is_some())
     }
 
+    pub fn set_csrf_token(&self, name: HeaderName, token: HeaderValue) {
+        *self.csrf_token() = Some((name, token));
+    }
+
+    pub fn has_csrf_token(&self) -> bool {
+        self.csrf_token().is_some()
+    }
+
     /// Whether it has a cookie that could stand for a login.
     pub fn has_login_cookie(&self) -> bool {
         self.cookies().iter_unexpired().any(|cookie| !cookie.value().is_empty() && csrf_header(cookie.name()).is_none())
+    }
+
+    /// Whether it has ever had one. A service often deletes the cookie in the reply that refuses it.
+    pub(super) fn uses_cookies(&self) -> bool {
+        self.uses_cookies.load(Ordering::Relaxed)
     }
 
     pub(super) fn note_status(&self, status: StatusCode) {
@@ -56,6 +72,7 @@ impl Session {
                 _ = cookies.insert(cookie, url);
             }
         }
+        self.uses_cookies.fetch_or(self.has_login_cookie(), Ordering::Relaxed);
     }
 
     /// Has the cookies scrubbed, or notes that they are still in use.
@@ -70,17 +87,25 @@ impl Session {
     }
 
     pub(super) fn add_to(&self, request: &mut Request) {
+        let mut csrf_tokens = Vec::new();
         for cookie in self.cookies().matches(&request.url) {
             add_cookies(&mut request.headers, format!("{}={}", cookie.name(), cookie.value()).as_bytes());
             let token = || HeaderValue::from_bytes(&percent_decode_str(cookie.value_trimmed()).collect::<Vec<_>>());
-            if let Some((name, Ok(token))) = csrf_header(cookie.name()).map(|name| (name, token())) {
-                request.headers.insert(name, token);
-                // Over TLS, Django also wants to see that the request comes from its own site.
-                if let Ok(site) = format!("{}/", request.url.origin().ascii_serialization()).try_into() {
-                    request.headers.entry(REFERER).or_insert(site);
-                }
+            csrf_tokens.extend(csrf_header(cookie.name()).and_then(|name| Some((name, token().ok()?))));
+        }
+        // The token from a body goes last: a cookie of that name may hold only the secret behind it.
+        csrf_tokens.extend(self.csrf_token().clone());
+        for (name, token) in csrf_tokens {
+            request.headers.insert(name, token);
+            // Over TLS, Django and Flask also want to see that the request comes from their own site.
+            if let Ok(site) = format!("{}/", request.url.origin().ascii_serialization()).try_into() {
+                request.headers.entry(REFERER).or_insert(site);
             }
         }
+    }
+
+    fn csrf_token(&self) -> MutexGuard<'_, Option<(HeaderName, HeaderValue)>> {
+        self.csrf_token.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn cookies(&self) -> MutexGuard<'_, CookieStore> {

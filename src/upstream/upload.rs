@@ -1,15 +1,19 @@
 //! A request's body. The files in it are read only while it is sent, a piece at a time.
 
 use std::borrow::Cow;
+use std::future::ready;
 use std::io;
 use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
-use futures_util::stream::{self, Stream, StreamExt};
+use futures_util::TryFutureExt;
+use futures_util::stream::{self, Stream, StreamExt, TryStreamExt};
 use memchr::memmem;
 use percent_encoding::percent_encode_byte;
+use ring::digest::{Context, Digest, SHA256};
+use tokio::sync::OnceCell;
 
 use crate::files::LocalFile;
 
@@ -19,7 +23,13 @@ const PIECE_SIZE: usize = 192 << 10;
 #[derive(Clone, Debug)]
 pub enum RequestBody {
     Whole(Bytes),
-    Streamed(Arc<[Segment]>),
+    Streamed(Arc<StreamedBody>),
+}
+
+#[derive(Debug)]
+pub struct StreamedBody {
+    pub segments: Vec<Segment>,
+    digest: OnceCell<Digest>,
 }
 
 #[derive(Clone, Debug)]
@@ -73,7 +83,7 @@ impl RequestBody {
         }
         segments.push(Segment::Bytes(template.slice(end..)));
         segments.retain(|segment| !matches!(segment, Segment::Bytes(bytes) if bytes.is_empty()));
-        Some(Self::Streamed(segments.into()))
+        Some(Self::Streamed(StreamedBody { segments, digest: OnceCell::new() }.into()))
     }
 
     /// `None` where it holds a file.
@@ -88,7 +98,7 @@ impl RequestBody {
         };
         match self {
             Self::Whole(bytes) => bytes.len() as u64,
-            Self::Streamed(segments) => segments.iter().map(size).sum(),
+            Self::Streamed(body) => body.segments.iter().map(size).sum(),
         }
     }
 
@@ -100,7 +110,7 @@ impl RequestBody {
         };
         match self {
             Self::Whole(bytes) => Cow::Borrowed(bytes),
-            Self::Streamed(segments) => segments.iter().flat_map(shown).collect(),
+            Self::Streamed(body) => body.segments.iter().flat_map(shown).collect(),
         }
     }
 
@@ -119,24 +129,44 @@ impl RequestBody {
         };
         match self {
             Self::Whole(bytes) => test(bytes),
-            Self::Streamed(segments) => segments.iter().any(is_in),
+            Self::Streamed(body) => body.segments.iter().any(is_in),
         }
     }
 
     /// The bytes to send.
     pub fn pieces(&self) -> impl Stream<Item = io::Result<Bytes>> + Send + use<> {
-        let segments = match self {
+        pieces(match self {
             Self::Whole(bytes) => vec![Segment::Bytes(bytes.clone())],
-            Self::Streamed(segments) => segments.to_vec(),
-        };
-        stream::iter(segments).flat_map(|segment| match segment {
-            Segment::Bytes(bytes) => stream::iter([Ok(bytes)]).boxed(),
-            Segment::Upload(upload) => {
-                let offsets = (0..upload.source.size()).step_by(PIECE_SIZE);
-                stream::iter(offsets).then(move |offset| upload.clone().piece(offset)).boxed()
-            }
+            Self::Streamed(body) => body.segments.clone(),
         })
     }
+}
+
+impl StreamedBody {
+    /// A signature covers the body and is sent before it, so the files are read once more.
+    pub(super) async fn compute_digest(&self) -> io::Result<()> {
+        let add = |mut context: Context, piece: Bytes| {
+            context.update(&piece);
+            ready(Ok(context))
+        };
+        let compute = || pieces(self.segments.clone()).try_fold(Context::new(&SHA256), add).map_ok(Context::finish);
+        self.digest.get_or_try_init(compute).await.map(drop)
+    }
+
+    /// Its SHA-256, once that is computed.
+    pub fn digest(&self) -> Option<&[u8]> {
+        self.digest.get().map(Digest::as_ref)
+    }
+}
+
+fn pieces(segments: Vec<Segment>) -> impl Stream<Item = io::Result<Bytes>> + Send {
+    stream::iter(segments).flat_map(|segment| match segment {
+        Segment::Bytes(bytes) => stream::iter([Ok(bytes)]).boxed(),
+        Segment::Upload(upload) => {
+            let offsets = (0..upload.source.size()).step_by(PIECE_SIZE);
+            stream::iter(offsets).then(move |offset| upload.clone().piece(offset)).boxed()
+        }
+    })
 }
 
 impl Upload {

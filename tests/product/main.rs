@@ -25,6 +25,7 @@ mod health;
 mod install;
 mod keep_alive;
 mod library;
+mod logins;
 mod mappings;
 mod oauth;
 mod pasted;

@@ -335,3 +335,21 @@ async fn login_says_what_it_lacks() {
     desk.command.run("login --redirect-url https://127.0.0.1/back").await.failed(1).has("http://127.0.0.1");
     Scratch::new().configured(&desk.api, "").run("login").await.failed(1).has("login: true");
 }
+
+#[tokio::test]
+async fn params_join_the_token_request_and_may_replace_its_grant() {
+    let (api, issuer) = (Service::start(), issuer());
+    let yaml = settings(&issuer, &format!("{SECRET}, params: {{grant_type: account_credentials, account_id: a&b}}"));
+    Scratch::new().configured(&api, &yaml).stdio().open().await.call("list_notes", json!({})).await.ok();
+    assert_eq!(issuer.last().body, "grant_type=account_credentials&account_id=a%26b");
+}
+
+#[tokio::test]
+async fn a_client_that_is_refused_both_ways_is_told_both_reasons() {
+    let (api, issuer) = (Service::start(), issuer());
+    for said in ["no Basic here", "client secret+value has expired"] {
+        issuer.next(Reply::json(&json!({"error": "invalid_client", "error_description": said})).status(401));
+    }
+    let mut client = Scratch::new().configured(&api, &settings(&issuer, SECRET)).stdio().open().await;
+    client.call("list_notes", json!({})).await.error().has("no Basic here").has("[redacted] has expired");
+}

@@ -443,3 +443,19 @@ async fn check_lists_the_posts_that_look_like_reads_as_a_flag_that_works() {
     assert_eq!(listed, "orders,OrdersController_findAll,getRun,books");
     command().args(["--reads", listed]).run("check").await.ok().has("4 tools").lacks("--reads");
 }
+
+#[tokio::test]
+async fn a_string_body_that_is_said_to_be_a_json_object_takes_one() {
+    for (text, given, sent) in [
+        ("A JSON object with the keys to add", json!({"a": 1}), r#"{"a":1}"#),
+        ("A JSON list of names", json!("[1]"), "[1]"),
+        ("A JSON object in a string", json!("{}"), r#""{}""#),
+        ("The new title", json!("[1]"), r#""[1]""#),
+    ] {
+        let mut operation = json_body(json!({"type": "string"}));
+        operation["requestBody"]["description"] = text.into();
+        let (mut client, api) = serving("put /x", operation).await;
+        client.call("op", json!({"body": given})).await.ok();
+        assert_eq!(sent_text(&api), sent);
+    }
+}

@@ -118,3 +118,41 @@ async fn a_reshaped_tool_does_not_take_raw() {
     client.call("rename", arguments).await.error().has("`_raw` is unknown");
     assert_eq!(api.count(), 0);
 }
+
+#[tokio::test]
+async fn a_raw_body_takes_files_from_the_folder() {
+    let (api, scratch) = (Service::start(), Scratch::new());
+    scratch.write("files/memo.txt", "dear all").write("private.txt", "private");
+    let call = |raw: Value| json!({"id": 1, "view": "short", "_raw": raw});
+    let (memo, png) = (json!({"path": "memo.txt"}), "image/png");
+    let command = command(&scratch, &api).args(["--allow-raw"]);
+    let whole = call(json!({"body": memo, "content_type": png}));
+    command.stdio().open().await.call("op", whole.clone()).await.error().has("--files");
+
+    let mut client = command.args(["--files", "files"]).stdio().open().await;
+    client.call("op", whole).await.ok();
+    assert_eq!((api.last().header("content-type"), &api.last().body[..]), (Some(png), &b"dear all"[..]));
+    client.call("op", call(json!({"body": {"f": [memo], "a": 1}, "content_type": "multipart/form-data"}))).await.ok();
+    String::from_utf8_lossy(&api.last().body).has("filename=\"memo.txt\"").has("dear all");
+    // The description says JSON, so this is data.
+    client.call("op", call(json!({"body": memo}))).await.ok();
+    assert_eq!(api.last().json(), memo);
+
+    let as_json = json!({"path": "memo.txt", "content_type": "application/json"});
+    client.call("op", call(json!({"body": as_json, "content_type": "application/octet-stream"}))).await.error();
+    client.call("op", call(json!({"body": {"path": "../private.txt"}, "content_type": png}))).await.error();
+    assert_eq!(api.count(), 3);
+}
+
+#[tokio::test]
+async fn where_no_body_is_described_a_path_needs_a_media_type() {
+    let (api, scratch) = (Service::start(), Scratch::new());
+    let description = json!({"openapi": "3.1.0", "paths": {"/file": {"post": {"operationId": "op"}}}});
+    let command = scratch.write("files/memo.txt", "dear all").described(&api, &description);
+    let mut client = command.args(["--allow-raw", "--files", "files"]).stdio().open().await;
+    let mut arguments = json!({"_raw": {"body": {"path": "memo.txt"}}});
+    client.call("op", arguments.clone()).await.error().has("Set `_raw.content_type`");
+    arguments["_raw"]["content_type"] = "application/octet-stream".into();
+    client.call("op", arguments).await.ok();
+    assert_eq!((api.count(), &api.last().body[..]), (1, &b"dear all"[..]));
+}

@@ -9,6 +9,7 @@ use url::Url;
 
 use crate::openapi::Fetched;
 use crate::text::utf8;
+use crate::upstream::{names_login, names_way_back};
 
 type Pattern = LazyLock<Option<regex::bytes::Regex>>;
 
@@ -35,9 +36,6 @@ static STARTER: Pattern =
 
 const VIEWERS: [&str; 5] = ["swagger", "redoc", "rapidoc", "scalar", "elements-api"];
 const DESCRIPTION_WORDS: [&str; 8] = ["openapi", "swagger", "api-docs", "spec", "schema", "doc", "json", "yaml"];
-const LOGIN_WORDS: [&str; 8] = ["login", "logon", "signin", "sso", "auth", "authorize", "authenticate", "saml"];
-const RETURN_PARAMETERS: [&str; 8] =
-    ["next", "returnto", "returnurl", "redirect", "redirectto", "redirecturi", "rd", "samlrequest"];
 const MAX_CLUES: usize = 8;
 
 fn pattern(text: &str) -> Option<regex::bytes::Regex> {
@@ -111,16 +109,7 @@ pub fn names_its_server(description: &[u8]) -> bool {
 
 /// Whether a redirect leads to a login page: its path gains a word for that, or its query says where to return to.
 pub fn is_login(from: &Url, to: &Url) -> bool {
-    let has_word = |url: &Url, word: &str| {
-        let path = url.path().to_ascii_lowercase().replace(['-', '_'], "");
-        path.split(['/', '.', ';']).any(|segment| segment == word)
-    };
-    let returns = |url: &Url| {
-        let mut keys = url.query_pairs().map(|(key, _)| key.to_ascii_lowercase().replace(['-', '_'], ""));
-        keys.any(|key| RETURN_PARAMETERS.contains(&key.as_str()))
-    };
-    let gains_a_word = LOGIN_WORDS.iter().any(|word| has_word(to, word) && !has_word(from, word));
-    !names_a_file(to.path()) && (gains_a_word || (returns(to) && !returns(from)))
+    !names_a_file(to.path()) && (names_login(from, to) || names_way_back(from, to))
 }
 
 pub fn embedded(page: &str) -> Option<&str> {

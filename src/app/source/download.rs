@@ -2,8 +2,11 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+use futures_util::TryFutureExt;
 use http::header::{ACCEPT, AUTHORIZATION};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::BodyExt;
@@ -14,7 +17,7 @@ use url::Url;
 
 use super::clues;
 use super::find::NotFound;
-use crate::config::{Api, Source};
+use crate::config::{Api, Credential, Source};
 use crate::credentials::{CredentialError, Credentials};
 use crate::openapi::Fetched;
 use crate::secrets::Secrets;
@@ -23,8 +26,10 @@ use crate::upstream::{
 };
 
 const ACCEPTED: &str = "application/json, application/yaml, */*;q=0.8";
-pub const CREDENTIAL_ADVICE: &str =
-    "give a credential that it accepts in TOLLBRIDGE_AUTH or with -H, or save the file and name that";
+pub const CREDENTIAL_ADVICE: &str = "give a credential that it accepts in TOLLBRIDGE_AUTH or with -H, log in with --login 'POST /path' or \
+     --login /page, or save the file and name that";
+/// How often a search sends a password that is being refused.
+const MAX_REFUSED_PASSWORDS: usize = 3;
 /// Bounds a whole download, however steadily it goes.
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -52,7 +57,7 @@ pub enum DownloadError {
     #[error("it redirects more than {} times", upstream::MAX_REDIRECTS)]
     TooManyRedirects,
     #[error(transparent)]
-    Credential(#[from] CredentialError),
+    Credential(#[from] Arc<CredentialError>),
     #[error(transparent)]
     NotFound(#[from] Box<NotFound>),
 }
@@ -100,14 +105,24 @@ pub struct Downloader<'a> {
     idle_timeout: Duration,
     at_service: HttpClient,
     elsewhere: HttpClient,
-    credential: OnceCell<Option<Authorization>>,
+    /// A failure is kept too, so that a search logs in once.
+    credential: OnceCell<Result<Option<Authorization>, Arc<CredentialError>>>,
+    refused_passwords: AtomicUsize,
 }
 
 impl<'a> Downloader<'a> {
     pub fn new(api: &'a Api, secrets: &'a Secrets, idle_timeout: Duration) -> Result<Self, ClientError> {
         let at_service = HttpClient::new(&ClientSettings::of(api))?;
         let elsewhere = HttpClient::new(&ClientSettings { tls: api.tls.clone(), ..ClientSettings::default() })?;
-        Ok(Self { api, secrets, idle_timeout, at_service, elsewhere, credential: OnceCell::new() })
+        Ok(Self {
+            api,
+            secrets,
+            idle_timeout,
+            at_service,
+            elsewhere,
+            credential: OnceCell::new(),
+            refused_passwords: 0.into(),
+        })
     }
 
     pub async fn get(&self, first: &Url, limit: usize, purpose: Purpose) -> Result<Fetched, DownloadError> {
@@ -139,11 +154,14 @@ impl<'a> Downloader<'a> {
         let is_refused = matches!(status, 401 | 403)
             || redirects_to_login(url, &reply)
             || (matches!(status, 400 | 404) && purpose != Purpose::Guess);
-        if !is_refused || !self.is_service(url) {
+        if !is_refused
+            || !self.is_service(url)
+            || self.refused_passwords.load(Ordering::Relaxed) >= MAX_REFUSED_PASSWORDS
+        {
             return Ok(reply);
         }
-        let fetch = || Credentials::for_description(self.api, url, reply.headers(), self.secrets);
-        let credential = self.credential.get_or_try_init(fetch).await?;
+        let fetch = || Credentials::for_description(self.api, url, reply.headers(), self.secrets).map_err(Arc::new);
+        let credential = self.credential.get_or_init(fetch).await.as_ref().map_err(Arc::clone)?;
         if credential.is_none() && self.api.headers.is_empty() {
             return Ok(reply);
         }
@@ -153,7 +171,12 @@ impl<'a> Downloader<'a> {
             .iter()
             .try_for_each(|credential| credential.add_to(&mut request, &HeaderMap::new()))
             .map_err(DownloadError::Send)?;
-        self.ask(url, request.headers).await
+        let reply = self.ask(url, request.headers).await?;
+        let mut given = self.api.auth.values().chain(&self.api.user_variables);
+        if reply.status() == StatusCode::UNAUTHORIZED && given.any(|it| matches!(it, Credential::Password(_))) {
+            self.refused_passwords.fetch_add(1, Ordering::Relaxed);
+        }
+        Ok(reply)
     }
 
     async fn ask(&self, url: &Url, mut headers: HeaderMap) -> Result<http::Response<Incoming>, DownloadError> {

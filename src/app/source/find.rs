@@ -19,7 +19,7 @@ const USUAL_PLACES: &str = "openapi.json openapi.yaml swagger.json swagger.yaml 
 const MOUNTED_PLACES: &str =
     "api/swagger.json api/openapi.yaml api/v1/openapi.json api/v1/swagger.json v1/openapi.json api/v2/openapi.json";
 /// The places of single frameworks and products.
-const RARE_PLACES: [&str; 31] = [
+const RARE_PLACES: [&str; 33] = [
     "api/spec.yaml",            // Jupyter
     "__api__",                  // Kinto
     "v1/__api__",               // Kinto
@@ -51,6 +51,8 @@ const RARE_PLACES: [&str; 31] = [
     ".well-known/openapi.json",
     "swagger-ui/",
     "apidocs/",
+    "api",
+    "api/v1",
 ];
 const MAX_REQUESTS: usize = 200;
 const CONCURRENT_REQUESTS: usize = 6;
@@ -151,7 +153,9 @@ impl Search {
                         return Ok(Some(embedded));
                     }
                 }
-                Err(error) if error.is_unreachable() => return Err(error),
+                Err(error) if error.is_unreachable() || matches!(error, DownloadError::Credential(_)) => {
+                    return Err(error);
+                }
                 Err(error) => self.was_refused |= error.is_refusal(),
             }
         }

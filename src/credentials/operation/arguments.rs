@@ -1,6 +1,7 @@
 //! Which arguments of a login operation take the user's name and the password, told by their names.
 
 use http::Method;
+use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
 use super::reply::normalized;
@@ -8,7 +9,7 @@ use crate::catalog::{self, Endpoint};
 use crate::config::{self, Api, Config, ToolAttributes};
 use crate::credentials::assign::accepts;
 use crate::credentials::error::SetupProblem;
-use crate::openapi::{Description, SchemeKind};
+use crate::openapi::{Description, SchemeKind, SecurityScheme};
 use crate::secrets::{Secrets, suggests_secret};
 
 /// The likelier first. A name that only contains one of them comes after all that equal one.
@@ -78,18 +79,34 @@ pub fn keep_secrets(arguments: &Map<String, Value>, endpoint: Option<&Endpoint>,
 
 /// The tools that look like a login with a password.
 pub fn login_candidates(config: &Config, api: &Api, description: &Description) -> Vec<String> {
-    let is_named_so = |attributes: &ToolAttributes| {
-        let text = normalized(&format!("{}{}", attributes.names.concat(), attributes.path.as_deref().unwrap_or("")));
-        let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
-        attributes.method == Some(Method::POST) && has(&LOGIN_WORDS) && !has(&OTHER_WORDS)
-    };
-    let mut endpoints = catalog::endpoints_where(config, api, description, is_named_so);
+    let is_likely = |tool: &ToolAttributes| tool.method == Some(Method::POST) && is_named_as_login(tool);
+    let mut endpoints = catalog::endpoints_where(config, api, description, is_likely);
     endpoints.retain(|endpoint| {
         let fields = fields(endpoint);
         let required = fields.iter().filter(|field| field.is_required && field.name != "grant_type").count();
         user_and_password(&fields, false).is_some() && required <= 2
     });
-    endpoints.iter().map(|endpoint| endpoint.name().to_owned()).collect()
+    let names = endpoints.iter().map(|endpoint| endpoint.name().to_owned());
+    let with_basic = description.schemes.iter().flat_map(|scheme| basic_logins(scheme, config, api, description));
+    names.chain(with_basic).collect::<IndexSet<_>>().into_iter().collect()
+}
+
+/// The logins that take a Basic scheme, where nothing else does and other operations need what they give.
+pub fn basic_logins(scheme: &SecurityScheme, config: &Config, api: &Api, description: &Description) -> Vec<String> {
+    let takers = description.operations.iter().filter(|operation| accepts(operation, &scheme.name)).count();
+    if scheme.kind != SchemeKind::Basic || takers * 2 >= description.operations.len() || description.schemes.len() < 2 {
+        return Vec::new();
+    }
+    let is_likely = |tool: &ToolAttributes| tool.method != Some(Method::DELETE) && is_named_as_login(tool);
+    let mut logins = catalog::endpoints_where(config, api, description, is_likely);
+    logins.retain(|endpoint| accepts(&endpoint.operation, &scheme.name));
+    logins.iter().filter(|_| logins.len() == takers).map(|endpoint| endpoint.name().to_owned()).collect()
+}
+
+fn is_named_as_login(tool: &ToolAttributes) -> bool {
+    let text = normalized(&format!("{}{}", tool.names.concat(), tool.path.as_deref().unwrap_or("")));
+    let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
+    has(&LOGIN_WORDS) && !has(&OTHER_WORDS)
 }
 
 fn fields(endpoint: &Endpoint) -> Vec<Field<'_>> {

@@ -1,40 +1,41 @@
-//! A login by one of the service's own operations, which answers with a token or sets cookies.
+//! A login by one of the service's own operations or pages, which answers with a token or sets cookies.
 
 mod arguments;
+mod csrf;
+mod form;
 mod reply;
+mod request;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderValue, Method, StatusCode};
-use serde_json::{Map, Value};
+use http::Method;
 use tokio::time::Instant;
+use url::Url;
 
-pub use self::arguments::login_candidates;
+pub use self::arguments::{basic_logins, login_candidates};
+use self::form::LoginForm;
 use self::reply::TokenPlace;
+use self::request::LoginRequest;
 use super::assign::accepts;
 use super::cache::Token;
 use super::error::{LoginFailure, SetupProblem, TokenError, explanation};
 use super::placement::Placement;
 use super::provider::Setup;
-use crate::catalog::{self, Endpoint};
 use crate::config::{self, Secret};
-use crate::net::media_type::JSON;
 use crate::openapi::{Description, SchemeKind, SecurityScheme};
 use crate::secrets::Secrets;
-use crate::text::nearest::did_you_mean;
-use crate::upstream::{Authorization, Destinations, Request, Response, Session, Upstream, strip_user};
+use crate::upstream::{Authorization, Destinations, Request, Response, SendError, Session, Upstream};
 
 pub struct LoginOperation {
     name: String,
     upstream: Upstream,
-    request: Request,
-    /// Holds the password, where the operation takes that as Basic.
-    authorization: Authorization,
+    request: LoginRequest,
+    csrf_request: Option<Request>,
     token: TokenPlace,
     /// Where a token goes that is no JWT, if the description has a scheme with a prefix of its own for those.
     opaque_placement: Option<Placement>,
+    secrets: Secrets,
     timeout: Duration,
 }
 
@@ -44,30 +45,17 @@ impl LoginOperation {
         let Setup { config, api, description, secrets, .. } = setup;
         // The API's own upstream guards against a reload that moves it.
         let upstream = Upstream::new(api, description, &config.limits, true, &Destinations::default())?;
-        let mut authorization = Authorization::none(secrets);
-        let described = catalog::endpoints_where(config, api, description, |attributes| login.is_by(attributes));
-        let endpoint = described.first();
-        let (values, needs_basic) = arguments::fill(login, endpoint, description)?;
-        arguments::keep_secrets(&values, endpoint, secrets);
-        if let Some(user) = login.user.as_ref().filter(|_| needs_basic) {
-            let placed = Placement::basic_login(user)?;
-            placed.secrets.iter().for_each(|secret| secrets.keep(secret));
-            placed.add_to(&mut authorization);
-        }
-        let request = match endpoint {
-            Some(endpoint) => described_request(&upstream, endpoint, values, secrets)?,
-            None => undescribed_request(login, &upstream, values, setup)?,
-        };
         let with_prefix = |scheme: &&SecurityScheme| Placement::described_prefix(scheme).is_some();
         let opaque =
             description.schemes.iter().find(with_prefix).filter(|_| scheme.is_none() && login.prefix.is_none());
         Ok(Self {
             name: login.operation.clone(),
+            request: LoginRequest::new(login, &upstream, setup)?,
+            csrf_request: csrf::request(&upstream, setup),
             upstream,
-            request,
-            authorization,
             token: TokenPlace::parse(login.token.as_deref())?,
             opaque_placement: opaque.map(Placement::for_token),
+            secrets: secrets.clone(),
             timeout: api.timeout,
         })
     }
@@ -90,76 +78,87 @@ impl LoginOperation {
 
     async fn log_in(&self, placement: &Placement) -> Result<Token, LoginFailure> {
         let (session, asked_at) = (Arc::<Session>::default(), SystemTime::now());
-        let authorization = Authorization { session: Some(session.clone()), ..self.authorization.clone() };
-        let response = self.send(&authorization, &session).await?;
-        let (status, said) = (response.status, || explanation(&response.body, &authorization.secrets));
-        if status.is_client_error() || status.is_server_error() {
-            return Err(LoginFailure::Status { status, explanation: said() });
+        let mut authorization = Authorization { session: Some(session.clone()), ..Authorization::none(&self.secrets) };
+        let response = self.submit(authorization.clone(), &session).await?;
+        let token = self.read(&response, placement, asked_at, &session)?;
+        token.placed.add_to(&mut authorization);
+        token.placed.secrets.iter().for_each(|secret| self.secrets.learn(secret));
+        self.fetch_csrf_token(&authorization, &session).await?;
+        Ok(if session.has_csrf_token() { token.renewed_within(csrf::TOKEN_LIFETIME) } else { token })
+    }
+
+    async fn submit(&self, mut authorization: Authorization, session: &Session) -> Result<Response, LoginFailure> {
+        let request = match &self.request {
+            LoginRequest::Page(page) => {
+                let (response, reached) = self.send(&page.request(), &authorization).await?;
+                return Ok(self.send(&page.submission(&response, &reached)?, &authorization).await?.0);
+            }
+            LoginRequest::Ready(request, basic) => {
+                basic.iter().for_each(|basic| basic.add_to(&mut authorization));
+                request
+            }
+        };
+        let (response, _) = self.send(request, &authorization).await?;
+        if request.method == Method::GET || !reply::may_want_csrf_token(&response) {
+            return Ok(response);
         }
-        let found = self.token.find(&response, placement)?;
+        // The login's own CSRF token comes from an operation, with the refusal, or with the page.
+        self.fetch_csrf_token(&authorization, session).await?;
+        let has_token = || session.has_csrf_cookie() || session.has_csrf_token();
+        if !has_token() {
+            self.send(&Request::get(request.url.clone()), &authorization).await?;
+        }
+        Ok(if has_token() { self.send(request, &authorization).await?.0 } else { response })
+    }
+
+    fn read(
+        &self,
+        response: &Response,
+        placement: &Placement,
+        asked_at: SystemTime,
+        session: &Arc<Session>,
+    ) -> Result<Token, LoginFailure> {
+        let status = response.status;
+        if status.is_client_error() || status.is_server_error() {
+            return Err(LoginFailure::Status { status, explanation: explanation(&response.body, &self.secrets) });
+        }
+        let found = self.token.find(response, placement)?;
         // Where the scheme is a cookie and the service has set some, a token in the reply is for something else.
         let Some(token) = found.filter(|_| !(placement.is_cookie() && session.has_login_cookie())) else {
-            return if reply::is_login_page(&response) {
+            // A form that was refused comes back with 200, and often with a cookie.
+            return if LoginForm::find(&response.body).is_some() {
                 Err(LoginFailure::LoginPage)
-            } else if session.has_login_cookie() && !reply::reports_failure(&response) {
-                Ok(Token::of_cookies(session))
+            } else if session.has_login_cookie() && !reply::reports_failure(response) {
+                Ok(Token::of_cookies(session.clone()))
             } else {
-                Err(LoginFailure::NoToken { status, hint: reply::outline(&response, &authorization.secrets) })
+                Err(LoginFailure::NoToken { status, hint: reply::outline(response, &self.secrets) })
             };
         };
         let placement = self.opaque_placement.as_ref().filter(|_| !token.starts_with("eyJ")).unwrap_or(placement);
-        Ok(Token::new(Secret::new(&token), asked_at, reply::lifetime(&response), placement)?.in_session(session))
+        Ok(Token::new(Secret::new(&token), asked_at, reply::lifetime(response), placement)?.in_session(session.clone()))
     }
 
-    /// A login form may itself want a CSRF cookie, which comes with its refusal or with its page.
-    async fn send(&self, authorization: &Authorization, session: &Session) -> Result<Response, LoginFailure> {
-        let deadline = Instant::now() + self.timeout;
-        let response = self.upstream.send_login(&self.request, authorization, deadline).await?;
-        // Laravel has 419 for it.
-        if response.status != StatusCode::FORBIDDEN && response.status != 419 {
-            return Ok(response);
+    /// A user who may not have one can still read, so a refusal does not fail the login.
+    async fn fetch_csrf_token(&self, authorization: &Authorization, session: &Session) -> Result<(), SendError> {
+        let Some(request) = &self.csrf_request else { return Ok(()) };
+        let (response, _) = self.send(request, authorization).await?;
+        if let Some((name, token)) = csrf::header(&response) {
+            self.secrets.learn(&String::from_utf8_lossy(token.as_bytes()));
+            session.set_csrf_token(name, token);
         }
-        if !session.has_csrf_cookie() && self.request.method != Method::GET {
-            self.upstream.send_login(&Request::get(self.request.url.clone()), authorization, deadline).await?;
-        }
-        if !session.has_csrf_cookie() {
-            return Ok(response);
-        }
-        Ok(self.upstream.send_login(&self.request, authorization, deadline).await?)
+        Ok(())
+    }
+
+    async fn send(&self, request: &Request, authorization: &Authorization) -> Result<(Response, Url), SendError> {
+        self.upstream.send_login(request, authorization, Instant::now() + self.timeout).await
     }
 }
 
-fn described_request(
-    upstream: &Upstream,
-    endpoint: &Endpoint,
-    arguments: Map<String, Value>,
-    secrets: &Secrets,
-) -> Result<Request, SetupProblem> {
-    let unfit = |error: &dyn std::fmt::Display| SetupProblem::LoginArguments {
-        operation: endpoint.name().to_owned(),
-        problem: secrets.scrub(&error.to_string()).into_owned(),
-    };
-    let values = endpoint.bind(arguments).map_err(|error| unfit(&error))?;
-    upstream.build(&endpoint.operation, &values).map_err(|error| unfit(&error))
-}
-
-/// Descriptions often leave the login out, so `POST /path` names any path on the service's origin. It gets JSON.
-fn undescribed_request(
-    login: &config::Login,
-    upstream: &Upstream,
-    arguments: Map<String, Value>,
-    Setup { config, api, description, .. }: Setup,
-) -> Result<Request, SetupProblem> {
-    let service = upstream.base_url().or(api.spec_url());
-    let url = service
-        .zip(login.post_path())
-        .and_then(|(service, path)| service.join(path).ok().filter(|url| url.origin() == service.origin()));
-    let Some(mut url) = url else {
-        let names = catalog::tool_names(config, api, description);
-        let suggestion = did_you_mean(&login.operation, names.iter().flatten().map(String::as_str));
-        return Err(SetupProblem::UnknownOperation { operation: login.operation.clone(), suggestion });
-    };
-    strip_user(&mut url);
-    let headers = [ACCEPT, CONTENT_TYPE].into_iter().map(|name| (name, HeaderValue::from_static(JSON))).collect();
-    Ok(Request { method: Method::POST, url, headers, body: Some(Value::Object(arguments).to_string().into()) })
+/// Reads a reply in each way that a login does, for the fuzzer.
+#[cfg(any(test, fuzzing))]
+pub fn read_login_reply(body: &[u8]) {
+    let response = Response { body: body.to_vec().into(), ..Response::default() };
+    _ = LoginForm::find(body).map(|form| form.fill(None));
+    _ = TokenPlace::Usual.find(&response, &Placement::bearer());
+    _ = (csrf::header(&response), reply::lifetime(&response), reply::outline(&response, &Secrets::default()));
 }

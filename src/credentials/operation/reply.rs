@@ -77,10 +77,10 @@ pub fn lifetime(response: &Response) -> Option<Duration> {
     lifetime_of(field(&json(response), &["expiresin"], |_| true)?)
 }
 
-/// A form that was refused comes back with 200, and often with a cookie.
-pub fn is_login_page(response: &Response) -> bool {
-    let page = String::from_utf8_lossy(&response.body).to_ascii_lowercase().replace(['"', '\''], "");
-    page.contains("<input") && page.contains("type=password")
+/// Laravel has 419 for a missing one, and Flask-WTF 400.
+pub fn may_want_csrf_token(response: &Response) -> bool {
+    let names_it = || String::from_utf8_lossy(&response.body).contains("CSRF");
+    matches!(response.status.as_u16(), 403 | 419) || (response.status == 400 && names_it())
 }
 
 /// Whether a reply with a good status says that the login failed.
@@ -105,12 +105,12 @@ pub fn normalized(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
 }
 
-fn json(response: &Response) -> Value {
+pub fn json(response: &Response) -> Value {
     serde_json::from_slice(utf8::without_mark(&response.body)).unwrap_or_default()
 }
 
 /// The shallowest field with one of these names. A refresh token's object is not entered.
-fn field<'a>(reply: &'a Value, names: &[&str], fits: impl Fn(&Value) -> bool) -> Option<&'a Value> {
+pub fn field<'a>(reply: &'a Value, names: &[&str], fits: impl Fn(&Value) -> bool) -> Option<&'a Value> {
     let mut level = vec![reply];
     for _ in 0..MAX_DEPTH {
         let members = level.iter().filter_map(|value| value.as_object()).flatten();

@@ -9,6 +9,7 @@ pub mod empty_body;
 pub mod files;
 mod filled_fields;
 pub mod html;
+pub mod json_as_string;
 pub mod json_lines;
 pub mod nulls;
 pub mod optional_segments;
@@ -25,6 +26,7 @@ pub enum Quirk {
     NullInText,
     BareObject,
     JsonFormat,
+    JsonAsString,
     FilledField,
     Discriminator,
     FileInJson,
@@ -49,10 +51,11 @@ pub enum Quirk {
 
 impl Quirk {
     /// Each with how `check` reports it.
-    pub const ALL: [(Self, &str); 23] = [
+    pub const ALL: [(Self, &str); 24] = [
         (Self::NullInText, "a field whose text says what null does takes null"),
         (Self::BareObject, "a nested schema that says only `type: object` takes any value"),
         (Self::JsonFormat, "a field with `format: json` takes any value"),
+        (Self::JsonAsString, "a string body whose text says that it is a JSON object or list takes one"),
         (Self::FilledField, "a field that has a default, or that the service fills, is not required"),
         (Self::Discriminator, "each branch of a discriminator shows its value"),
         (Self::FileInJson, "a file that is described under JSON or a plain form is sent as multipart"),
