@@ -12,10 +12,11 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ_
     Ok("selector") => fuzz::selector,
     Ok("audit") => fuzz::audit,
     Ok("login") => fuzz::login,
+    Ok("sign_in") => fuzz::sign_in,
     Ok("script") => fuzz::script,
     Ok("rule") => fuzz::rule,
     Ok("mask") => fuzz::mask,
-    _ => panic!("FUZZ_TARGET is description, mapping, message, selector, audit, login, script, rule or mask"),
+    _ => panic!("FUZZ_TARGET is description, mapping, message, selector, audit, login, sign_in, script, rule or mask"),
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));

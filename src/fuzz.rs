@@ -61,6 +61,11 @@ pub fn message(bytes: &[u8]) {
     output.lines().for_each(|line| _ = serde_json::from_str::<serde::de::IgnoredAny>(line).unwrap());
 }
 
+/// A registration, a client's id or document, a form or a token.
+pub fn sign_in(bytes: &[u8]) {
+    crate::identity::sign_in::fuzz(bytes);
+}
+
 /// The first line is tried as a selector of tools, and as a `_select` on the rest, which must then give JSON.
 pub fn selector(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
@@ -207,13 +212,14 @@ impl Files {
 #[test]
 fn each_target_holds_on_its_seeds() {
     type Target = fn(&[u8]);
-    let targets: [(&str, Target); 9] = [
+    let targets: [(&str, Target); 10] = [
         ("description", description),
         ("mapping", mapping),
         ("message", message),
         ("selector", selector),
         ("audit", audit),
         ("login", login),
+        ("sign_in", sign_in),
         ("script", script),
         ("rule", rule),
         ("mask", mask),

@@ -176,7 +176,7 @@ impl Bridge {
 
     /// Every route of `tollbridge serve --http`, `/mcp` among them.
     ///
-    /// With `jwt`, clients look for `/.well-known/` at the root: set `http.prefix` then, and merge this router in place
+    /// With `jwt` or `sign_in`, clients look for `/.well-known/` at the root: set `http.prefix` then, and merge this router in place
     /// of nesting it.
     pub fn router(&self) -> Router {
         ops::router(&self.gateway)

@@ -141,7 +141,7 @@ impl Context {
             client: caller.client(),
             role: caller.role(),
             source: self.source,
-            token: caller.jwt(),
+            token: caller.issued_token(),
             headers,
             tool,
             arguments,
@@ -155,6 +155,9 @@ impl Context {
             entry: self.caller.configured_name(),
             token: self.caller.token(),
             headers: self.headers.as_deref(),
+            claims: Some(self.caller.claims()),
+            person: self.caller.person(),
+            refused: None,
         }
     }
 }

@@ -8,7 +8,7 @@ use super::rules::Breach;
 use super::workflow::{StepFailure, WorkflowError};
 use crate::audit::{AuditEntry, Outcome, Unrecorded};
 use crate::catalog::ArgumentErrors;
-use crate::credentials::CredentialError;
+use crate::credentials::{ConnectLink, CredentialError, PersonError};
 use crate::files::SaveError;
 use crate::gate::{BadApproval, Limited};
 use crate::reply::{SelectionError, ToolResult};
@@ -144,6 +144,13 @@ impl CallError {
             | Self::Workflow(_) => Outcome::Failed,
             Self::Step(failure) => failure.cause.outcome(),
         }
+    }
+
+    /// Where the person connects the service, if that is all that the call lacks. A workflow that has begun has none,
+    /// since a client would repeat it whole.
+    pub fn connect_link(&self) -> Option<&ConnectLink> {
+        let (Self::Credentials(error) | Self::Renewal(error)) = self else { return None };
+        if let CredentialError::Person(PersonError::NotConnected(link)) = error { Some(link) } else { None }
     }
 
     /// It may say what the caller must not learn, and leaves out what only a model has a use for.

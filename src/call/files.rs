@@ -67,9 +67,9 @@ impl Context {
         let (config, caller) = (self.generation.config(), &self.caller);
         let root = config.files.as_ref()?;
         let is_local = caller.owner() == self.generation.identity().local().owner();
-        // A JWT can have any name, but the others are the operator's own or fixed.
+        // A JWT or a person can have any name, but the others are the operator's own or fixed.
         let is_unique = caller.configured_name().is_some()
-            || (caller.jwt().is_none() && !config.callers.contains_key(caller.name()));
+            || (caller.issued_token().is_none() && !config.callers.contains_key(caller.name()));
         let own = (!is_local).then(|| files::caller_folder(caller.name(), is_unique, caller.owner().as_str()));
         Some(Folder::new(root, own, config.limits.file_size))
     }

@@ -94,7 +94,8 @@ impl Generation {
         let withheld = gate::withhold(&config, &mut catalog, &state.gate)?;
 
         let gate = Gate::new(&config, &catalog, &state.secrets, &store, &state.gate)?;
-        let identity = Identity::new(&config, &state.secrets, &state.identity, &state.metrics)?;
+        let credentials: Vec<_> = apis.iter().map(|api| &api.credentials).collect();
+        let identity = Identity::new(&config, &credentials, &store, &state.secrets, &state.identity, &state.metrics)?;
         let audit = Audit::new(&config, &state.secrets, &state.audit, &state.metrics)?;
 
         let tls = config.http.tls.as_ref().map(server_config).transpose().map_err(GenerationError::Tls)?;

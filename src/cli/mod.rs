@@ -12,6 +12,7 @@ mod install;
 mod lock;
 mod log;
 mod login;
+mod revoke;
 mod run;
 mod schema;
 mod serve;
@@ -57,6 +58,7 @@ enum Command {
     Uninstall(install::uninstall::Options),
     Bundle(bundle::Options),
     Login(login::Options),
+    Revoke(revoke::Options),
     Completions(completions::Options),
     Schema(schema::Options),
 }
@@ -77,6 +79,7 @@ impl Command {
             Self::Uninstall(options) => install::uninstall::run(&options),
             Self::Bundle(options) => bundle::run(options).await,
             Self::Login(options) => login::run(options).await,
+            Self::Revoke(options) => revoke::run(options).await,
             Self::Completions(options) => completions::run(&options),
             Self::Schema(options) => schema::run(&options),
         }

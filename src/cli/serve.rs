@@ -69,7 +69,7 @@ pub async fn listen(config: &Config) -> Result<TcpListener, Failure> {
     if Exposure::of(address) == Exposure::Network && !config.has_identity() && !config.http.allow_anonymous {
         return Err(Failure::Error(format!(
             "{address} can be reached from other machines, and anyone could call the tools; set TOLLBRIDGE_TOKEN, \
-             configure `callers` or `jwt`, or pass --allow-anonymous"
+             configure `callers`, `jwt` or `sign_in`, or pass --allow-anonymous"
         )));
     }
     TcpListener::bind(address).await.map_err(|error| {

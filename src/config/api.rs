@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use url::Url;
 
-use super::{Credential, Flags, Rate, Selector, Source, setting, value, variables};
+use super::{Credential, Flags, Rate, Selector, Setting, Source, setting, value, variables};
 
 pub(super) const DEFAULT_NAME: &str = "api";
 const DEFAULT_REFRESH: Duration = Duration::from_secs(300);
@@ -76,6 +76,10 @@ pub struct ApiSection {
     #[serde(deserialize_with = "headers")]
     #[schemars(with = "IndexMap<String, String>")]
     pub headers: HeaderMap,
+    /// Headers that tell the service who is calling, each with the name of a claim. A caller who lacks one is refused.
+    #[serde(deserialize_with = "caller_headers")]
+    #[schemars(with = "IndexMap<String, String>")]
+    pub caller_headers: IndexMap<HeaderName, String>,
     /// Credentials by security scheme. `default` is what `TOLLBRIDGE_AUTH` would be.
     pub auth: IndexMap<String, Credential>,
     /// The longest that a request may take, retries included.
@@ -134,6 +138,7 @@ pub struct Api {
     pub allow_raw: bool,
     pub idempotency_header: Option<HeaderName>,
     pub headers: HeaderMap,
+    pub caller_headers: IndexMap<HeaderName, String>,
     pub auth: IndexMap<String, Credential>,
     pub timeout: Duration,
     pub rate_limit: Option<Rate>,
@@ -180,6 +185,7 @@ impl Api {
             additive: section.additive,
             idempotency_header: section.idempotency_header,
             headers: section.headers,
+            caller_headers: section.caller_headers,
             auth: section.auth,
             timeout: flags.timeout.or(section.timeout).unwrap_or(DEFAULT_TIMEOUT),
             rate_limit: flags.rate_limit.or(section.rate_limit),
@@ -206,4 +212,9 @@ fn headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<HeaderMap, D::E
         headers.try_append(name, value).map_err(de::Error::custom)?;
     }
     Ok(headers)
+}
+
+fn caller_headers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IndexMap<HeaderName, String>, D::Error> {
+    let written = IndexMap::<String, String>::deserialize(deserializer)?.into_iter();
+    written.map(|(name, claim)| Ok((HeaderName::parse(&name).map_err(de::Error::custom)?, claim))).collect()
 }

@@ -36,6 +36,8 @@ pub enum Credential {
     Login(Box<Login>),
     Command(Command),
     Aws(Aws),
+    /// The provider's token, of whoever has signed in.
+    SignedIn,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -132,12 +134,15 @@ pub enum Grant {
     Exchange,
     /// The authorization-code flow that `tollbridge login` runs.
     Login,
+    /// The authorization-code flow, run by each person who has signed in.
+    PerCaller,
     Password(User),
 }
 
-/// A credential's long form: `value`, `file`, `from_header`, `username`, `operation`, `command`, `aws` or an OAuth client.
+/// A credential's long form: `value`, `file`, `from_header`, `username`, `operation`, `command`, `aws`, `signed_in` or an OAuth client.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a key of the file")]
 struct CredentialKeys {
     value: Option<Secret>,
     /// A file that holds the credential. It is read again when it changes.
@@ -168,6 +173,10 @@ struct CredentialKeys {
     exchange: bool,
     /// Uses the tokens that `tollbridge login` saved. It is implied by `authorization_url`.
     login: bool,
+    /// Has each person who has signed in give access to their own account at the service.
+    per_caller: bool,
+    /// Sends each person's own token from the provider of `sign_in`.
+    signed_in: bool,
     /// An OpenID provider, whose discovery document names the endpoints.
     #[serde(deserialize_with = "value::optional")]
     #[schemars(with = "Option<String>")]
@@ -217,7 +226,7 @@ impl TryFrom<CredentialKeys> for Credential {
 
     fn try_from(mut keys: CredentialKeys) -> Result<Self, Self::Error> {
         const ONE_FORM: &str = "a credential has exactly one of `value`, `file`, `from_header`, `client_id`, \
-                                `username`, `operation`, `command` and `aws`";
+                                `username`, `operation`, `command`, `aws` and `signed_in`";
         let mut user = match (keys.username.take(), keys.password.take()) {
             (Some(name), Some(password)) => Some(User { name, password }),
             (None, None) => None,
@@ -252,11 +261,14 @@ impl TryFrom<CredentialKeys> for Credential {
             login.map(|login| Self::Login(login.into())),
             command.map(Self::Command),
             keys.aws.map(Self::Aws),
+            keys.signed_in.then_some(Self::SignedIn),
         ];
         let mut forms = forms.into_iter().flatten();
         match (forms.next(), forms.next()) {
             (Some(Self::OAuth(_)), None) if prefix.is_some() => Err("an OAuth credential takes no `prefix`"),
-            (Some(Self::Password(_) | Self::Aws(_)), None) if prefix.is_some() => Err("this form takes no `prefix`"),
+            (Some(Self::Password(_) | Self::Aws(_) | Self::SignedIn), None) if prefix.is_some() => {
+                Err("this form takes no `prefix`")
+            }
             (Some(only), None) => Ok(only),
             _ => Err(ONE_FORM),
         }
@@ -277,13 +289,17 @@ impl CredentialKeys {
             audience: self.audience.clone(),
             params: self.params.clone(),
         };
-        let login = self.login || self.authorization_url.is_some();
+        let login = self.login || self.per_caller || self.authorization_url.is_some();
         if oauth == OAuth::default() && !login && !self.exchange {
             return Ok(None);
+        }
+        if self.per_caller && (self.login || self.exchange || user.is_some()) {
+            return Err("`per_caller` excludes `login`, `exchange` and `password`");
         }
         let has_own_grant = self.params.contains_key("grant_type");
         let grant = match (self.exchange, login, user.take()) {
             (true, false, None) => Grant::Exchange,
+            (false, true, None) if self.per_caller => Grant::PerCaller,
             (false, true, None) => Grant::Login,
             (false, false, Some(user)) => Grant::Password(user),
             (false, false, None) => Grant::ClientCredentials,

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::api::ApiSection;
 use super::{
     Audit, Caller, Credential, FileError, Http, Jwt, Limits, Mask, Rule, Secret, Selector, Setting, SettingError,
-    Source, StoreLocation, file, gate, value, yaml,
+    SignIn, Source, StoreLocation, file, gate, value, yaml,
 };
 
 /// A tollbridge configuration. Paths are relative to the file, and `${NAME}` reads the environment.
@@ -29,6 +29,7 @@ pub struct ConfigFile {
     #[serde(deserialize_with = "gate::issuers")]
     #[schemars(schema_with = "value::one_or_more_schema::<Jwt>")]
     pub jwt: Vec<Jwt>,
+    pub sign_in: Option<SignIn>,
     pub limits: Limits,
     /// Calls that a person has to approve.
     pub confirm: Vec<Selector>,
@@ -91,6 +92,7 @@ impl ConfigFile {
     fn paths(&mut self) -> Vec<&mut PathBuf> {
         let mut paths: Vec<_> = self.audit.iter_mut().map(|audit| &mut audit.file).collect();
         paths.extend(self.jwt.iter_mut().flat_map(|jwt| &mut jwt.ca));
+        paths.extend(self.sign_in.iter_mut().flat_map(|sign_in| &mut sign_in.ca));
         paths.extend(&mut self.files);
         paths.extend(&mut self.lock);
         paths.extend(self.http.tls.iter_mut().flat_map(|tls| tls.key.iter_mut().chain([&mut tls.cert])));

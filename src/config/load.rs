@@ -83,6 +83,7 @@ impl Config {
             apis: written.apis.into_iter().enumerate().map(api).collect(),
             callers: written.callers,
             jwt: written.jwt,
+            sign_in: written.sign_in.map(|sign_in| sign_in.completed(prefix)),
             limits: written.limits,
             confirm: [written.confirm, flags.confirm.clone()].concat(),
             rules: written.rules,
@@ -209,6 +210,7 @@ impl Config {
         if let Some((_, rule)) = rules.iter().find(|(holds, _)| !holds) {
             return Err(ConfigError::Rule(rule));
         }
+        self.broken_sign_in_rule().map_or(Ok(()), |rule| Err(ConfigError::Rule(rule)))?;
         for (name, api) in &self.apis {
             let url_holds = |part: fn(&url::Url) -> bool| api.base_url.as_ref().is_some_and(part);
             let rules = [

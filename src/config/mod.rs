@@ -12,6 +12,7 @@ mod load;
 mod rules;
 mod selector;
 mod setting;
+mod sign_in;
 mod store;
 mod value;
 pub mod variables;
@@ -34,6 +35,7 @@ pub use self::load::ConfigError;
 pub use self::rules::{Mask, Otherwise, Rule};
 pub use self::selector::{Effect, Selector, ToolAttributes, UnmatchedSelector};
 pub use self::setting::{Rate, Secret, Setting, SettingError, Source};
+pub use self::sign_in::SignIn;
 pub use self::store::StoreLocation;
 pub use self::variables::{VariableError, variable};
 
@@ -43,6 +45,7 @@ pub struct Config {
     pub apis: IndexMap<String, Api>,
     pub callers: IndexMap<String, Caller>,
     pub jwt: Vec<Jwt>,
+    pub sign_in: Option<SignIn>,
     pub limits: Limits,
     pub confirm: Vec<Selector>,
     pub rules: Vec<Rule>,
@@ -96,7 +99,7 @@ impl Config {
 
     /// Whether an HTTP client has to say who it is.
     pub fn has_identity(&self) -> bool {
-        self.token.is_some() || !self.callers.is_empty() || !self.jwt.is_empty()
+        self.token.is_some() || !self.callers.is_empty() || !self.jwt.is_empty() || self.sign_in.is_some()
     }
 
     /// Whether a credential logs in to this API by this operation.

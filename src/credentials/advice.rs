@@ -10,8 +10,8 @@ use super::operation::{basic_logins, login_candidates};
 use super::provider::Provider;
 use super::{CallerContext, Credentials};
 use crate::config::{Api, Config};
+use crate::net::address::is_loopback;
 use crate::openapi::{Description, Finding, Operation, SchemeKind, SecurityScheme, Severity};
-use crate::upstream::servers::is_loopback;
 
 impl Credentials {
     /// A note for a reply of 401 or 403.

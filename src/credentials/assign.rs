@@ -85,8 +85,8 @@ impl<'a> Configured<'a> {
     /// Whether each caller brings its own.
     pub fn is_personal(&self) -> bool {
         match self.credential {
-            Credential::FromHeader { .. } => true,
-            Credential::OAuth(oauth) => oauth.grant == Grant::Exchange,
+            Credential::FromHeader { .. } | Credential::SignedIn => true,
+            Credential::OAuth(oauth) => matches!(oauth.grant, Grant::Exchange | Grant::PerCaller),
             _ => false,
         }
     }
@@ -100,6 +100,10 @@ impl<'a> Configured<'a> {
             Credential::Login(login) => {
                 scheme.map_or(placement, Placement::for_token).with_prefix(login.prefix.as_deref())
             }
+            Credential::OAuth(oauth) if oauth.grant == Grant::PerCaller => {
+                scheme.map_or(placement, Placement::for_person)
+            }
+            Credential::SignedIn => scheme.map_or(placement, Placement::for_person),
             Credential::OAuth(_) | Credential::Password(_) => {
                 scheme.map_or_else(Placement::bearer, Placement::for_token)
             }
@@ -203,6 +207,7 @@ fn default_scheme<'a>(
             keep_best(&mut best, has_password_flow);
             best.retain(|scheme| has_password_flow(scheme) || scheme.kind == SchemeKind::Basic);
         }
+        Credential::SignedIn => best.retain(|scheme| takes_tokens(scheme)),
         Credential::OAuth(oauth) => {
             best.retain(|scheme| takes_tokens(scheme));
             keep_best(&mut best, |scheme| matches!(oauth.grant, Grant::Password(_)) && has_password_flow(scheme));

@@ -10,6 +10,8 @@ use http::{HeaderName, StatusCode};
 use serde_json::Value;
 use url::Url;
 
+use super::caller_headers::ClaimError;
+use super::person::PersonError;
 use crate::config::{FileError, Source, VariableError};
 use crate::json::SelectionError;
 use crate::secrets::Secrets;
@@ -62,6 +64,10 @@ pub enum SetupProblem {
     NoTokenUrl,
     #[error("the description's token endpoint is on another origin; if it is right, set `token_url: {0}`")]
     ForeignTokenUrl(Url),
+    #[error("the description names no authorization endpoint for it; set `authorization_url` or `issuer`")]
+    NoAuthorizationUrl,
+    #[error("it goes in a header that `caller_headers` names too")]
+    InCallerHeader,
     #[error("its token endpoint has moved; if that is right, set `token_url: {0}`")]
     MovedTokenUrl(Url),
     #[error("there is no home folder to keep a login in; set XDG_STATE_HOME")]
@@ -144,6 +150,10 @@ pub enum CredentialError {
     CallerHeader { name: HeaderName, cause: InvalidCredential },
     #[error("no token for {origin}: {cause}")]
     Token { origin: String, cause: Arc<TokenError> },
+    #[error(transparent)]
+    Person(#[from] PersonError),
+    #[error("the service is told who is calling (`caller_headers`), and this caller's claim `{claim}` {cause}")]
+    Claim { claim: String, cause: ClaimError },
     /// AWS keys, and the credential for fetching a description, are read this late.
     #[error(transparent)]
     Setup(#[from] SetupError),
@@ -152,7 +162,13 @@ pub enum CredentialError {
 impl CredentialError {
     /// Whether the call was denied, and did not merely fail.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::CallerHasNone { .. } | Self::CallerHeader { .. })
+        matches!(
+            self,
+            Self::CallerHasNone { .. }
+                | Self::CallerHeader { .. }
+                | Self::Claim { .. }
+                | Self::Person(PersonError::NotConnected(_) | PersonError::SignedOut)
+        )
     }
 }
 
@@ -166,6 +182,8 @@ pub enum TokenError {
     RejectedTwice { in_header: Box<Self>, in_form: Box<Self> },
     #[error("the OpenID configuration at {url} {cause}")]
     Discovery { url: Source, cause: Box<DiscoveryFailure> },
+    #[error("its user endpoint gave no usable answer: {0}")]
+    UserEndpoint(Box<SendError>),
     #[error("the login by `{operation}` {cause}")]
     Login { operation: String, cause: LoginFailure },
     #[error("the `command` {} {cause}", program.display())]
@@ -221,6 +239,10 @@ pub enum DiscoveryFailure {
     Status(StatusCode),
     #[error("names no usable `token_endpoint`; set `token_url`")]
     NoEndpoint,
+    #[error("names no usable `authorization_endpoint`; set `authorization_url`")]
+    NoAuthorizationEndpoint,
+    #[error("is that of the issuer {0:?}; if that is right, set `issuer` to it")]
+    OtherIssuer(String),
 }
 
 #[derive(Debug, thiserror::Error)]

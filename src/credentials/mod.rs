@@ -7,20 +7,23 @@ mod advice;
 mod assign;
 mod aws;
 mod cache;
+mod caller_headers;
 mod choice;
 mod command;
 mod error;
 mod file;
 mod oauth;
 mod operation;
+mod person;
 mod placement;
 mod provider;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use http::HeaderMap;
 use http::header::WWW_AUTHENTICATE;
+use http::{HeaderMap, HeaderName};
+use indexmap::IndexMap;
 use url::Url;
 
 #[cfg(feature = "cli")]
@@ -28,10 +31,11 @@ pub use self::assign::variables_for;
 use self::assign::{Configured, accepts, assign};
 pub use self::cache::CredentialCache;
 use self::choice::{Providers, Scheme, Security, count_public, says_public};
-pub use self::error::{CredentialError, SetupError};
-pub use self::oauth::{BrowserLogin, LoginAttempt, LoginError};
+pub use self::error::{CredentialError, SetupError, TokenError};
+pub use self::oauth::{BrowserLogin, CodeClient, Issued, LoginAttempt, LoginError};
 #[cfg(any(test, fuzzing))]
 pub use self::operation::read_login_reply;
+pub use self::person::{ConnectLink, Person, PersonError};
 use self::placement::Placement;
 use self::provider::{Provider, Setup};
 use crate::config::{self, Api, Config, Credential};
@@ -48,6 +52,11 @@ pub struct CallerContext<'a> {
     pub token: Option<&'a str>,
     /// The headers of the caller's HTTP request.
     pub headers: Option<&'a HeaderMap>,
+    pub claims: Option<&'a serde_json::Value>,
+    /// For a caller who has signed in.
+    pub person: Option<&'a dyn Person>,
+    /// What the service has just refused, on a second try.
+    pub refused: Option<&'a Authorization>,
 }
 
 /// The credentials of one API.
@@ -61,6 +70,7 @@ pub struct Credentials {
     all: Vec<Arc<Provider>>,
     /// Whether a fixed header holds a credential.
     in_headers: bool,
+    caller_headers: IndexMap<HeaderName, String>,
     /// Whether most operations say `security: []`. Exporters write that where they were told nothing.
     is_mostly_public: bool,
     secrets: Secrets,
@@ -84,15 +94,18 @@ impl Credentials {
             by_caller: HashMap::new(),
             all: Vec::new(),
             in_headers: keep_fixed_headers(api, description, secrets),
+            caller_headers: api.caller_headers.clone(),
             is_mostly_public: count_public(description) * 2 > description.operations.len(),
             secrets: secrets.clone(),
             findings: Vec::new(),
         };
         credentials.add_providers(Setup { config, api, description, secrets, cache })?;
+        credentials.check_caller_headers()?;
         let findings = [
             credentials.unmet_requirements(description),
             credentials.idle_credentials(description),
             credentials.oauth_warnings(),
+            credentials.shared_logins(config),
         ]
         .concat();
         credentials.findings.extend(findings);
@@ -180,6 +193,9 @@ impl Credentials {
 
     /// Whether a credential takes this parameter's place, so that the model is not asked for it.
     pub fn fills(&self, operation: &Operation, parameter: &Parameter) -> bool {
+        if self.names_caller_in(parameter) {
+            return true;
+        }
         let fills = |provider: &Provider| provider.placement.fills(parameter);
         let mut sets = self.by_caller.values().chain([&self.default]).map(|list| Providers { list, caller: None });
         self.all.iter().any(|provider| fills(provider))
@@ -192,6 +208,7 @@ impl Credentials {
         caller: CallerContext<'_>,
     ) -> Result<Authorization, CredentialError> {
         let (mut authorization, providers) = (Authorization::none(&self.secrets), self.providers_of(caller));
+        self.add_caller_headers(&mut authorization, caller)?;
         if !self.all.is_empty() {
             let choice = self.choose(operation, providers);
             self.require_own(operation, providers, choice)?;
@@ -208,6 +225,8 @@ impl Credentials {
         providers
             .chosen(self.choose(operation, providers))
             .for_each(|provider| provider.add_preview_to(&mut authorization, caller));
+        // A caller who lacks a claim has been refused by now.
+        _ = self.add_caller_headers(&mut authorization, caller);
         authorization
     }
 
@@ -220,7 +239,7 @@ impl Credentials {
     ) -> Result<Option<Authorization>, CredentialError> {
         let providers = self.providers_of(caller);
         providers.chosen(self.choose(operation, providers)).for_each(|provider| provider.invalidate(refused, caller));
-        let fresh = self.authorize(operation, caller).await?;
+        let fresh = self.authorize(operation, CallerContext { refused: Some(refused), ..caller }).await?;
         let session = |authorization: &Authorization| authorization.session.as_ref().map(Arc::as_ptr);
         Ok((fresh.fields != refused.fields || session(&fresh) != session(refused)).then_some(fresh))
     }
@@ -228,11 +247,16 @@ impl Credentials {
     /// Refuses a call that lacks the caller's own credential, where the API takes those. [`Self::authorize`] does so
     /// too, but by then a person has been asked and quota is spent.
     pub fn admit(&self, operation: &Operation, caller: CallerContext) -> Result<(), CredentialError> {
+        if !self.caller_headers.is_empty() {
+            self.add_caller_headers(&mut Authorization::default(), caller)?;
+        }
         if !self.all.iter().any(|provider| provider.personal) {
             return Ok(());
         }
         let providers = self.providers_of(caller);
-        self.require_own(operation, providers, self.choose(operation, providers))
+        let choice = self.choose(operation, providers);
+        self.require_own(operation, providers, choice)?;
+        Self::require_connections(providers, choice, caller)
     }
 
     fn require_own(

@@ -11,7 +11,7 @@ use super::cache::{CredentialCache, Token, TokenSettings, Tokens};
 use super::command::TokenCommand;
 use super::error::{InvalidCredential, SetupError, SetupProblem, TokenError};
 use super::file::CredentialFile;
-use super::oauth::{BrowserLogin, OAuthClient};
+use super::oauth::{BrowserLogin, CodeClient, OAuthClient};
 use super::operation::{LoginOperation, basic_logins, login_candidates};
 use super::placement::{Placed, Placement};
 use super::{Authorization, CallerContext, CredentialError};
@@ -36,6 +36,8 @@ enum CredentialSource {
     Header(HeaderName),
     Issued(TokenIssuer, Arc<Tokens>),
     Aws(Aws),
+    /// The token that a person has from this service, or with none from the provider.
+    Person(Option<Arc<CodeClient>>),
 }
 
 /// Gives a credential that lasts for a while.
@@ -96,7 +98,11 @@ impl Provider {
             CredentialSource::Header(name) => {
                 caller.headers.and_then(|headers| headers.get(name)).is_some_and(|text| !text.is_empty())
             }
-            CredentialSource::Issued(issuer, _) if issuer.exchanges() => caller.token.is_some(),
+            CredentialSource::Issued(issuer, _) if issuer.exchanges() => {
+                // A token of our own means nothing to another server, which must not get it.
+                caller.token.is_some() && caller.person.is_none()
+            }
+            CredentialSource::Person(_) => caller.person.is_some(),
             _ => true,
         }
     }
@@ -108,12 +114,21 @@ impl Provider {
             CredentialSource::Issued(issuer, _) if issuer.exchanges() => {
                 "connect over HTTP with a token to exchange".to_owned()
             }
+            CredentialSource::Person(_) => "connect over HTTP and sign in".to_owned(),
             _ => "connect as one of the `callers` that has `auth`".to_owned(),
         }
     }
 
     pub fn oauth(&self) -> Option<&Arc<OAuthClient>> {
         if let CredentialSource::Issued(TokenIssuer::OAuth(client), _) = &self.source { Some(client) } else { None }
+    }
+
+    pub fn service(&self) -> Option<&Arc<CodeClient>> {
+        if let CredentialSource::Person(service) = &self.source { service.as_ref() } else { None }
+    }
+
+    pub fn is_signed_in(&self) -> bool {
+        matches!(self.source, CredentialSource::Person(None))
     }
 
     pub fn login(&self) -> Option<BrowserLogin> {
@@ -139,6 +154,15 @@ impl Provider {
             }
             CredentialSource::File(file) => (file.current(), false),
             CredentialSource::Header(name) => (Arc::new(self.sent_in(name, caller)?), true),
+            CredentialSource::Person(service) => {
+                let person = caller.person.ok_or_else(|| CredentialError::CallerHasNone { remedy: self.remedy() })?;
+                let placed = self.placement.place(person.token(service.as_ref(), caller.refused).await?.expose());
+                let invalid = |cause| CredentialError::Token {
+                    origin: self.origin.clone(),
+                    cause: Arc::new(TokenError::Invalid(cause)),
+                };
+                (Arc::new(placed.map_err(invalid)?), true)
+            }
             CredentialSource::Issued(issuer, tokens) => {
                 let subject = caller.token.filter(|_| issuer.exchanges());
                 let fetch = |refused| issuer.clone().fetch(self.placement.clone(), subject.map(Secret::new), refused);
@@ -161,7 +185,9 @@ impl Provider {
             CredentialSource::Fixed(placed) => return placed.add_to(authorization),
             CredentialSource::File(file) => return file.current().add_to(authorization),
             CredentialSource::Header(name) => self.sent_in(name, caller).ok(),
-            CredentialSource::Issued(..) | CredentialSource::Aws(_) => self.placement.place("placeholder").ok(),
+            CredentialSource::Issued(..) | CredentialSource::Aws(_) | CredentialSource::Person(_) => {
+                self.placement.place("placeholder").ok()
+            }
         };
         if let Some(placed) = placed {
             placed.add_to(authorization);
@@ -218,6 +244,11 @@ impl CredentialSource {
                 return Err(SetupProblem::ForwardsIdentity);
             }
             Credential::FromHeader { name, .. } => Self::Header(name.clone()),
+            Credential::SignedIn => Self::Person(None),
+            Credential::OAuth(oauth) if oauth.grant == Grant::PerCaller => {
+                let client = OAuthClient::new(oauth, *scheme, api.name.clone(), setup)?;
+                Self::Person(Some(CodeClient::of_service(client, api, &given.origin)?.into()))
+            }
             Credential::OAuth(oauth) => by_oauth(oauth)?,
             Credential::Password(user) if scheme.is_some_and(has_password_flow) => {
                 by_oauth(&OAuth { grant: Grant::Password(user.clone()), ..OAuth::default() })?

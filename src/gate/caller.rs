@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::fingerprint;
 use super::policy::Policy;
 use crate::config::{Rate, Secret, ToolAttributes};
+use crate::credentials::Person;
 
 /// Cheap to clone.
 #[derive(Clone, Debug)]
@@ -43,6 +44,13 @@ pub enum Proof {
         /// For a token with no `sub`, a digest of the claims that tell its holder from others of the same client.
         holder: Option<[u8; 32]>,
     },
+    /// An access token of our own.
+    SignIn {
+        token: Secret,
+        /// Tells people apart, which their names do not.
+        id: String,
+        person: Arc<dyn Person>,
+    },
 }
 
 /// What sessions, kept results and approvals belong to. It outlasts a reload and a change of token, and is the
@@ -72,7 +80,8 @@ impl Caller {
             Proof::Jwt { issuer, holder, .. } => (issuer.as_str(), holder.as_ref()),
             _ => ("", None),
         };
-        let parts = [proof.kind(), issuer, name].map(str::as_bytes);
+        let known_as = if let Proof::SignIn { id, .. } = &proof { id } else { name };
+        let parts = [proof.kind(), issuer, known_as].map(str::as_bytes);
         let (account, owner) = (Owner::of(parts), Owner::of(parts.into_iter().chain(holder.map(|it| &it[..]))));
         Self(Arc::new(CallerData { name: name.to_owned(), proof, owner, account, claims, policy, client: None }))
     }
@@ -124,7 +133,9 @@ impl Caller {
     pub fn token(&self) -> Option<&str> {
         match &self.0.proof {
             Proof::None => None,
-            Proof::Token(token) | Proof::Named(token) | Proof::Jwt { token, .. } => Some(token.expose()),
+            Proof::Token(token) | Proof::Named(token) | Proof::Jwt { token, .. } | Proof::SignIn { token, .. } => {
+                Some(token.expose())
+            }
         }
     }
 
@@ -156,9 +167,13 @@ impl Caller {
         (!matches!(self.0.proof, Proof::None)).then(|| self.0.proof.kind())
     }
 
-    /// Its JWT. Unlike a configured token, this is not among the known secrets.
-    pub fn jwt(&self) -> Option<&str> {
-        self.token().filter(|_| matches!(self.0.proof, Proof::Jwt { .. }))
+    /// Its JWT or its token from sign-in. Unlike a configured token, this is not among the known secrets.
+    pub fn issued_token(&self) -> Option<&str> {
+        self.token().filter(|_| matches!(self.0.proof, Proof::Jwt { .. } | Proof::SignIn { .. }))
+    }
+
+    pub fn person(&self) -> Option<&dyn Person> {
+        if let Proof::SignIn { person, .. } = &self.0.proof { Some(&**person) } else { None }
     }
 }
 
@@ -169,6 +184,7 @@ impl Proof {
             Self::Token(_) => "token",
             Self::Named(_) => "callers",
             Self::Jwt { .. } => "jwt",
+            Self::SignIn { .. } => "sign_in",
         }
     }
 }

@@ -74,7 +74,9 @@ impl Policy {
     pub(super) fn all(config: &Config) -> impl Iterator<Item = (String, Self)> {
         let callers = config.callers.iter().map(|(name, caller)| (format!("callers.{name}"), Self::of_caller(caller)));
         let roles = config.jwt.iter().flat_map(|jwt| jwt.roles.iter().enumerate());
-        callers.chain(roles.map(|(index, role)| (format!("jwt.roles[{index}]"), Self::of_role(role))))
+        let of_sign_in = config.sign_in.iter().flat_map(|sign_in| sign_in.roles.iter().enumerate());
+        let roles = roles.map(|role| ("jwt", role)).chain(of_sign_in.map(|role| ("sign_in", role)));
+        callers.chain(roles.map(|(key, (index, role))| (format!("{key}.roles[{index}]"), Self::of_role(role))))
     }
 
     fn new(allow: Option<&[Selector]>, deny: &[Selector], read_only: bool, rate: Option<Rate>) -> Self {

@@ -33,9 +33,13 @@ impl Metadata {
         let audience = jwt.audience.iter().min_by_key(|audience| <Url as Setting>::parse(audience).is_err());
         let audience = audience.map_or("", String::as_str);
         let resource = jwt.resource.as_ref().map_or(audience, |url| url.as_str().trim_end_matches('/'));
+        Self::of(resource, &all.iter().map(|jwt| jwt.issuer.as_str()).collect::<Vec<_>>(), &scopes)
+    }
+
+    pub(super) fn of(resource: &str, issuers: &[&str], scopes: &[&str]) -> Self {
         let mut document = json!({
             "resource": resource,
-            "authorization_servers": all.iter().map(|jwt| &jwt.issuer).collect::<Vec<_>>(),
+            "authorization_servers": issuers,
             "bearer_methods_supported": ["header"],
         });
 
@@ -88,6 +92,10 @@ pub(super) enum TokenError {
     NoRole,
     #[error("the issuer's keys cannot be fetched, so no token can be checked; retry later")]
     NoKeys,
+    #[error("the token has expired, or its sign-in has ended")]
+    SignedOut,
+    #[error("the store cannot be read, so no token can be checked; retry later")]
+    NoStore,
 }
 
 impl TokenError {
@@ -98,9 +106,10 @@ impl TokenError {
             Self::Unknown | Self::Several => "unknown",
             Self::Algorithm | Self::Extension | Self::Signature => "signature",
             Self::Issuer | Self::Audience | Self::NoSubject => "claims",
-            Self::Expired | Self::Early => "expired",
+            Self::Expired | Self::Early | Self::SignedOut => "expired",
             Self::NoRole => "no_role",
             Self::NoKeys => "no_keys",
+            Self::NoStore => "no_store",
         }
     }
 }
@@ -118,12 +127,17 @@ impl Unidentified {
         Self { reason, parameters: metadata.map(|metadata| metadata.parameters.clone()) }
     }
 
+    /// With a challenge that points to this metadata.
+    pub fn pointing_to(self, metadata: Option<&Metadata>) -> Self {
+        Self::new(self.reason, metadata)
+    }
+
     pub fn status(&self) -> StatusCode {
         match self.reason {
             TokenError::Several => StatusCode::BAD_REQUEST,
             TokenError::NoRole => StatusCode::FORBIDDEN,
             // A 401 would send the person to log in again, which cannot help.
-            TokenError::NoKeys => StatusCode::SERVICE_UNAVAILABLE,
+            TokenError::NoKeys | TokenError::NoStore => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::UNAUTHORIZED,
         }
     }
@@ -131,7 +145,7 @@ impl Unidentified {
     /// The value of `WWW-Authenticate`.
     pub fn challenge(&self) -> Option<HeaderValue> {
         let code = match self.reason {
-            TokenError::NoKeys => return None,
+            TokenError::NoKeys | TokenError::NoStore => return None,
             TokenError::Missing => None,
             TokenError::Several => Some("invalid_request"),
             TokenError::NoRole => Some("insufficient_scope"),

@@ -1,5 +1,7 @@
 //! `--as`: a caller without its token, for an operator who tries a policy. Nothing is ever sent as it.
 
+use serde_json::{Map, Value};
+
 use super::Identity;
 use super::jwt::Claims;
 use crate::gate::{Caller, Proof};
@@ -21,7 +23,7 @@ pub enum ImpersonationError {
 }
 
 impl Identity {
-    /// `who` is a key of `callers`, or a JSON object of claims.
+    /// `who` is a key of `callers`, or a JSON object of claims. Beside `sign_in`, those of a JWT need `iss`.
     pub fn impersonate(&self, who: &str) -> Result<Caller, ImpersonationError> {
         if !who.trim_start().starts_with('{') {
             let named = self.by_token.values().find(|caller| caller.configured_name() == Some(who));
@@ -30,6 +32,10 @@ impl Identity {
                 known.sort_unstable();
                 ImpersonationError::UnknownCaller(UnknownName::new("caller", who, known))
             });
+        }
+        let claims: Map<String, Value> = serde_json::from_str(who)?;
+        if let Some(sign_in) = self.sign_in.as_ref().filter(|_| self.issuer.is_none() || !claims.contains_key("iss")) {
+            return sign_in.impersonate(claims).ok_or(ImpersonationError::NoRole);
         }
         let claims: Claims = serde_json::from_str(who)?;
         let issuer = self.issuer.as_ref().ok_or(ImpersonationError::NoIssuer)?;

@@ -6,6 +6,7 @@ mod issuer;
 mod jwks;
 mod jwt;
 mod key;
+pub mod sign_in;
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -24,10 +25,13 @@ use self::challenge::TokenError;
 pub use self::challenge::{Metadata, Unidentified, WELL_KNOWN};
 use self::issuer::Issuers;
 use self::jwks::{Jwks, KeySource};
+use self::sign_in::SignIn;
 use crate::config::{Config, Secret};
+use crate::credentials::Credentials;
 use crate::gate::{Caller, Policy, Proof, fingerprint};
 use crate::metrics::Metrics;
 use crate::secrets::Secrets;
+use crate::store::{Store, StoreError};
 use crate::system::shared::SharedBySettings;
 use crate::upstream::ClientError;
 
@@ -44,6 +48,7 @@ pub struct Identity {
     by_token: HashMap<TokenDigest, Caller>,
     admin_token: Option<TokenDigest>,
     issuer: Option<Issuers>,
+    sign_in: Option<Arc<SignIn>>,
     refusals: Arc<RefusalLog>,
     metrics: Metrics,
 }
@@ -63,6 +68,15 @@ pub enum IdentityError {
     NoKeySource(String),
     #[error("`jwt`: {0}")]
     Client(#[from] ClientError),
+    #[error("`sign_in`: {0}")]
+    SignIn(ClientError),
+    #[error("`sign_in`: {0}")]
+    Store(StoreError),
+    #[error(
+        "anyone may have an account at the provider, and the API `{0}` takes more than a person's own credential; \
+         say who is let in with `sign_in.roles`"
+    )]
+    NoRoles(String),
 }
 
 struct RefusalLog {
@@ -77,7 +91,7 @@ impl Default for RefusalLog {
 }
 
 impl RefusalLog {
-    fn write(&self, reason: TokenError) {
+    fn write(&self, reason: impl std::fmt::Display) {
         if self.quota.check().is_err() {
             self.skipped.fetch_add(1, Ordering::Relaxed);
             return;
@@ -113,6 +127,8 @@ impl std::hash::Hash for TokenDigest {
 impl Identity {
     pub fn new(
         config: &Config,
+        apis: &[&Credentials],
+        store: &Store,
         secrets: &Secrets,
         state: &IdentityState,
         metrics: &Metrics,
@@ -150,6 +166,7 @@ impl Identity {
             by_token,
             admin_token,
             issuer: Issuers::new(&config.jwt, state)?,
+            sign_in: SignIn::new(config, apis, store, secrets, &state.refusals)?.map(Arc::new),
             refusals: state.refusals.clone(),
             metrics: metrics.clone(),
         })
@@ -172,9 +189,12 @@ impl Identity {
         }
         let refuse = |reason| {
             self.note_refusal(reason);
-            Unidentified::new(reason, self.metadata())
+            Unidentified::new(reason, self.metadata(""))
         };
         let token = bearer(headers).map_err(refuse)?;
+        if let Some(sign_in) = self.sign_in.as_ref().filter(|_| SignIn::has_issued(token)) {
+            return Box::pin(sign_in.admit(token)).await.map_err(refuse);
+        }
         let digest = TokenDigest::of(token);
         match (self.by_token.get(&digest), &self.issuer) {
             (Some(caller), _) => Ok(caller.clone()),
@@ -201,9 +221,14 @@ impl Identity {
         }
     }
 
-    /// What tells a client where to get a JWT.
-    pub fn metadata(&self) -> Option<&Metadata> {
-        self.issuer.as_ref().map(|issuer| &issuer.metadata)
+    /// What tells a client that has come to `path` where to get a token.
+    pub fn metadata(&self, path: &str) -> Option<&Metadata> {
+        let own = self.sign_in.as_ref().map(|sign_in| sign_in.metadata(path));
+        own.or_else(|| self.issuer.as_ref().map(|issuer| &issuer.metadata))
+    }
+
+    pub fn sign_in(&self) -> Option<&Arc<SignIn>> {
+        self.sign_in.as_ref()
     }
 }
 

@@ -5,6 +5,7 @@ use std::pin::pin;
 use serde_json::value::RawValue;
 
 use super::client::Requester;
+use super::connect::Connecting;
 use super::input::{self, InputRequired};
 use super::message::Request;
 use super::negotiation::Negotiated;
@@ -18,20 +19,27 @@ pub fn tool(
     request: &Request<'_>,
     negotiated: Negotiated,
     connection: Connection,
-    context: Context,
+    mut context: Context,
 ) -> Result<Handling, Error> {
     let revision = negotiated.revision;
     let tool = required_text(request.params.name, "name")?.into_owned();
     let arguments = optional_object(request.params.arguments, "arguments")?;
-    let approval = input::approval(&request.params, revision)?;
+    let connecting = Connecting::of(&request.params, negotiated.can_open_links);
+    let approval = if connecting.is_answer() { None } else { input::approval(&request.params, revision)? };
     let (id, peer) = (request.id.to_owned(), connection.peer.clone());
     let client = Requester::new(request, negotiated, connection);
     Ok(Handling::start(request.id, peer, async move {
+        if connecting.is_answer() {
+            Box::pin(connecting.wait(&mut context)).await;
+        }
         let call = Call { approval, ..Call::new(&tool, arguments, &context, &client) };
         let failure = match client.reporting(pin!(call.run())).await {
             Ok(result) => return content::tool_result(&id, &result, revision),
             Err(failure) => failure,
         };
+        if let Some(question) = connecting.question(&failure.error, &id, revision) {
+            return question;
+        }
         let error = match &failure.error {
             CallError::NeedsApproval { question, state, in_script } => {
                 return ask(&id, InputRequired::new(question, state, *in_script), revision);
@@ -51,14 +59,18 @@ pub fn resource(
     request: &Request<'_>,
     negotiated: Negotiated,
     connection: Connection,
-    context: Context,
+    mut context: Context,
 ) -> Result<Handling, Error> {
     let revision = negotiated.revision;
     let uri = required_text(request.params.uri, "uri")?.into_owned();
-    let approval = input::approval(&request.params, revision)?;
+    let connecting = Connecting::of(&request.params, negotiated.can_open_links);
+    let approval = if connecting.is_answer() { None } else { input::approval(&request.params, revision)? };
     let (id, peer) = (request.id.to_owned(), connection.peer.clone());
     let client = Requester::new(request, negotiated, connection);
     Ok(Handling::start(request.id, peer, async move {
+        if connecting.is_answer() {
+            Box::pin(connecting.wait(&mut context)).await;
+        }
         let Failure { error, text } =
             match client.reporting(pin!(call::read_resource(&uri, approval, &context, &client))).await {
                 Ok(Contents { block, media_type }) => {
@@ -66,6 +78,9 @@ pub fn resource(
                 }
                 Err(failure) => failure,
             };
+        if let Some(question) = connecting.question(&error, &id, revision) {
+            return question;
+        }
         let error = match error {
             CallError::NeedsApproval { question, state, in_script } => {
                 return ask(&id, InputRequired::new(&question, &state, in_script), revision);

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::connect::UrlElicitation;
 use super::{Frame, Revision, RpcResponse};
 
 #[derive(Debug, Serialize)]
@@ -34,6 +35,7 @@ enum Detail {
     Revisions { supported: [Revision; 5], requested: String },
     Capabilities { required_capabilities: Elicitation },
     Resource { uri: String },
+    Visit { elicitations: [UrlElicitation; 1] },
 }
 
 #[derive(Debug, Serialize)]
@@ -107,6 +109,11 @@ impl Error {
         let message = "This call needs a person's approval, and the client does not declare form elicitation.";
         let required_capabilities = Elicitation { elicitation: Form { form: Empty {} } };
         Self::new(-32021, Disposition::Rejected, message).with(Detail::Capabilities { required_capabilities })
+    }
+
+    /// How revision 2025-11-25 says that a person has to open a link first.
+    pub(super) fn needs_visit(message: String, link: UrlElicitation) -> Self {
+        Self::new(-32042, Disposition::Answered, message).with(Detail::Visit { elicitations: [link] })
     }
 
     pub(super) fn unknown_revision(requested: &str) -> Self {

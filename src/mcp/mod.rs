@@ -5,6 +5,7 @@
 
 mod calls;
 mod client;
+mod connect;
 mod content;
 mod dispatch;
 mod error;

@@ -17,6 +17,8 @@ const RESULT_LIMITS: [(&str, usize); 1] = [("codex", 10_000)];
 pub struct Negotiated {
     pub revision: Revision,
     pub can_confirm: bool,
+    /// Whether it has URL elicitation.
+    pub can_open_links: bool,
     pub can_sample: bool,
     /// The most bytes of a result that the client passes on whole, where it is known to cut them.
     pub result_limit: Option<usize>,
@@ -57,6 +59,8 @@ impl Negotiated {
         Self {
             revision,
             can_confirm: has_forms && revision.has_elicitation(),
+            can_open_links: capabilities.elicitation.as_ref().is_some_and(|modes| modes.url.is_some())
+                && revision >= Revision::November2025,
             // The stateless revision deprecates sampling.
             can_sample: capabilities.sampling.is_some() && !revision.is_stateless(),
             result_limit: None,

@@ -1,4 +1,5 @@
 //! HTTP as such, whoever is at the other end.
 
+pub mod address;
 pub mod header;
 pub mod media_type;

@@ -24,6 +24,9 @@ mod tests;
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
 use self::backend::{Change, Condition, Id, Row};
 pub use self::counter::Count;
 pub use self::error::StoreError;
@@ -36,6 +39,8 @@ use self::seal::Revision;
 
 /// How often a change is tried while other processes get in between its read and its write.
 const MAX_ATTEMPTS: usize = 100;
+/// What [`Store::seal`] makes. None of it is stored.
+const CARRIED: Kind = Kind::secret("carried", 0, WhenFull::Refuse);
 
 /// Clones share it. A key may be any text, a secret too: only its digest is stored in the clear.
 #[derive(Clone)]
@@ -104,6 +109,16 @@ impl Store {
 
     pub async fn remove<R: Record>(&self, key: &str) -> Result<(), StoreError> {
         self.delete(&R::KIND, key, Condition::Always).await.map(drop)
+    }
+
+    /// Encrypts what somebody else is to carry, such as a cookie. It opens only in the same `context`.
+    pub fn seal(&self, context: &str, plain: &[u8]) -> Result<String, StoreError> {
+        Ok(URL_SAFE_NO_PAD.encode(self.0.keys.seal(&CARRIED, Id::of(context), plain)?))
+    }
+
+    pub fn unseal(&self, context: &str, text: &str) -> Option<Vec<u8>> {
+        let row = Row { id: Id::of(context), sealed: URL_SAFE_NO_PAD.decode(text).ok()? };
+        self.0.keys.open(&CARRIED, &row).ok().flatten()
     }
 
     async fn row(&self, kind: &Kind, key: &str) -> Result<Option<Row>, StoreError> {

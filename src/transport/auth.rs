@@ -15,12 +15,17 @@ use crate::gate::Caller;
 impl Incoming {
     /// The future borrows no part of the body, which threads cannot share.
     pub fn identify(&self) -> impl Future<Output = Result<Caller, Rejection>> + Send {
-        self.gateway.identify(&self.generation, &self.head.headers)
+        self.gateway.identify(&self.generation, &self.head.headers, self.head.uri.path())
     }
 }
 
 impl Gateway {
-    pub(super) async fn identify(&self, generation: &Generation, headers: &HeaderMap) -> Result<Caller, Rejection> {
+    pub(super) async fn identify(
+        &self,
+        generation: &Generation,
+        headers: &HeaderMap,
+        path: &str,
+    ) -> Result<Caller, Rejection> {
         let config = &generation.config();
         // Such a server does not start, but a reload can take `http.allow_anonymous` away.
         if self.exposure() == Exposure::Network && !config.has_identity() && !config.http.allow_anonymous {
@@ -29,7 +34,7 @@ impl Gateway {
         }
         generation.identity().identify(headers).await.map_err(|error| {
             let rejection = Rejection::new(error.status(), format!("Refused: {error}."));
-            match error.challenge() {
+            match error.pointing_to(generation.identity().metadata(path)).challenge() {
                 Some(challenge) => rejection.with(WWW_AUTHENTICATE, challenge),
                 None => rejection,
             }
@@ -57,10 +62,10 @@ impl Gateway {
     }
 }
 
-/// The protected-resource metadata of RFC 9728. There is one resource, by whichever path it is asked for.
+/// The protected-resource metadata of RFC 9728.
 pub async fn metadata(request: Incoming) -> Result<Response, Rejection> {
     request.expect("GET")?;
-    let metadata = request.generation.identity().metadata();
+    let metadata = request.generation.identity().metadata(request.head.uri.path());
     let metadata =
         metadata.ok_or_else(|| Rejection::new(StatusCode::NOT_FOUND, "This server takes no tokens from an issuer."))?;
     Ok(([(CONTENT_TYPE, "application/json")], metadata.document.clone()).into_response())

@@ -8,7 +8,7 @@ use axum::Router;
 use super::request::route;
 use super::sessions::Sessions;
 use super::tasks::Tasks;
-use super::{auth, sse, streamable, websocket};
+use super::{auth, sign_in, sse, streamable, websocket};
 use crate::call::Generation;
 use crate::identity::WELL_KNOWN;
 use crate::mcp::Dispatcher;
@@ -47,7 +47,7 @@ impl Gateway {
         Self(Arc::new(Shared { dispatcher, exposure, prefix, sessions: Sessions::default(), tasks: Tasks::default() }))
     }
 
-    /// The routes of the three transports and of the metadata that tells a client where to get a token.
+    /// The routes of the three transports, of sign-in, and of the metadata that tells a client where to get a token.
     pub fn routes(&self) -> Router<Self> {
         let mut router = Router::new()
             .route(&self.path("/mcp"), route(streamable::handle))
@@ -55,7 +55,8 @@ impl Gateway {
             .route(&self.path("/sse"), route(sse::open))
             .route(&self.path("/messages"), route(sse::post))
             .route(&self.path("/messages/"), route(sse::post))
-            .route(&self.path("/ws"), route(websocket::open));
+            .route(&self.path("/ws"), route(websocket::open))
+            .merge(sign_in::routes(self));
         // RFC 9728 puts the metadata at the root, which a proxy that forwards only the prefix does not reach.
         let mut places = vec![WELL_KNOWN.to_owned(), self.path(WELL_KNOWN)];
         places.dedup();

@@ -14,6 +14,7 @@ mod response;
 mod server;
 mod session;
 mod sessions;
+mod sign_in;
 mod socket;
 mod source;
 mod sse;

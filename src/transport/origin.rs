@@ -8,6 +8,7 @@ use std::net::IpAddr;
 use http::header::{HOST, ORIGIN};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode};
+use url::Url;
 
 use super::{Exposure, Rejection};
 use crate::config::Config;
@@ -18,7 +19,9 @@ pub fn check(request: &Parts, config: &Config, exposure: Exposure) -> Result<Opt
     let (authority, http) = (authority(request), &config.http);
     let name = host_name(authority);
     let address = name.trim_matches(['[', ']']).parse::<IpAddr>().ok();
+    let public = config.sign_in.as_ref().map(|sign_in| &sign_in.public_url);
     let known = address.map_or_else(|| name.eq_ignore_ascii_case("localhost"), |address| address.is_loopback())
+        || public.and_then(Url::host_str).is_some_and(|host| host.eq_ignore_ascii_case(name))
         || http.allowed_hosts.iter().any(|allowed| matches(allowed, name) || matches(allowed, authority));
     if !known && (exposure == Exposure::Loopback || !http.allowed_hosts.is_empty()) {
         let message = format!("The host {} is not in http.allowed_hosts.", quoted(authority));
@@ -28,6 +31,8 @@ pub fn check(request: &Parts, config: &Config, exposure: Exposure) -> Result<Opt
     let Some(value) = request.headers.get(ORIGIN) else { return Ok(None) };
     let origin = value.to_str().unwrap_or_default();
     let same = origin.split_once("://").is_some_and(|(_, own)| own.eq_ignore_ascii_case(authority));
+    // A proxy may have replaced `Host`.
+    let same = same || public.is_some_and(|url| url.origin().ascii_serialization() == origin);
     // A rebound name is its own origin too. It gains nothing where every request needs a token.
     if same && (known || address.is_some() || config.has_identity()) {
         Ok(None)

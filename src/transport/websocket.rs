@@ -98,8 +98,11 @@ async fn read(
         };
         // Each time, since a token can run out, and a reload can withdraw it or change what it allows.
         let generation = gateway.generation();
-        let caller =
-            gateway.identify(&generation, headers).await.ok().filter(|caller| caller.owner() == session.owner.owner());
+        let caller = gateway
+            .identify(&generation, headers, "/ws")
+            .await
+            .ok()
+            .filter(|caller| caller.owner() == session.owner.owner());
         let Some(caller) = caller else { return (close_code::POLICY, "The token is no longer accepted.".to_owned()) };
         session.touch();
         session

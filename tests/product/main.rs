@@ -34,5 +34,6 @@ mod protocol;
 mod scripts;
 mod search;
 mod sending;
+mod sign_in;
 mod tls;
 mod tools;

@@ -33,12 +33,23 @@ impl EndpointLocation {
         let (Self::Known { token: url, .. } | Self::Discovered(url)) = self;
         url
     }
+
+    pub fn discovery(&self) -> Option<&Url> {
+        match self {
+            Self::Known { discovery, .. } => discovery.as_ref(),
+            Self::Discovered(url) => Some(url),
+        }
+    }
 }
 
 /// What a discovery document names.
-struct Discovered {
+pub struct Discovered {
     token: Url,
     authorization: Option<Url>,
+    pub user: Option<Url>,
+    pub issuer: Option<String>,
+    /// Whether its redirects carry `iss`.
+    pub names_itself: bool,
 }
 
 pub struct TokenEndpoint {
@@ -47,7 +58,7 @@ pub struct TokenEndpoint {
     pub oauth: OAuth,
     pub timeout: Duration,
     pub secrets: Secrets,
-    http: HttpClient,
+    pub http: HttpClient,
     /// Servers must take the client's secret in a Basic header, but some take it only in the form.
     secret_in_form: AtomicBool,
 }
@@ -55,6 +66,7 @@ pub struct TokenEndpoint {
 pub struct Issued {
     pub access: Secret,
     pub refresh: Option<Secret>,
+    pub id_token: Option<Secret>,
     pub lifetime: Option<Duration>,
 }
 
@@ -102,7 +114,7 @@ impl TokenEndpoint {
     }
 
     /// It is fetched at the first need, so that a provider that is down does not stop the start.
-    async fn discover(&self, url: &Url) -> Result<&Discovered, TokenError> {
+    pub async fn discover(&self, url: &Url) -> Result<&Discovered, TokenError> {
         let fetch = async || {
             let (status, document, _) = self.send(Request::get(url.clone())).await?;
             if !status.is_success() {
@@ -113,7 +125,13 @@ impl TokenEndpoint {
                 ["https", url.scheme()].contains(&named.scheme()).then_some(named)
             };
             let token = endpoint("token_endpoint").ok_or(DiscoveryFailure::NoEndpoint)?;
-            Ok(Discovered { token, authorization: endpoint("authorization_endpoint") })
+            Ok(Discovered {
+                token,
+                authorization: endpoint("authorization_endpoint"),
+                user: endpoint("userinfo_endpoint"),
+                issuer: document["issuer"].as_str().map(str::to_owned),
+                names_itself: document["authorization_response_iss_parameter_supported"] == true,
+            })
         };
         let discovered = self.discovered.get_or_try_init(fetch).await;
         discovered.map_err(|cause| TokenError::Discovery { url: Source::Url(url.clone()), cause: Box::new(cause) })
@@ -157,6 +175,7 @@ impl TokenEndpoint {
             return Ok(Issued {
                 access,
                 refresh: secret("refresh_token"),
+                id_token: secret("id_token"),
                 lifetime: lifetime_of(&answer["expires_in"]),
             });
         }
@@ -198,7 +217,9 @@ impl TokenEndpoint {
             }
         }
         // A login and its renewal are two grants, so no one `grant_type` can replace theirs.
-        let params = params.iter().filter(|(name, _)| *name != "grant_type" || self.oauth.grant != Grant::Login);
+        let params = params
+            .iter()
+            .filter(|(name, _)| *name != "grant_type" || !matches!(self.oauth.grant, Grant::Login | Grant::PerCaller));
         fields.extend(params.map(|(name, value)| (name.as_str(), value.expose())));
         let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
         Request { method: Method::POST, url: url.clone(), headers, body: Some(form.into()) }

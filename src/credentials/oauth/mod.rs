@@ -1,5 +1,6 @@
 //! OAuth clients: client credentials, passwords, saved logins and token exchange.
 
+mod code;
 mod endpoint;
 mod login;
 mod saved;
@@ -9,6 +10,8 @@ use std::time::{Duration, SystemTime};
 
 use url::Url;
 
+pub use self::code::CodeClient;
+pub use self::endpoint::Issued;
 use self::endpoint::{EndpointLocation, TokenEndpoint};
 pub use self::login::{BrowserLogin, LoginAttempt, LoginError};
 use self::saved::SavedLogin;
@@ -117,7 +120,7 @@ impl OAuthClient {
 pub fn flow_url<'a>(urls: &'a OAuthUrls, grant: &Grant) -> Option<&'a String> {
     match grant {
         Grant::ClientCredentials | Grant::Exchange => urls.client_credentials.as_ref(),
-        Grant::Login => urls.authorization_code.as_ref(),
+        Grant::Login | Grant::PerCaller => urls.authorization_code.as_ref(),
         Grant::Password(_) => urls.password.as_ref(),
     }
 }

@@ -16,11 +16,13 @@ use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
 use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::TokioIo;
+use tokio::net::{TcpStream, lookup_host};
 use tower_service::Service;
 use url::Url;
 
 use super::ClientSettings;
 use super::proxy::Proxies;
+use crate::net::address::is_public;
 
 const TCP_KEEPALIVE: Duration = Duration::from_secs(15);
 
@@ -36,6 +38,7 @@ struct Routes {
     to_proxy: HttpsConnector<HttpConnector>,
     socket: Option<PathBuf>,
     proxies: Option<Proxies>,
+    public_only: bool,
 }
 
 impl Connector {
@@ -45,8 +48,15 @@ impl Connector {
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(TCP_KEEPALIVE));
-        let proxies = (!settings.no_proxy && settings.socket.is_none()).then(Proxies::from_system);
-        Self(Arc::new(Routes { to_proxy: (tcp.clone(), tls).into(), tcp, socket: settings.socket.clone(), proxies }))
+        let proxies =
+            (!settings.no_proxy && !settings.public_only && settings.socket.is_none()).then(Proxies::from_system);
+        Self(Arc::new(Routes {
+            to_proxy: (tcp.clone(), tls).into(),
+            tcp,
+            socket: settings.socket.clone(),
+            proxies,
+            public_only: settings.public_only,
+        }))
     }
 
     pub fn proxy(&self, target: &Uri) -> Option<Intercept> {
@@ -72,6 +82,9 @@ impl Connector {
             let local = tokio::net::windows::named_pipe::ClientOptions::new().open(path)?;
             return Ok(Stream::to_server(TokioIo::new(local)));
         }
+        if self.0.public_only {
+            return Ok(Stream::to_server(TokioIo::new(connect_to_public(&target).await?)));
+        }
         let Some(proxy) = self.proxy(&target) else {
             return Ok(Stream::to_server(self.0.tcp.clone().call(target).await?));
         };
@@ -87,6 +100,16 @@ impl Connector {
             tunnel = tunnel.with_auth(login.clone());
         }
         Ok(Stream::to_server(tunnel.call(target).await?))
+    }
+}
+
+/// It connects to the very addresses that it has checked, so a name cannot lead elsewhere the second time.
+async fn connect_to_public(target: &Uri) -> Result<TcpStream, BoxError> {
+    let host = target.host().unwrap_or_default().trim_matches(['[', ']']);
+    let addresses: Vec<_> = lookup_host((host, target.port_u16().unwrap_or(443))).await?.collect();
+    match addresses.iter().find(|address| !is_public(address.ip())) {
+        Some(address) => Err(format!("{} is not a public address", address.ip()).into()),
+        None => Ok(TcpStream::connect(addresses.as_slice()).await?),
     }
 }
 

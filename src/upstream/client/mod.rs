@@ -53,12 +53,14 @@ pub struct ClientSettings {
     /// A Unix socket or a named pipe that takes every request, whatever its host.
     pub socket: Option<PathBuf>,
     pub no_proxy: bool,
+    /// For a URL that a stranger has named. It excludes a proxy, which would look the name up again.
+    pub public_only: bool,
 }
 
 impl ClientSettings {
     /// For an API's service.
     pub fn of(api: &Api) -> Self {
-        Self { tls: api.tls.clone(), socket: api.socket.clone(), no_proxy: !api.proxy }
+        Self { tls: api.tls.clone(), socket: api.socket.clone(), no_proxy: !api.proxy, public_only: false }
     }
 
     /// For an API's other servers, such as its token endpoint. The socket leads only to the service.

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use url::{Host, Origin, Url};
+use url::{Origin, Url};
 
+use crate::net::address::is_loopback;
 use crate::openapi::Server;
 
 /// The URL that an operation's path is appended to.
@@ -107,13 +108,4 @@ fn after_scheme(text: &str) -> Option<&str> {
     });
     (is_domain || first == "localhost" || first.contains(':') || first.parse::<std::net::Ipv4Addr>().is_ok())
         .then_some(text)
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use url::{Origin, Url};
 
-pub use self::address::{Base, is_loopback, strip_user};
+pub use self::address::{Base, strip_user};
 use crate::config::{Api, Source};
 use crate::openapi::{Description, Finding, Operation, Server, Severity};
 

@@ -252,3 +252,15 @@ async fn keys_behind_a_private_authority_are_fetched_once_it_is_named() {
     let server = scratch.write("ca.pem", authority.0.pem()).configured(&api, &settings).http().await;
     assert_eq!(status(&server, &key).await, 200);
 }
+
+#[tokio::test]
+async fn a_claim_names_the_caller_to_the_service() {
+    let (key, api) = (Key::new("k"), Service::start());
+    let issuer = Issuer::of(&[&key]);
+    let settings = issuer.settings("") + "apis: {notes: {$API, caller_headers: {X-Team: org.team}}}";
+    let server = Scratch::new().configured(&api, &settings).http().await;
+    let client = |claims| server.client().revision(MODERN).bearer(&key.token(&claims));
+    client(json!({"org": {"team": 7}})).call("get_note", one()).await.ok();
+    client(json!({"team": 7})).call("get_note", one()).await.error().has("`org.team` is missing");
+    assert_eq!((api.count(), api.last().header("x-team")), (1, Some("7")));
+}
