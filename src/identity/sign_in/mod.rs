@@ -35,7 +35,7 @@ use self::documents::Documents;
 use self::message::Fields;
 pub use self::message::{Request, Response};
 use self::page::Page;
-pub use self::people::People;
+pub use self::people::{People, PersonSummary};
 use self::provider::Provider;
 use self::refusal::Refusal;
 use super::challenge::Metadata;

@@ -3,6 +3,7 @@
 mod calls;
 mod files;
 mod overview;
+mod people;
 mod tools;
 
 use axum::Router;
@@ -18,6 +19,7 @@ pub fn routes(gateway: &Gateway) -> Router<Gateway> {
         .route(&at("/"), get(files::page))
         .route(&at("/admin/console/{file}"), get(files::file))
         .route(&at("/admin/overview"), get(overview::show))
+        .route(&at("/admin/people"), get(people::list))
         .route(&at("/admin/tools"), get(tools::list))
         .route(&at("/admin/tools/{name}"), get(tools::show))
         .route(

@@ -8,6 +8,7 @@ use http::Uri;
 use serde::Serialize;
 
 use crate::call::{Context, Generation, ScriptTool};
+use crate::config::Config;
 use crate::ops::desktop::{DesktopClient, Launch};
 use crate::ops::{json, parameter};
 use crate::transport::Gateway;
@@ -77,15 +78,20 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Response {
         script_tools: names.filter(|name| config.scripts && ScriptTool::named(name).is_some()).collect(),
         reload_failed: !reload_failures.is_empty(),
         findings: findings.collect(),
-        needs_token: config.has_identity(),
+        needs_token: needs_token(config),
         entries: DesktopClient::ALL.into_iter().map(|client| entry(client, &generation, &url)).collect(),
     })
+}
+
+/// With sign-in, a client gets its token by itself.
+fn needs_token(config: &Config) -> bool {
+    config.has_identity() && config.sign_in.is_none()
 }
 
 fn entry(client: DesktopClient, generation: &Generation, url: &str) -> Entry {
     let config = &generation.config();
     let name = config.apis.keys().next().filter(|_| config.apis.len() == 1).map_or("tollbridge", String::as_str);
-    let needs_token = config.has_identity();
+    let needs_token = needs_token(config);
     let direct = client.http_entry(url, needs_token);
     let note =
         direct.is_none().then(|| if needs_token { format!("{RELAY_NOTE} {TOKEN_NOTE}") } else { RELAY_NOTE.into() });

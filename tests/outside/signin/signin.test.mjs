@@ -71,6 +71,7 @@ writeFileSync(
     sign_in: { public_url: publicUrl, issuer: home.url, ...client },
     state_key: randomBytes(32).toString("hex"),
     store: "store.db",
+    http: { admin_token: "token-of-the-admin" },
     apis: {
       notes: { spec: "api.json", base_url: `${home.url}/api`, auth: { default: { signed_in: true } } },
       crm: { spec: "api.json", base_url: `${crm.url}/api`, auth: { default: { ...client, issuer: crm.url, per_caller: true } } },
@@ -198,6 +199,17 @@ test("sdk 1.x gets the link in a result, and is out once the provider drops its 
 test("sdk 1.x signs in on HTTP+SSE", async (context) => {
   const { who } = await signIn(context, first(SSEClientTransport, "/sse", {}), "dan");
   assert.equal(await who("notes_me"), "dan");
+});
+
+test("the console lists who is signed in, and offers clients no token", async (context) => {
+  await signIn(context, second("auto"), "eve");
+  const page = await browser.newPage({ httpCredentials: { username: "admin", password: "token-of-the-admin" } });
+  context.after(() => page.close());
+  await page.goto(`${publicUrl}/#sessions`);
+  await page.locator("#people-table tr", { hasText: "eve" }).getByText("Desk").waitFor();
+  await page.getByRole("link", { name: "Connect" }).click();
+  await page.getByText("This server speaks MCP").waitFor();
+  assert.doesNotMatch(await page.locator("#connect").textContent(), /Bearer/);
 });
 
 async function consentAddress(name) {

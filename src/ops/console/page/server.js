@@ -27,6 +27,7 @@ import { parse } from "./json.js";
  *   age_seconds: number, idle_seconds: number, in_flight: number}} Session
  * @typedef {{active_sessions: number, sessions_expired: number, sessions_evicted: number, pending_dropped: number,
  *   sessions: Session[]}} Snapshot
+ * @typedef {{name: string, subject: string, clients: string[], vouched_at: number}} Person
  */
 
 // Relative to this file, so that any prefix, mount or proxy works. fetch() refuses an address that holds a password.
@@ -68,6 +69,9 @@ export const calls = () => ask("calls");
 
 /** @returns {Promise<Snapshot>} */
 export const snapshot = () => ask("runtime/mcp", { limit: "200" });
+
+/** @returns {Promise<{total: number, people: Person[]} | null>} */
+export const people = () => ask("people");
 
 /**
  * @param {TestCall} call
