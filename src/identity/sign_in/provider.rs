@@ -71,8 +71,8 @@ impl ProviderError {
     pub fn is_final(&self) -> bool {
         match self {
             Self::Token(error) => error.refuses_grant(),
-            Self::UserStatus(status) => matches!(status.as_u16(), 400 | 401 | 403 | 404 | 410),
-            Self::UserMalformed => false,
+            Self::UserStatus(status) => !status.is_server_error() && !matches!(status.as_u16(), 408 | 429),
+            // Gitea renews a suspended person's token, and answers it with a web page.
             _ => true,
         }
     }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::provider::State;
 use super::visitors::App;
 use super::{Company, PUBLIC, SIGNED_IN, error, knock};
 use crate::support::{Text, eventually};
@@ -108,15 +109,16 @@ async fn the_operator_signs_a_person_out_of_every_client_at_once() {
 
 #[tokio::test]
 async fn someone_whom_the_provider_drops_is_out_at_the_next_refresh() {
-    for drops_tokens in [true, false] {
+    let ways: [fn(&mut State); 3] = [
+        |provider| provider.refresh_tokens.clear(),
+        |provider| provider.people.clear(),
+        |provider| drop(provider.people.insert("ann", json!("This account is suspended."))),
+    ];
+    for drop_ann in ways {
         let company = Company::start().await;
         let (app, tokens) = company.sign_in("ann").await;
         assert!(tokens["expires_in"].as_u64().unwrap() <= 3600);
-        if drops_tokens {
-            company.provider.state().refresh_tokens.clear();
-        } else {
-            company.provider.state().people.clear();
-        }
+        drop_ann(&mut company.provider.state());
         assert_eq!(error(&app.refresh(&tokens).await), "invalid_grant");
         assert_eq!(company.status(&tokens).await, 401);
     }
