@@ -182,3 +182,43 @@ fn push_within<T>(list: &mut Vec<T>, item: T, bound: usize) {
     list.push(item);
     list.drain(..list.len().saturating_sub(bound));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::tokens::{PersonId, TokenKind};
+    use super::*;
+
+    fn code(text: &str, age: u64) -> Code {
+        let digest = Digest::of(text);
+        let client = ClientLabel { id: digest.clone(), name: text.to_owned() };
+        Code { client, redirect: digest.clone(), challenge: digest.clone(), digest, issued_at: now() - age }
+    }
+
+    fn grant(client: &str, age: u64) -> Grant {
+        let refresh = Token::new(TokenKind::Refresh, &PersonId::of("", "")).unwrap();
+        Grant { refreshed_at: now() - age, ..Grant::new(code(client, 0), &refresh) }
+    }
+
+    fn clients(record: &Record) -> Vec<&str> {
+        record.grants.iter().map(|grant| grant.code.client.name.as_str()).collect()
+    }
+
+    #[test]
+    fn old_codes_and_idle_grants_expire() {
+        let mut record = Record::new(Profile::imagined(serde_json::Map::new()));
+        record.add_code(code("old", CODE_TTL));
+        record.add_code(code("new", 0));
+        record.add_grant(grant("idle", GRANT_TTL));
+        record.add_grant(grant("busy", CODE_TTL));
+        record.drop_expired();
+        assert_eq!(["old", "new"].map(|text| record.take_code(&Digest::of(text)).is_some()), [false, true]);
+        assert_eq!(clients(&record), ["busy"]);
+    }
+
+    #[test]
+    fn past_the_bound_the_oldest_grant_ends() {
+        let mut record = Record::new(Profile::imagined(serde_json::Map::new()));
+        (0..=MAX_GRANTS).for_each(|number| record.add_grant(grant(&number.to_string(), 0)));
+        assert_eq!((clients(&record).len(), clients(&record)[0]), (MAX_GRANTS, "1"));
+    }
+}
