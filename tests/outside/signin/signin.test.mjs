@@ -26,7 +26,7 @@ const SECRET = "the secret of tollbridge";
 const publicUrl = await service((request, response) => {
   const { method, headers } = request;
   const behind = forward(server.url + request.url, { method, headers }, (reply) => {
-    response.writeHead(reply.statusCode, reply.headers).flushHeaders();
+    response.writeHead(reply.statusCode, reply.rawHeaders).flushHeaders();
     reply.pipe(response);
   });
   request.pipe(behind.on("error", () => response.destroy()));
