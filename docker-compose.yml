@@ -24,7 +24,7 @@ x-settings: &settings
   TOLLBRIDGE_LOG_FORMAT: json
   # These are passed on only where they are set.
   TOLLBRIDGE_ADMIN_TOKEN:
-  TOLLBRIDGE_REDIS:
+  TOLLBRIDGE_STORE:
   TOLLBRIDGE_STATE_KEY:
 
 services:
@@ -48,9 +48,8 @@ services:
     profiles: [replicas]
     environment:
       <<: *settings
-      # An empty value stops the start, so a replica never runs with limits or approvals of its own.
-      TOLLBRIDGE_REDIS: ${TOLLBRIDGE_REDIS:-}
-      TOLLBRIDGE_STATE_KEY: ${TOLLBRIDGE_STATE_KEY:-}
+      # This stops the start without a key, so a replica never runs with sessions or limits of its own.
+      TOLLBRIDGE_STORE: ${TOLLBRIDGE_STORE:-redis://redis:6379}
     depends_on:
       service: {condition: service_healthy}
       redis: {condition: service_started}

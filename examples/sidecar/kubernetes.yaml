@@ -73,7 +73,7 @@ metadata:
   name: demo-mcp
 spec:
   selector: {app: demo}
-  # Sessions and kept results live in one process.
+  # Without a store on Redis, sessions and kept results live in one process.
   sessionAffinity: ClientIP
   ports:
     - {name: mcp, port: 8080, targetPort: mcp}

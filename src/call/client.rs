@@ -64,7 +64,7 @@ pub enum Answer {
     AskInResult,
 }
 
-#[derive(serde::Deserialize)]
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Approval {
     pub state: String,
     /// `None` where the client has repeated the call with only half of what it should bring.

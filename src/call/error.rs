@@ -56,7 +56,7 @@ pub enum CallError {
     #[error("{question}")]
     NeedsApproval { question: String, state: String, in_script: bool },
     #[error(
-        "No script is waiting for this answer here: it has gone on, expired, or is on another replica. It was not run \
+        "No script is waiting for this answer: it has gone on, expired, or its server cannot be reached. It was not run \
          again. Check what it has written before you repeat it."
     )]
     NotSuspended,

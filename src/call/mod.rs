@@ -16,6 +16,7 @@ mod excerpt;
 mod execute;
 mod files;
 mod generation;
+mod kept;
 mod overview;
 mod placeholders;
 mod prepare;
@@ -85,6 +86,13 @@ impl<'a> Call<'a> {
 
     /// Calls any tool that a client is shown.
     pub async fn run(self) -> Result<ToolResult, Failure> {
+        let context = self.context;
+        let outcome = self.route().await;
+        context.share_kept().await;
+        outcome
+    }
+
+    async fn route(self) -> Result<ToolResult, Failure> {
         let generation = &self.context.generation;
         if let Some(tool) = ScriptTool::named(self.tool).filter(|_| generation.config().scripts) {
             return Box::pin(scripts::run(tool, self)).await;
@@ -123,6 +131,7 @@ impl<'a> Call<'a> {
         let mut entry = context.audit_entry(tool, &arguments, target.sensitive());
         entry.parent(parent);
         let stages = async {
+            context.recall_files(&arguments).await;
             let mut prepared = prepare(target, arguments, access, context)?;
             next_link.map(|link| prepared.follow(link, context)).transpose()?;
             prepared.record(&mut entry);

@@ -81,6 +81,7 @@ async fn read(
     let offset = offset.map(|offset| offset.as_u64().and_then(|offset| offset.try_into().ok()).unwrap_or(usize::MAX));
     let find = arguments.get("find").and_then(Value::as_str).filter(|words| !words.trim().is_empty());
     let _slot = context.generation.gate().slot()?;
+    context.recall(handle).await;
     if let Some(destination) = destination {
         let is_unused = |value: &Value| value.is_null() || *value == 0 || *value == "";
         if let Some((other, _)) = arguments.iter().find(|(name, value)| *name != "handle" && !is_unused(value)) {

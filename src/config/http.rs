@@ -36,7 +36,7 @@ pub struct Http {
     pub allow_anonymous: bool,
     /// Opens the console and the admin routes.
     pub admin_token: Option<Secret>,
-    /// Turn this off for replicas behind a plain load balancer.
+    /// Turn this off for replicas that share no `store`.
     pub sessions: bool,
     /// Past this many sessions, the least recently used one ends.
     #[serde(deserialize_with = "value::one")]

@@ -22,7 +22,7 @@ const VERSION: u8 = 1;
 pub const APPROVAL_TTL: Duration = Duration::from_secs(600);
 
 /// The call that an approval is for: this caller, this tool, these arguments.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Subject([u8; 32]);
 
 impl Subject {

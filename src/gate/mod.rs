@@ -137,6 +137,11 @@ impl Gate {
         self.limits.slot()
     }
 
+    /// The one that shares rate limits and approvals.
+    pub fn redis(&self) -> Option<&Arc<Redis>> {
+        self.redis.as_ref()
+    }
+
     pub fn in_flight(&self) -> usize {
         self.limits.in_flight()
     }

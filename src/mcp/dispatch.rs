@@ -12,7 +12,9 @@ use super::listing::ToolPages;
 use super::message::Request;
 use super::negotiation::{LoggingLevel, Negotiated};
 use super::params::required_text;
-use super::{Error, Message, Outbox, Peer, Revision, RpcResponse, calls, lifecycle, prompts, resources, subscriptions};
+use super::{
+    Error, Message, Outbox, Peer, PeerEvent, Revision, RpcResponse, calls, lifecycle, prompts, resources, subscriptions,
+};
 use crate::call::{Context, Current, Generation};
 
 /// Answers the messages of every client. Clones share their state.
@@ -93,8 +95,10 @@ impl Dispatcher {
         match (message, &connection.peer) {
             (Message::Request(request), _) => return self.request(&request, context, connection),
             (Message::Batch(messages), _) => return self.batch(&messages, &context, &connection),
-            (Message::Cancellation(id), Some(peer)) => peer.cancel(id),
-            (Message::Response { id: Some(id), result }, Some(peer)) => peer.deliver(id, result),
+            (Message::Cancellation(id), Some(peer)) => peer.hear(PeerEvent::Cancel(id.to_owned())),
+            (Message::Response { id: Some(id), result }, Some(peer)) => {
+                peer.hear(PeerEvent::Answer { id: id.to_owned(), result: result.map(ToOwned::to_owned) })
+            }
             _ => {}
         }
         Handling::Taken
@@ -133,15 +137,15 @@ impl Dispatcher {
             ("initialize", _) if !stateless => lifecycle::initialize(request, &context, &connection)?,
             ("ping", _) if !stateless => done(),
             ("logging/setLevel", Some(peer)) if !stateless => {
-                peer.set_log_level(negotiated, LoggingLevel::parse(request.params.level)?);
+                peer.hear(PeerEvent::LogLevel(LoggingLevel::parse(request.params.level)?));
                 done()
             }
             ("resources/subscribe", Some(peer)) if !stateless => {
-                peer.subscribe(&resources::listed_uri(request, revision, &context)?);
+                peer.hear(PeerEvent::Subscribe(resources::listed_uri(request, revision, &context)?.into_owned()));
                 done()
             }
             ("resources/unsubscribe", Some(peer)) if !stateless => {
-                peer.unsubscribe(&required_text(request.params.uri, "uri")?);
+                peer.hear(PeerEvent::Unsubscribe(required_text(request.params.uri, "uri")?.into_owned()));
                 done()
             }
             (method, _) => return Err(Error::unknown_method(method, revision)),

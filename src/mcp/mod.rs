@@ -9,6 +9,7 @@ mod connect;
 mod content;
 mod dispatch;
 mod error;
+mod event;
 mod frame;
 mod id;
 mod input;
@@ -28,6 +29,7 @@ mod subscriptions;
 
 pub use dispatch::{Connection, Dispatcher, Handling, Work};
 pub use error::{Disposition, Error, quoted};
+pub use event::{Agreement, PeerEvent};
 pub use frame::{Frame, RpcResponse};
 pub use listing::ListedTool;
 pub use message::Message;

@@ -13,7 +13,8 @@ use super::{Error, Revision};
 /// By the start of a client's name. Codex cuts the middle out of a result, from about 12,000 characters with some models.
 const RESULT_LIMITS: [(&str, usize); 1] = [("codex", 10_000)];
 
-#[derive(Clone, Copy, Debug)]
+/// Replicas store it, so a new field needs a default.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Negotiated {
     pub revision: Revision,
     pub can_confirm: bool,

@@ -1,6 +1,5 @@
 //! What is remembered of one client between its messages.
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
@@ -9,19 +8,18 @@ use futures_util::future::{AbortHandle, Abortable};
 use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 
-use super::Revision;
 use super::id::{digits, is_same_id};
-use super::negotiation::{LoggingLevel, Negotiated};
+use super::negotiation::Negotiated;
+use super::{Agreement, PeerEvent, Revision};
 
 #[derive(Default)]
 pub struct Peer(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    /// What `initialize` settled.
-    negotiated: Option<Negotiated>,
-    client: Option<String>,
-    subscriptions: BTreeSet<String>,
+    agreement: Agreement,
+    /// What other replicas have yet to be told. `None` where the client is this process's alone.
+    unrelayed: Option<Vec<PeerEvent>>,
     /// The client's requests, by a number of ours: one that reuses an id fails no call.
     running: HashMap<u64, Running>,
     /// Our requests, by their id.
@@ -47,7 +45,7 @@ impl Peer {
 
     /// The name that the client gave itself.
     pub fn client(&self) -> Option<String> {
-        self.state().client.clone()
+        self.state().agreement.client.clone()
     }
 
     pub fn in_flight(&self) -> usize {
@@ -59,28 +57,56 @@ impl Peer {
     }
 
     pub(super) fn negotiated(&self) -> Option<Negotiated> {
-        self.state().negotiated
+        self.state().agreement.negotiated
     }
 
     pub(super) fn agree(&self, negotiated: Negotiated, client: Option<String>) {
-        let mut state = self.state();
-        (state.negotiated, state.client) = (Some(negotiated), client);
-    }
-
-    pub(super) fn set_log_level(&self, negotiated: Negotiated, level: LoggingLevel) {
-        self.state().negotiated = Some(Negotiated { log_level: Some(level), ..negotiated });
-    }
-
-    pub(super) fn subscribe(&self, uri: &str) {
-        self.state().subscriptions.insert(uri.to_owned());
-    }
-
-    pub(super) fn unsubscribe(&self, uri: &str) {
-        self.state().subscriptions.remove(uri);
+        let agreement = &mut self.state().agreement;
+        (agreement.negotiated, agreement.client) = (Some(negotiated), client);
     }
 
     pub(super) fn subscriptions(&self) -> Vec<String> {
-        self.state().subscriptions.iter().cloned().collect()
+        self.state().agreement.subscriptions.iter().cloned().collect()
+    }
+
+    /// Makes it one of several copies. Our requests then get ids that the others are as good as sure not to use, and
+    /// that any JSON reader holds exactly.
+    pub fn share(&self) {
+        let mut state = self.state();
+        (state.unrelayed, state.last_number) = (Some(Vec::new()), fastrand::u64(1 << 32..1 << 52));
+    }
+
+    pub fn agreement(&self) -> Agreement {
+        self.state().agreement.clone()
+    }
+
+    pub fn restore(&self, agreement: Agreement) {
+        self.state().agreement = agreement;
+    }
+
+    pub fn take_unrelayed(&self) -> Vec<PeerEvent> {
+        self.state().unrelayed.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// Takes what the client has said to this process.
+    pub(super) fn hear(&self, event: PeerEvent) {
+        if !self.apply(&event)
+            && let Some(unrelayed) = &mut self.state().unrelayed
+        {
+            unrelayed.push(event);
+        }
+    }
+
+    /// Says whether the event concerned this process alone.
+    pub fn apply(&self, event: &PeerEvent) -> bool {
+        match event {
+            PeerEvent::Answer { id, result } => self.deliver(id, result.as_deref()),
+            PeerEvent::Cancel(id) => self.cancel(id),
+            change => {
+                self.state().agreement.apply(change);
+                false
+            }
+        }
     }
 
     /// Makes work cancellable from now on, even before it is first polled. Cancelled work gives `None`.
@@ -98,9 +124,13 @@ impl Peer {
         })
     }
 
-    pub(super) fn cancel(&self, id: &RawValue) {
-        let state = self.state();
-        state.running.values().filter(|running| is_same_id(&running.id, id)).for_each(|running| running.abort.abort());
+    fn cancel(&self, id: &RawValue) -> bool {
+        let (state, mut is_found) = (self.state(), false);
+        for running in state.running.values().filter(|running| is_same_id(&running.id, id)) {
+            running.abort.abort();
+            is_found = true;
+        }
+        is_found
     }
 
     /// The id for a request of ours, and where its result will arrive. An error arrives as `None`.
@@ -109,10 +139,9 @@ impl Peer {
         (self.guard(|state, number| drop(state.awaited.insert(number, sender))), receiver)
     }
 
-    pub(super) fn deliver(&self, id: &RawValue, result: Option<&RawValue>) {
-        if let Some(sender) = digits(id).parse().ok().and_then(|number| self.state().awaited.remove(&number)) {
-            sender.send(result.map(ToOwned::to_owned)).ok();
-        }
+    fn deliver(&self, id: &RawValue, result: Option<&RawValue>) -> bool {
+        let sender = digits(id).parse().ok().and_then(|number| self.state().awaited.remove(&number));
+        sender.is_some_and(|sender| sender.send(result.map(ToOwned::to_owned)).is_ok())
     }
 
     pub(super) fn awaits(&self, guard: &RequestGuard) -> bool {

@@ -50,6 +50,13 @@ fn scrape(gateway: &Gateway) -> prometheus::Result<String> {
             count,
         )?;
     }
+    let of_limits = generation.gate().redis().filter(|_| generation.config().limits.redis.is_some());
+    for (setting, redis) in [("store", generation.store().redis()), ("limits.redis", of_limits)] {
+        let Some((is_up, failures)) = redis.map(|redis| redis.health()) else { continue };
+        let of_redis = |name, help| options(name, help).const_label("setting", setting);
+        gauge(of_redis("redis_up", "Whether Redis answered the last query."), is_up.into())?;
+        counter(of_redis("redis_failures_total", "Queries that Redis did not answer."), failures)?;
+    }
     let summaries = generation.state().summaries.counts();
     for (outcome, count) in [
         ("completed", summaries.completed),

@@ -2,14 +2,18 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
+
+use tokio::sync::OnceCell;
 
 use super::Body;
 use crate::config::Limits;
+use crate::store;
 use crate::system::random;
 
 /// Each entry is charged at least this fraction of the capacity, which keeps a search of all of them cheap.
 const MAX_ENTRIES: usize = 4096;
+const HANDLE_PREFIX: &str = "res_";
 
 /// The kept results of all callers. It outlives a reload, and clones share their entries.
 #[derive(Clone, Default)]
@@ -20,8 +24,8 @@ pub struct KeptResults(Arc<Mutex<VecDeque<KeptEntry>>>);
 pub struct Kept {
     /// The least recently used is first.
     entries: KeptResults,
-    capacity: usize,
-    ttl: Duration,
+    pub(super) capacity: usize,
+    pub(super) ttl: Duration,
 }
 
 struct KeptEntry {
@@ -30,7 +34,11 @@ struct KeptEntry {
     held: Stored,
     size: usize,
     used: Instant,
+    shared: SharedAt,
 }
+
+/// When a result was last put in the store, once that is done.
+type SharedAt = Arc<OnceCell<SystemTime>>;
 
 #[derive(Clone)]
 pub enum Stored {
@@ -61,6 +69,17 @@ impl Kept {
 
     /// The new handle, unless the result is larger than the whole capacity.
     pub fn keep(&self, owner: &str, held: Stored, now: Instant) -> Option<String> {
+        self.insert(owner, format!("{HANDLE_PREFIX}{:024x}", random::number()? >> 32), held, None, now)
+    }
+
+    pub(super) fn insert(
+        &self,
+        owner: &str,
+        handle: String,
+        held: Stored,
+        shared: Option<SystemTime>,
+        now: Instant,
+    ) -> Option<String> {
         let size = match &held {
             Stored::Whole { body, .. } => match &**body {
                 Body::File(file) => file.data.len(),
@@ -72,13 +91,21 @@ impl Kept {
             return None;
         }
         let size = size.max(self.capacity.div_ceil(MAX_ENTRIES));
-        let handle = format!("res_{:024x}", random::number()? >> 32);
         let mut entries = self.live(now);
+        // Two calls may have fetched it from the store at once.
+        entries.retain(|entry| entry.handle != handle);
         while entries.iter().map(|entry| entry.size).sum::<usize>() + size > self.capacity {
             let evicted = next_to_evict(&entries, owner, size)?;
             entries.remove(evicted);
         }
-        entries.push_back(KeptEntry { handle: handle.clone(), owner: owner.into(), held, size, used: now });
+        entries.push_back(KeptEntry {
+            handle: handle.clone(),
+            owner: owner.into(),
+            held,
+            size,
+            used: now,
+            shared: Arc::new(OnceCell::new_with(shared)),
+        });
         Some(handle)
     }
 
@@ -88,7 +115,10 @@ impl Kept {
         let (mut handle, mut select) = (handle.to_owned(), None);
         loop {
             let position = entries.iter().position(|entry| entry.owner == owner && entry.handle == handle)?;
-            let entry = entries.remove(position)?;
+            let mut entry = entries.remove(position)?;
+            if entry.shared.get().is_some_and(|written| store::is_due(*written, self.ttl)) {
+                entry.shared = SharedAt::default();
+            }
             let held = entry.held.clone();
             entries.push_back(KeptEntry { used: now, ..entry });
             match held {
@@ -96,6 +126,17 @@ impl Kept {
                 Stored::Part { of, select: source } => (handle, select) = (of, Some(source)),
             }
         }
+    }
+
+    pub(super) fn held(&self, owner: &str, handle: &str, now: Instant) -> Option<Stored> {
+        let entries = self.live(now);
+        entries.iter().find(|entry| entry.owner == owner && entry.handle == handle).map(|entry| entry.held.clone())
+    }
+
+    pub(super) fn unshared(&self, owner: &str, now: Instant) -> Vec<(String, Stored, SharedAt)> {
+        let entries = self.live(now);
+        let unshared = entries.iter().filter(|entry| !entry.shared.initialized() && entry.owner == owner);
+        unshared.map(|entry| (entry.handle.clone(), entry.held.clone(), Arc::clone(&entry.shared))).collect()
     }
 
     /// The number of results and their bytes.
@@ -109,6 +150,14 @@ impl Kept {
         entries.retain(|entry| now.saturating_duration_since(entry.used) < self.ttl);
         entries
     }
+}
+
+/// What looks like a handle in this text.
+pub fn handles_in(text: &str) -> impl Iterator<Item = String> {
+    let digits = text.split(HANDLE_PREFIX).skip(1).filter_map(|rest| rest.get(..24));
+    digits
+        .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .map(|digits| format!("{HANDLE_PREFIX}{digits}"))
 }
 
 /// The oldest entry of whoever would hold the most, so that one busy caller does not evict the results of the rest.

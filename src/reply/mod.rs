@@ -13,6 +13,7 @@ mod media;
 mod piece;
 mod result;
 mod shape;
+mod shared;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -23,7 +24,7 @@ use serde_json::{Map, Value};
 use url::Url;
 
 pub use self::body::{Body, structure_in};
-pub use self::kept::KeptResults;
+pub use self::kept::{KeptResults, handles_in};
 pub use self::mask::Masks;
 pub use self::media::is_binary;
 pub use self::result::ToolResult;

@@ -145,6 +145,10 @@ impl Shaper {
         ))
     }
 
+    pub fn kept_results(&self) -> &Kept {
+        &self.kept
+    }
+
     /// The number of kept results and their bytes.
     pub fn kept(&self) -> (usize, usize) {
         self.kept.usage(Instant::now())

@@ -15,7 +15,7 @@ pub enum Backend {
 }
 
 /// The SHA-256 of a record's key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Id(pub [u8; 32]);
 
 impl Id {

@@ -3,13 +3,12 @@
 //! Every record expires, and every operation is atomic among all the processes that share the store. Nothing is opened
 //! until something needs it.
 
-#![allow(dead_code, unused_imports, reason = "sign-in and daily quotas are yet to use all of it")]
-
 mod backend;
 mod counter;
 mod error;
 mod file;
 mod lease;
+mod messages;
 mod open;
 mod record;
 #[cfg(feature = "redis")]
@@ -31,9 +30,10 @@ use self::backend::{Change, Condition, Id, Row};
 pub use self::counter::Count;
 pub use self::error::StoreError;
 pub use self::lease::Lease;
+pub use self::messages::Inbox;
 use self::open::Shared;
 pub use self::open::StoreState;
-pub use self::record::{Bounds, Kind, Record, Stored, WhenFull};
+pub use self::record::{Bounds, Kind, Record, Stored, WhenFull, is_due, renewable, renewal_interval};
 pub use self::redis::{OpenError, Redis};
 use self::seal::Revision;
 
@@ -63,7 +63,20 @@ impl Store {
     }
 
     pub async fn put<R: Record>(&self, key: &str, value: &R, ttl: Duration) -> Result<(), StoreError> {
-        self.write(key, value, ttl, Condition::Always).await.map(drop)
+        self.put_within(key, value, ttl, R::KIND.bounds).await
+    }
+
+    /// For a kind whose bounds are a setting.
+    pub async fn put_within<R: Record>(
+        &self,
+        key: &str,
+        value: &R,
+        ttl: Duration,
+        bounds: Bounds,
+    ) -> Result<(), StoreError> {
+        let id = Id::of(key);
+        let change = Change::Put { sealed: self.encode(id, key, value)?, ttl, bounds };
+        self.opened().await?.change(R::KIND.name, id, Condition::Always, change).await.map(drop)
     }
 
     /// Writes it unless the key has a record, and says whether it did.
@@ -133,9 +146,8 @@ impl Store {
         ttl: Duration,
         condition: Condition,
     ) -> Result<Option<Revision>, StoreError> {
-        let json = serde_json::to_vec(&(key, value)).map_err(|_| StoreError::Damaged(R::KIND.name.into()))?;
         let (id, bounds) = (Id::of(key), R::KIND.bounds);
-        let sealed = self.0.keys.seal(&R::KIND, id, &json)?;
+        let sealed = self.encode(id, key, value)?;
         let revision = Revision::of(&sealed);
         let is_written = self.opened().await?.change(R::KIND.name, id, condition, Change::Put { sealed, ttl, bounds });
         Ok(is_written.await?.then_some(revision))
@@ -143,6 +155,11 @@ impl Store {
 
     async fn delete(&self, kind: &Kind, key: &str, condition: Condition) -> Result<bool, StoreError> {
         self.opened().await?.change(kind.name, Id::of(key), condition, Change::Delete).await
+    }
+
+    fn encode<R: Record>(&self, id: Id, key: &str, value: &R) -> Result<Vec<u8>, StoreError> {
+        let json = serde_json::to_vec(&(key, value)).map_err(|_| StoreError::Damaged(R::KIND.name.into()))?;
+        self.0.keys.seal(&R::KIND, id, &json)
     }
 
     fn decode<R: Record>(&self, row: &Row) -> Result<Option<Stored<R>>, StoreError> {

@@ -20,7 +20,11 @@ const KEY_CHECK_TTL: Duration = Duration::from_secs(400 * 24 * 3600);
 
 /// Keeps the store open across reloads.
 #[derive(Default)]
-pub struct StoreState(SharedBySettings<Settings, Shared>);
+pub struct StoreState {
+    stores: SharedBySettings<Settings, Shared>,
+    /// By its URL alone, so that inboxes outlast a change of keys.
+    redis: SharedBySettings<Secret, Redis>,
+}
 
 /// `store`, `state_key` and `old_state_keys`.
 type Settings = (Option<StoreLocation>, Option<Secret>, Vec<Secret>);
@@ -44,9 +48,9 @@ impl StoreState {
     /// The store of this configuration. It opens nothing.
     pub fn get(&self, config: &Config, secrets: &Secrets) -> Result<Store, StoreError> {
         let settings = (config.store.clone(), config.state_key.clone(), config.old_state_keys.clone());
-        let store = Store(self.0.get_or_open(&settings, || {
+        let store = Store(self.stores.get_or_open(&settings, || {
             let backend = match &config.store {
-                Some(StoreLocation::Redis(url)) => Backend::Redis(Arc::new(Redis::open(url)?)),
+                Some(StoreLocation::Redis(url)) => Backend::Redis(self.redis.get_or_open(url, || Redis::open(url))?),
                 Some(StoreLocation::File(path)) => Backend::File(Database::at(Some(path.clone()))),
                 None => Backend::File(Database::at(None)),
             };

@@ -1,5 +1,7 @@
 //! What is stored: records, each of a kind that has a version and bounds of its own.
 
+use std::time::{Duration, SystemTime};
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -49,6 +51,25 @@ impl Kind {
     pub const fn plain(name: &'static str, count: usize, when_full: WhenFull) -> Self {
         Self { is_secret: false, ..Self::secret(name, count, when_full) }
     }
+
+    /// One that is sent between replicas, and never stored.
+    pub const fn message(name: &'static str) -> Self {
+        Self::secret(name, 0, WhenFull::Refuse)
+    }
+}
+
+/// What lasts for `ttl` after its last use is not written at each use, but once in this time.
+pub fn renewal_interval(ttl: Duration) -> Duration {
+    ttl / 4
+}
+
+/// The time to store such a record for.
+pub fn renewable(ttl: Duration) -> Duration {
+    ttl + renewal_interval(ttl)
+}
+
+pub fn is_due(written: SystemTime, ttl: Duration) -> bool {
+    written.elapsed().is_ok_and(|age| age >= renewal_interval(ttl))
 }
 
 /// A record as it was read.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::StoreError;
 use super::backend::{Change, Condition, Id, Row};
+use super::messages::Inboxes;
 use crate::config::Secret;
 
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +33,22 @@ impl Redis {
     }
 
     pub async fn claim(&self, _: &str, _: Duration) -> Option<bool> {
+        match *self {}
+    }
+
+    pub fn health(&self) -> (bool, u64) {
+        match *self {}
+    }
+
+    pub(super) fn inboxes(&self) -> &Inboxes {
+        match *self {}
+    }
+
+    pub(super) async fn publish(&self, _: &[u8]) -> Result<(), StoreError> {
+        match *self {}
+    }
+
+    pub(super) async fn listen(&self) {
         match *self {}
     }
 

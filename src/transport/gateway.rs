@@ -1,7 +1,7 @@
 //! What the HTTP transports share, and their routes.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use axum::Router;
 
@@ -23,6 +23,8 @@ struct Shared {
     /// Routes are fixed at the start, so a reload does not change this.
     prefix: String,
     sessions: Sessions,
+    /// Held while another replica's session is copied.
+    copying: Mutex<()>,
     tasks: Tasks,
 }
 
@@ -44,7 +46,14 @@ impl Exposure {
 impl Gateway {
     pub fn new(dispatcher: Dispatcher, exposure: Exposure) -> Self {
         let prefix = dispatcher.current().get().config().http.prefix.clone();
-        Self(Arc::new(Shared { dispatcher, exposure, prefix, sessions: Sessions::default(), tasks: Tasks::default() }))
+        Self(Arc::new(Shared {
+            dispatcher,
+            exposure,
+            prefix,
+            sessions: Sessions::default(),
+            copying: Mutex::default(),
+            tasks: Tasks::default(),
+        }))
     }
 
     /// The routes of the three transports, of sign-in, and of the metadata that tells a client where to get a token.
@@ -102,6 +111,10 @@ impl Gateway {
 
     pub(super) fn sessions(&self) -> &Sessions {
         &self.0.sessions
+    }
+
+    pub(super) fn copying(&self) -> &Mutex<()> {
+        &self.0.copying
     }
 
     pub(super) fn tasks(&self) -> &Tasks {

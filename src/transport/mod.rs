@@ -9,6 +9,7 @@ mod channel;
 mod gateway;
 mod origin;
 mod rejection;
+mod replicas;
 mod request;
 mod response;
 mod server;

@@ -9,10 +9,12 @@ use http::StatusCode;
 use serde::Serialize;
 
 use super::channel::Channel;
+use super::replicas::News;
 use super::session::{InUse, Session, SessionId, SessionSummary, Transport};
 use super::{Gateway, Rejection};
 use crate::call::Context;
 use crate::gate::Caller;
+use crate::store::Inbox;
 
 /// So that a reload which shortens `session_ttl` reaches the sessions that are open.
 const MAX_SLEEP: Duration = Duration::from_secs(60);
@@ -36,14 +38,16 @@ pub struct SessionCounts {
     pub pending_dropped: u64,
 }
 
+pub fn unknown_session() -> Rejection {
+    Rejection::new(StatusCode::NOT_FOUND, "The session is unknown or has ended. Start a new one.")
+}
+
 impl Sessions {
     /// Another caller's session is as unknown as one that never was.
     pub fn find(&self, id: &str, kind: Transport, caller: &Caller) -> Result<InUse, Rejection> {
         let session = SessionId::parse(id).and_then(|id| self.table().open.get(&id).cloned());
         let own = session.filter(|session| session.kind == kind && session.owner.owner() == caller.owner());
-        own.map(InUse::of).ok_or_else(|| {
-            Rejection::new(StatusCode::NOT_FOUND, "The session is unknown or has ended. Start a new one.")
-        })
+        own.map(InUse::of).ok_or_else(unknown_session)
     }
 
     pub fn forget(&self, id: SessionId) {
@@ -95,24 +99,44 @@ impl Gateway {
     }
 
     pub(super) fn open(&self, kind: Transport, channel: Channel, context: Context) -> Result<InUse, Rejection> {
-        let id = SessionId::random().filter(|_| !self.is_stopping());
+        let outlives_process = kind == Transport::StreamableHttp && context.generation.store().is_shared();
+        let id = SessionId::random().filter(|_| outlives_process || !self.is_stopping());
         let id = id.ok_or_else(|| {
             Rejection::temporary(StatusCode::SERVICE_UNAVAILABLE, "No session can be opened just now.")
         })?;
+        Ok(self.register(id, kind, channel, context))
+    }
+
+    pub(super) fn register(&self, id: SessionId, kind: Transport, channel: Channel, context: Context) -> InUse {
+        // The other transports' sessions end with their connection.
+        let inbox = context.generation.store().inbox(&id.to_string()).filter(|_| kind == Transport::StreamableHttp);
+        if inbox.is_some() {
+            channel.peer.share();
+        }
         let session = Arc::new(Session::new(id, kind, context.caller.clone(), channel));
         self.sessions().insert(session.clone(), context.generation.config().http.max_sessions);
-        self.tasks().spawn(self.clone().keep(session.clone(), context));
-        Ok(InUse::of(session))
+        self.tasks().spawn(self.clone().keep(session.clone(), context, inbox));
+        InUse::of(session)
     }
 
     /// A session's life. Whatever ends it from outside does so by draining its outbox.
-    async fn keep(self, session: Arc<Session>, context: Context) {
+    async fn keep(self, session: Arc<Session>, context: Context, inbox: Option<Inbox<News>>) {
+        let (is_shared, mut is_ended) = (inbox.is_some(), false);
+        let stopped = async {
+            match inbox {
+                Some(inbox) => Box::pin(self.follow(&session, inbox)).await,
+                None => self.tasks().stopping().await,
+            }
+        };
         tokio::select! {
-            () = session.channel.announce(context) => {}
-            () = self.tasks().stopping() => {}
+            () = session.channel.announce(context) => is_ended = true,
+            () = stopped => {}
             () = self.idled(&session) => self.sessions().expire(session.id),
         }
         self.sessions().forget(session.id);
+        if is_shared && is_ended {
+            Box::pin(self.unshare(&session)).await;
+        }
         session.channel.finish().await;
     }
 

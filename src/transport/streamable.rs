@@ -1,5 +1,7 @@
 //! Streamable HTTP: sessions up to revision 2025-11-25, and the stateless revision, on one endpoint.
 
+use std::sync::Arc;
+
 use axum::response::{IntoResponse, Response};
 use futures_util::stream;
 use http::{HeaderMap, HeaderName, Method, StatusCode};
@@ -8,7 +10,8 @@ use super::body::{Accepts, not_acceptable};
 use super::request::{Incoming, set_trace_id};
 use super::response::{EVENT_STREAM, KEEPALIVE, Responder, event_stream};
 use super::session::{InUse, Transport};
-use super::{Gateway, Rejection};
+use super::{Gateway, Rejection, replicas};
+use crate::call::Generation;
 use crate::gate::Caller;
 use crate::mcp::{Connection, Message, Revision, Route, declared_revision};
 
@@ -25,10 +28,11 @@ pub async fn handle(request: Incoming) -> Result<Response, Rejection> {
     if stateless || !request.generation.config().http.sessions || !headers.contains_key(&SESSION) {
         return Err(Rejection::method("POST"));
     }
+    let (gateway, generation) = (&request.gateway, &request.generation);
     match request.head.method {
         Method::GET if !Accepts::of(headers).events => Err(not_acceptable(EVENT_STREAM)),
-        Method::GET => Ok(listen(&request, session(&request.gateway, headers, &caller)?)),
-        Method::DELETE => Ok(end(&request.gateway, &session(&request.gateway, headers, &caller)?)),
+        Method::GET => Ok(listen(generation, session(gateway, generation, headers, &caller).await?)),
+        Method::DELETE => end(gateway, generation, session(gateway, generation, headers, &caller).await?).await,
         _ => Err(Rejection::method("GET, POST, DELETE")),
     }
 }
@@ -46,8 +50,13 @@ async fn post(mut request: Incoming, caller: Caller) -> Result<Response, Rejecti
 
     let http = &request.generation.config().http;
     let (keepalive, has_sessions) = (http.keepalive, http.sessions);
-    let session = (has_sessions && route == Route::Continues).then(|| session(&request.gateway, headers, &caller));
-    let session = session.transpose().map_err(|rejection| rejection.answering(id))?;
+    let session = if has_sessions && route == Route::Continues {
+        let found = session(&request.gateway, &request.generation, headers, &caller).await;
+        Some(found.map_err(|rejection| rejection.answering(id))?)
+    } else {
+        None
+    };
+    let replicated = request.generation.store().is_shared().then(|| Arc::clone(&request.generation));
     let (gateway, context) = request.into_context(caller, Some(&message));
     let opening = (has_sessions && route == Route::Opens).then(|| (gateway.channel(&context), context.clone()));
     let channel = session.as_ref().map(|session| &session.channel).or(opening.as_ref().map(|(channel, _)| channel));
@@ -63,6 +72,14 @@ async fn post(mut request: Incoming, caller: Caller) -> Result<Response, Rejecti
     let initialized = opening.filter(|(channel, _)| channel.peer.revision().is_some());
     let opened = initialized.map(|(channel, context)| gateway.open(Transport::StreamableHttp, channel, context));
     let opened = opened.transpose().map_err(|rejection| rejection.answering(id))?;
+    if let Some(generation) = replicated {
+        if let Some(session) = &opened {
+            Box::pin(replicas::share(session, &generation)).await;
+        } else if let Some(session) = &session {
+            let relaying = replicas::relay(session, &generation, session.channel.peer.take_unrelayed());
+            Box::pin(relaying).await.map_err(|rejection| rejection.answering(id))?;
+        }
+    }
     // It may be large, and the call long.
     drop(bytes);
 
@@ -76,20 +93,32 @@ async fn post(mut request: Incoming, caller: Caller) -> Result<Response, Rejecti
     })
 }
 
-fn session(gateway: &Gateway, headers: &HeaderMap, caller: &Caller) -> Result<InUse, Rejection> {
+async fn session(
+    gateway: &Gateway,
+    generation: &Arc<Generation>,
+    headers: &HeaderMap,
+    caller: &Caller,
+) -> Result<InUse, Rejection> {
     let missing = "The Mcp-Session-Id header is missing. Send `initialize` first, or speak revision 2026-07-28.";
     let id = headers.get(&SESSION).ok_or_else(|| Rejection::new(StatusCode::BAD_REQUEST, missing))?;
-    gateway.sessions().find(id.to_str().unwrap_or_default(), Transport::StreamableHttp, caller)
+    let id = id.to_str().unwrap_or_default();
+    if generation.store().is_shared() {
+        return Box::pin(gateway.find_shared(id, generation, caller)).await;
+    }
+    gateway.sessions().find(id, Transport::StreamableHttp, caller)
 }
 
 /// The stream of what belongs to no request.
-fn listen(request: &Incoming, session: InUse) -> Response {
+fn listen(generation: &Generation, session: InUse) -> Response {
     let messages = stream::unfold(session, |session| async { Some((session.channel.outbox.next().await?, session)) });
-    event_stream(KEEPALIVE, messages, request.generation.config().http.keepalive)
+    event_stream(KEEPALIVE, messages, generation.config().http.keepalive)
 }
 
-fn end(gateway: &Gateway, session: &InUse) -> Response {
+async fn end(gateway: &Gateway, generation: &Generation, session: InUse) -> Result<Response, Rejection> {
+    if generation.store().is_shared() {
+        Box::pin(replicas::end(&session, generation)).await?;
+    }
     gateway.sessions().forget(session.id);
     session.channel.abandon();
-    StatusCode::NO_CONTENT.into_response()
+    Ok(StatusCode::NO_CONTENT.into_response())
 }

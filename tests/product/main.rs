@@ -35,5 +35,6 @@ mod scripts;
 mod search;
 mod sending;
 mod sign_in;
+mod store;
 mod tls;
 mod tools;

@@ -148,6 +148,7 @@ impl<'a> ScriptHost<'a> {
                 return Ok(raw(&Response { status, headers, body: self.value(reply.body)? }));
             }
             Request::Kept { handle } => {
+                self.context.recall(&handle).await;
                 let kept = self.context.generation.shaper().whole(self.context.caller.owner().as_str(), handle.trim());
                 return self.value(Arc::unwrap_or_clone(kept.ok_or(HostError::UnknownHandle)?));
             }

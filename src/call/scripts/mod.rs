@@ -6,6 +6,7 @@
 mod definitions;
 mod host;
 mod pages;
+mod relay;
 mod writes;
 
 use std::collections::hash_map::{Entry, HashMap};
@@ -58,6 +59,7 @@ struct Suspended {
     script: Running,
     question: Question,
     subject: Subject,
+    _offer: Option<relay::Offer>,
 }
 
 impl Suspended {
@@ -75,12 +77,17 @@ impl Scripts {
 pub async fn run(tool: ScriptTool, call: Call<'_>) -> Result<ToolResult, Failure> {
     let Call { arguments, approval, context, client, .. } = call;
     let subject = Subject::of(&context.caller, tool.name(), &arguments);
+    let refuse = |error: CallError, arguments: &Map<String, Value>| {
+        error.record(context.audit_entry(tool.name(), arguments, &[]));
+        Failure::new(error, context)
+    };
     let script = match approval {
         None => start(tool, arguments, context.clone(), context.generation.shaper_for(client)),
-        Some(approval) => resume(&subject, approval, context).map_err(|error| {
-            error.record(context.audit_entry(tool.name(), &arguments, &[]));
-            Failure::new(error, context)
-        })?,
+        Some(approval) if !context.generation.state().scripts.suspended().contains_key(&approval.state) => {
+            let resumed = relay::resume_elsewhere(subject, approval, context.generation.store()).await;
+            return resumed.map_err(|error| refuse(error, &arguments));
+        }
+        Some(approval) => resume(&subject, approval, context).map_err(|error| refuse(error, &arguments))?,
     };
     attend(script, subject, context, client).await
 }
@@ -212,7 +219,8 @@ async fn attend(
             answer = client.confirm_in_script(&question.text) => answer,
         };
         if answer == Answer::AskInResult {
-            return Err(Failure::new(suspend(Suspended { script, question, subject }, context), context));
+            context.generation.store().listen().await;
+            return Err(Failure::new(suspend(script, question, subject, context), context));
         }
         _ = question.answer.send(answer);
     };
@@ -220,8 +228,9 @@ async fn attend(
 }
 
 /// Keeps the script until its question is answered or expires, and gives that question.
-fn suspend(suspended: Suspended, context: &Context) -> CallError {
-    let state = context.generation.gate().issue_approval(&suspended.subject);
+fn suspend(script: Running, question: Question, subject: Subject, context: &Context) -> CallError {
+    let state = context.generation.gate().issue_approval(&subject);
+    let suspended = Suspended { script, question, subject, _offer: relay::offer(&state, context) };
     let asked = suspended.ask(&state);
     let server = context.generation.state();
     server.scripts.suspended().insert(state.clone(), suspended);

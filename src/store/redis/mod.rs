@@ -3,15 +3,20 @@
 //! It connects on first use. After a failure, queries give `None` at once until the next retry, and each user decides
 //! what that means: limits fall back to local ones, and approvals are refused.
 
+mod channel;
 mod records;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, ConnectionAddr, RedisError, RedisResult, Script};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
 
+use super::messages::Inboxes;
 use crate::config::Secret;
 
 /// Of every key. The number is the version of what is stored.
@@ -28,6 +33,10 @@ pub struct OpenError(RedisError);
 pub struct Redis {
     client: Client,
     state: Mutex<ConnectionState>,
+    is_down: AtomicBool,
+    failures: AtomicU64,
+    inboxes: Arc<Inboxes>,
+    listener: OnceCell<AbortOnDropHandle<()>>,
 }
 
 enum ConnectionState {
@@ -44,7 +53,19 @@ impl Redis {
             #[expect(deprecated, reason = "requests use ring too")]
             drop(rustls::crypto::ring::default_provider().install_default());
         }
-        Ok(Self { client, state: Mutex::new(ConnectionState::Unopened) })
+        Ok(Self {
+            client,
+            state: Mutex::new(ConnectionState::Unopened),
+            is_down: AtomicBool::new(false),
+            failures: AtomicU64::new(0),
+            inboxes: Arc::default(),
+            listener: OnceCell::new(),
+        })
+    }
+
+    /// Whether the last query was answered, and how many have not been.
+    pub fn health(&self) -> (bool, u64) {
+        (!self.is_down.load(Ordering::Relaxed), self.failures.load(Ordering::Relaxed))
     }
 
     pub fn password(&self) -> Option<&str> {
@@ -70,9 +91,19 @@ impl Redis {
         self.query(|mut connection| async move { set.query_async(&mut connection).await }).await
     }
 
+    async fn query<T, F>(&self, request: impl Fn(MultiplexedConnection) -> F) -> Option<T>
+    where
+        F: Future<Output = RedisResult<T>>,
+    {
+        let answer = self.attempt(request).await;
+        self.is_down.store(answer.is_none(), Ordering::Relaxed);
+        self.failures.fetch_add(answer.is_none().into(), Ordering::Relaxed);
+        answer
+    }
+
     /// A connection that was dropped while idle gets a second try. Should the first have arrived, the second errs on
     /// the side of refusing.
-    async fn query<T, F>(&self, request: impl Fn(MultiplexedConnection) -> F) -> Option<T>
+    async fn attempt<T, F>(&self, request: impl Fn(MultiplexedConnection) -> F) -> Option<T>
     where
         F: Future<Output = RedisResult<T>>,
     {
@@ -130,7 +161,9 @@ impl Redis {
     fn fail(&self, state: &mut ConnectionState, error: &RedisError) {
         if !matches!(state, ConnectionState::Down { .. }) {
             let address = self.address();
-            tracing::warn!("Redis at {address} fails ({error}); rate limits are local until it answers");
+            tracing::warn!(
+                "Redis at {address} fails ({error}); rate limits are local, and nothing is shared, until it answers"
+            );
             *state = ConnectionState::Down { retry: Instant::now() + RETRY_DELAY };
         }
     }

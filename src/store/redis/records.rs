@@ -70,7 +70,7 @@ impl Redis {
         }
     }
 
-    async fn ask<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, StoreError> {
+    pub(super) async fn ask<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, StoreError> {
         let answer = self.query(|mut connection| async move { command.query_async(&mut connection).await });
         answer.await.ok_or_else(|| self.unreachable())
     }

@@ -10,7 +10,7 @@ from stack import TOLLBRIDGE, Stack, compose
 TOKEN = {"TOLLBRIDGE_TOKEN": "a-token-for-the-test"}
 SHARED = {
     **TOKEN,
-    "TOLLBRIDGE_REDIS": "redis://redis:6379",
+    "TOLLBRIDGE_STORE": "redis://redis:6379",
     "TOLLBRIDGE_STATE_KEY": "a-state-key-for-the-test-only-0123",
 }
 REPLICAS = ("--profile", "replicas")
@@ -75,7 +75,7 @@ class Sidecar(unittest.TestCase):
     def test_a_replica_does_not_start_with_limits_of_its_own(self):
         with (
             Stack(TOKEN, *REPLICAS) as stack,
-            self.assertRaisesRegex(ChildProcessError, "TOLLBRIDGE_(REDIS|STATE_KEY)"),
+            self.assertRaisesRegex(ChildProcessError, "TOLLBRIDGE_STATE_KEY"),
         ):
             stack.up("replica")
 
@@ -87,7 +87,7 @@ class Sidecar(unittest.TestCase):
             self.assertEqual([stack.stop("tollbridge"), stack.stop("replica")], [0, 0])
             self.assertEqual(sorted(outcomes(stack)), ["limited"] * 3 + ["ok"] * 5)
 
-    def test_a_session_stays_with_its_replica(self):
+    def test_a_session_is_known_to_both_replicas(self):
         with Stack(SHARED, *REPLICAS) as stack:
             stack.up()
             hello = {
