@@ -102,6 +102,10 @@ async fn no_bundle_is_written_that_holds_a_secret_or_would_not_work_elsewhere() 
         ("apis: {notes: {$API, headers: {X-Api-Key: owners-key}}}", vec![], "tollbridge.yaml would hold"),
         ("apis: {notes: {$API, auth: {default: '${KEY}'}}}", vec!["-m", "mapping.yaml"], "mapping.yaml would hold"),
         ("apis: {notes: {$API, auth: {default: {file: key.txt}}}}", vec![], "from a `file`"),
+        ("audit: {file: calls.jsonl, key: a-key-of-the-audit-file-that-is-long}", vec![], "tollbridge.yaml would hold"),
+        ("state_key: a-key-of-the-state-that-is-long-enough", vec![], "tollbridge.yaml would hold"),
+        ("http: {admin_token: a-token-of-the-admin}", vec![], "tollbridge.yaml would hold"),
+        ("callers: {ann: {token: '${KEY}'}}", vec![], "`callers`"),
         ("", vec!["-H", "X-Team: owners-key"], "may be a secret"),
         ("", vec!["--base-url", "http://127.0.0.1:9/?token=owners-key"], "holds a secret"),
         (&absolute, vec![], "relative path"),
@@ -113,6 +117,17 @@ async fn no_bundle_is_written_that_holds_a_secret_or_would_not_work_elsewhere() 
         assert!(!scratch.path("notes.mcpb").exists());
     }
     scratch.notes(&api).run("bundle --output api.json").await.failed(2).has(".mcpb");
+}
+
+#[tokio::test]
+async fn the_lock_comes_along() {
+    let (api, owner, person) = (Service::start(), Scratch::new(), Scratch::new());
+    let command = owner.notes(&api).args(["--lock", "tools.lock"]);
+    command.run("lock --exclude add_note").await.ok();
+    bundle(&owner, &command).await.ok();
+    let entry = entry(&unpack(&owner, &person), &person, &[("TOLLBRIDGE_AUTH", "")]);
+    call_through(&entry).await.join(" ").has("get_note").lacks("add_note");
+    assert_eq!(api.last().header("authorization"), None);
 }
 
 #[tokio::test]

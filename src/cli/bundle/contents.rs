@@ -99,7 +99,8 @@ impl Contents {
 }
 
 fn files_read(flags: &Flags, generation: &Generation) -> Result<Vec<PathBuf>, BundleError> {
-    let mut paths: Vec<_> = flags.config.iter().chain(&generation.catalog().mappings.files).collect();
+    let mut paths: Vec<_> = flags.config.iter().chain(&generation.config().lock).collect();
+    paths.extend(&generation.catalog().mappings.files);
     for api in generation.apis() {
         // A reference to a missing file is a finding, here and there.
         paths.extend(api.description.files.iter().filter(|path| path.exists()));

@@ -57,9 +57,10 @@ pub async fn run(Options { output, name, author, binaries, loading }: Options) -
     }
     let binaries = Binary::read_all(binaries)?;
     let config = Config::load(&flags)?;
+    questions::check_portable(&flags, &config)?;
     // Nothing is called, and each person chooses these two for themselves.
     let generation = Arc::new(app::load(Config { audit: None, files: None, ..config.clone() }).await?);
-    let questions = Questions::of(&flags, &config, &generation)?;
+    let questions = Questions::of(&flags, &config, &generation);
     let contents = Contents::of(&flags, &generation)?;
     contents.try_elsewhere(&flags, &matches).await?;
 
@@ -70,6 +71,10 @@ pub async fn run(Options { output, name, author, binaries, loading }: Options) -
     let manifest = serde_json::to_vec_pretty(&manifest)?;
     let mut files = vec![("manifest.json", manifest.as_slice())];
     files.extend(contents.files());
+    // The generation has no audit file, and so has not seen its key.
+    if let Some(key) = config.audit.as_ref().and_then(|audit| audit.key.as_ref()) {
+        generation.secrets().keep(key.expose());
+    }
     if let Some((name, _)) = files.iter().find(|(_, bytes)| generation.secrets().scrub_bytes(bytes) != *bytes) {
         return Err(BundleError::HoldsSecret((*name).to_owned()).into());
     }

@@ -49,8 +49,7 @@ impl Field {
 }
 
 impl Questions {
-    pub fn of(flags: &Flags, config: &Config, generation: &Generation) -> Result<Self, BundleError> {
-        refuse_what_cannot_travel(flags, config)?;
+    pub fn of(flags: &Flags, config: &Config, generation: &Generation) -> Self {
         let mut questions = Self::default();
         // Several APIs take their credentials only from the file.
         if let [api] = generation.apis() {
@@ -62,6 +61,11 @@ impl Questions {
         for name in config.variables.iter().map(String::as_str).chain(of_headers).filter(is_set) {
             let field = Field::secret(name, "Whoever gave you this file can say what belongs here.");
             questions.ask(name, if variables::is_blank(name) { field.optional() } else { field });
+        }
+        if config.apis.values().flat_map(|api| api.auth.values()).any(|it| matches!(it, Credential::Aws(_))) {
+            for name in ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"] {
+                questions.ask(name, Field::secret(name, "Leave it empty to use your AWS profile.").optional());
+            }
         }
         if config.files.is_some() {
             let field =
@@ -75,7 +79,7 @@ impl Questions {
             questions.fields.insert("audit".to_owned(), field);
             questions.args.extend(["--audit".to_owned(), format!("${{user_config.audit}}/{name}")]);
         }
-        Ok(questions)
+        questions
     }
 
     /// Asks for those that are set now, or else for those that the description calls for.
@@ -129,12 +133,15 @@ fn needs_credential(description: &Description) -> bool {
     choices.any(|choice| !choice.is_empty() && choice.iter().all(|requirement| !requirement.schemes.is_empty()))
 }
 
-fn refuse_what_cannot_travel(flags: &Flags, config: &Config) -> Result<(), BundleError> {
+/// Refuses the settings that hold a secret, or that no answer could make work on another machine.
+pub fn check_portable(flags: &Flags, config: &Config) -> Result<(), BundleError> {
     if flags.headers.iter().any(|header| variables::names_in(header).next().is_none()) {
         return Err(BundleError::LiteralHeader);
     }
-    if !config.callers.is_empty() {
-        return Err(BundleError::NotPortable("`callers`"));
+    if !config.callers.is_empty() || !config.jwt.is_empty() {
+        return Err(BundleError::NotPortable("`callers` or `jwt`"));
+    } else if config.store.is_some() || config.limits.redis.is_some() {
+        return Err(BundleError::NotPortable("a `store` or Redis"));
     }
     let values: Vec<_> = config.variables.iter().filter_map(|name| config::variable(name).ok()?).collect();
     for api in config.apis.values() {
