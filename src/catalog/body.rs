@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::net::media_type::{self, BYTES, FORM, JSON, MULTIPART, is_json};
 use crate::openapi::quirks::{files, json_as_string, json_lines};
-use crate::openapi::{Additional, Body, Content, Encoding, Meter, Quirk, Quirks, Schema, Shape, Types};
+use crate::openapi::{Additional, Body, Content, Encoding, Meter, Operation, Quirk, Quirks, Schema, Shape, Types};
 
 const JSON_PATCH: &str = "application/json-patch+json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
@@ -53,19 +53,21 @@ pub struct BodyVariant {
 }
 
 /// The variants that differ in meaning, the default first.
-pub fn variants(body: &Body, method: &Method, meter: &Meter) -> Vec<BodyVariant> {
+pub fn variants(body: &Body, operation: &Operation, meter: &Meter) -> Vec<BodyVariant> {
     let mut all: Vec<_> = body.contents.iter().map(|content| BodyVariant::new(content, body, meter)).collect();
     // Stripe gives each GET a form that may hold nothing.
     all.retain(|variant| body.required || !variant.takes_nothing(meter));
     // ASP.NET lists JSON Patch for every body that takes JSON.
-    if method != Method::PATCH && all.iter().any(|variant| variant.essence() == JSON) {
+    if operation.method != Method::PATCH && all.iter().any(|variant| variant.essence() == JSON) {
         all.retain(|variant| !variant.is_patch());
     }
     all.sort_by_key(BodyVariant::rank);
     let mut kept: Vec<BodyVariant> = Vec::new();
     for mut variant in all {
         variant.is_added = !kept.iter().all(|earlier| variant.differs_from(earlier));
-        if !variant.is_added || kept.iter().all(|earlier| variant.has_more_than(earlier)) {
+        let is_for_file = variant.format == Format::Multipart && files::is_form_for_file(operation, variant.types);
+        variant.quirks.add_if(Quirk::FileAsList, is_for_file);
+        if !variant.is_added || is_for_file || kept.iter().all(|earlier| variant.has_more_than(earlier)) {
             kept.push(variant.with_fitting_schema(meter));
         }
     }
@@ -93,7 +95,7 @@ impl BodyVariant {
             find_files(&shape, content, MAX_FILE_DEPTH, &mut files);
             let is_beside_json = body.contents.iter().any(|other| is_json(&other.media_type));
             for (name, field) in shape.properties.iter().filter(|(name, _)| !files.iter().any(|file| file == *name)) {
-                if let Some(quirk) = files::hidden_in_form(field, is_beside_json) {
+                if let Some(quirk) = files::hidden_in_form(name, field, is_beside_json) {
                     files_or_values.push(name.to_string());
                     quirks.add(quirk);
                 }

@@ -48,7 +48,7 @@ impl Endpoint {
         meter: &Meter,
     ) -> Self {
         let mut variants =
-            operation.body.as_ref().map(|body| body::variants(body, &operation.method, meter)).unwrap_or_default();
+            operation.body.as_ref().map(|body| body::variants(body, &operation, meter)).unwrap_or_default();
         let parameters: Vec<_> = operation.parameters.iter().filter(|parameter| offered(parameter)).cloned().collect();
         Self {
             arguments: arguments::lay_out(&parameters, &mut variants, meter),

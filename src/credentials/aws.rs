@@ -110,7 +110,12 @@ fn profile_keys() -> Result<Credentials, AwsError> {
         // The parser's own message could quote a key.
         ini.read(config::file::read_text(&path)?).map_err(|_| AwsError::Syntax(path))?;
         for section in [profile.clone(), format!("profile {profile}")] {
-            let get = |key| ini.get(&section, key).filter(|value| !value.is_empty());
+            // As for AWS's own tools, letter case counts in a profile's name and not in a key.
+            let get = |wanted: &str| {
+                let (_, value) =
+                    ini.get_map_ref().get(&section)?.iter().find(|(key, _)| key.eq_ignore_ascii_case(wanted))?;
+                value.clone().filter(|value| !value.is_empty())
+            };
             if let Some((id, secret)) = get("aws_access_key_id").zip(get("aws_secret_access_key")) {
                 return Ok(keys(&id, &secret, get("aws_session_token")));
             }

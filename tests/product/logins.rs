@@ -448,7 +448,7 @@ async fn aws_keys_come_from_the_variables_or_else_a_profile_that_may_change() {
     };
     let save = |id: &str| {
         let profile =
-            format!("\u{feff}[default]\r\naws_access_key_id = {id}\r\naws_secret_access_key = its-secret\r\n");
+            format!("\u{feff}[default]\r\nAWS_ACCESS_KEY_ID = {id}\r\naws_secret_access_key = its-secret\r\n");
         scratch.write("home/.aws/credentials", profile);
     };
     save("FIRST");

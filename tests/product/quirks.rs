@@ -459,3 +459,33 @@ async fn a_string_body_that_is_said_to_be_a_json_object_takes_one() {
         assert_eq!(sent_text(&api), sent);
     }
 }
+
+#[tokio::test]
+async fn a_form_field_that_is_a_file_by_its_format_or_name_takes_a_file_or_its_text() {
+    for (name, schema) in
+        [("sheet", json!({"type": "string", "format": "text/csv"})), ("file", json!({"type": "string"}))]
+    {
+        let (mut client, api) =
+            serving("post /x", body("multipart/form-data", json!({"properties": {name: schema}}))).await;
+        client.call("op", json!({name: file()})).await.ok();
+        sent_text(&api).has("filename=\"memo.txt\"").has("dear all");
+        client.call("op", json!({name: "plain"})).await.ok();
+        sent_text(&api).has("plain").lacks("filename");
+    }
+}
+
+#[tokio::test]
+async fn a_form_that_is_described_as_a_list_takes_a_file_where_the_operation_speaks_of_one() {
+    let mut operation = json_body(json!({"type": "array", "items": {"type": "integer"}}));
+    operation["requestBody"]["content"]["multipart/form-data"] =
+        operation["requestBody"]["content"]["application/json"].clone();
+    let upload = json!({"body": {"file": file()}});
+    serving("post /x", operation.clone()).await.0.call("op", upload.clone()).await.error().has("must be an array");
+
+    operation["description"] = "Imports tasks, from JSON or from a file.".into();
+    let (mut client, api) = serving("post /x", operation).await;
+    client.call("op", upload).await.ok();
+    sent_text(&api).has("name=\"file\"; filename=\"memo.txt\"");
+    client.call("op", json!({"body": [1]})).await.ok();
+    assert_eq!(sent_text(&api), "[1]");
+}

@@ -171,7 +171,7 @@ impl BoundStep {
             mapping::Values::Placed { body: Some(body), .. } => {
                 let body =
                     openapi::Body { required: true, description: String::new(), contents: vec![body.content.clone()] };
-                body::variants(&body, &operation.method, &Meter::per_operation()).pop()
+                body::variants(&body, operation, &Meter::per_operation()).pop()
             }
             _ => None,
         };

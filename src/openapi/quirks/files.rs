@@ -1,9 +1,11 @@
 //! Files that are described as something else.
 //!
 //! springdoc puts a `MultipartFile` under `application/json` or in the query. drf-spectacular describes a file field as
-//! the URL that it has in a reply. OpenAPI 3.1 allows an empty schema for one.
+//! the URL that it has in a reply. OpenAPI 3.1 allows an empty schema for one. Marshmallow schemas put its media type
+//! in `format`.
 
-use super::Quirk;
+use super::{Quirk, words};
+use crate::openapi::Operation;
 use crate::openapi::document::{Member, Node};
 use crate::openapi::schema::{SchemaRef, Shape, Types};
 
@@ -27,14 +29,24 @@ pub fn binary_fields(body: &Shape<'_>) -> Vec<String> {
 }
 
 /// Why a multipart field may be a file although it is not described as one. Beside JSON, an empty schema is any JSON.
-pub fn hidden_in_form(field: &SchemaRef<'_>, is_beside_json: bool) -> Option<Quirk> {
+pub fn hidden_in_form(name: &str, field: &SchemaRef<'_>, is_beside_json: bool) -> Option<Quirk> {
     let outer = field.read();
     let field = outer.items.as_ref().unwrap_or(field);
     let shape = field.read();
     let is_binary_string = || field.keyword("contentEncoding").text() == "binary";
-    if shape.types == Types::STRING && (matches!(shape.format.as_deref(), Some("uri" | "url")) || is_binary_string()) {
+    let has_file_format =
+        shape.format.as_deref().is_some_and(|it| matches!(it, "uri" | "url" | "file") || it.contains('/'));
+    let has_file_name = matches!(name, "file" | "files") && shape.format.is_none() && !is_beside_json;
+    if shape.types == Types::STRING && (has_file_format || has_file_name || is_binary_string()) {
         Some(Quirk::FileAsString)
     } else {
         (shape.takes_anything() && !is_beside_json).then_some(Quirk::UntypedFile)
     }
+}
+
+/// drf-spectacular gives a multipart form the schema of the JSON list beside it. No form can be a list, so where the
+/// operation speaks of a file, the form is for that.
+pub fn is_form_for_file(operation: &Operation, types: Types) -> bool {
+    let speaks_of_file = |text: &String| words(text).iter().any(|word| word == "file" || word == "files");
+    types == Types::ARRAY && [&operation.summary, &operation.description].into_iter().any(speaks_of_file)
 }

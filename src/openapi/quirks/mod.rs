@@ -33,6 +33,7 @@ pub enum Quirk {
     FileInQuery,
     FileAsString,
     UntypedFile,
+    FileAsList,
     EmptyBody,
     VersionHeader,
     EncodedPath,
@@ -51,7 +52,7 @@ pub enum Quirk {
 
 impl Quirk {
     /// Each with how `check` reports it.
-    pub const ALL: [(Self, &str); 24] = [
+    pub const ALL: [(Self, &str); 25] = [
         (Self::NullInText, "a field whose text says what null does takes null"),
         (Self::BareObject, "a nested schema that says only `type: object` takes any value"),
         (Self::JsonFormat, "a field with `format: json` takes any value"),
@@ -60,8 +61,9 @@ impl Quirk {
         (Self::Discriminator, "each branch of a discriminator shows its value"),
         (Self::FileInJson, "a file that is described under JSON or a plain form is sent as multipart"),
         (Self::FileInQuery, "a file that is described as a query parameter is sent as multipart"),
-        (Self::FileAsString, "a multipart field that is described as a URL or a binary string also takes a file"),
+        (Self::FileAsString, "a multipart field that is described as a URL or another string also takes a file"),
         (Self::UntypedFile, "a multipart field or a `*/*` body with an empty schema also takes a file"),
+        (Self::FileAsList, "a multipart form that is described as a list takes a file"),
         (Self::EmptyBody, "an optional JSON body is sent as {} when it is not given"),
         (Self::VersionHeader, "the default of a version header is sent"),
         (Self::EncodedPath, "a path value that is said to be URL-encoded is encoded only once"),

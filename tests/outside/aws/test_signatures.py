@@ -22,7 +22,8 @@ KEY_ID, SECRET, REGION = "AKIDEXAMPLE", "a/secret+key/for/this/test", "eu-west-1
 KEYS = {"AWS_ACCESS_KEY_ID": KEY_ID, "AWS_SECRET_ACCESS_KEY": SECRET}
 SERVICES = ["s3", "execute-api"]
 AUTHORIZATION = re.compile(
-    rf"AWS4-HMAC-SHA256 Credential={KEY_ID}/\d{{8}}/{REGION}/([\w-]+)/aws4_request, SignedHeaders=(\S+), Signature=(\w+)"
+    rf"AWS4-HMAC-SHA256 Credential={KEY_ID}/\d{{8}}/{REGION}/([\w-]+)/aws4_request, "
+    r"SignedHeaders=(\S+), Signature=(\w+)"
 )
 FILE = random.Random(1).randbytes(1_000_001)
 
@@ -102,8 +103,9 @@ class Signatures(unittest.TestCase):
                 self.assertEqual(self.call(service, "get_object", {"bucket": "b", "key": key})["path"], f"/b/{key}")
 
     def test_queries(self):
+        queries: list[dict] = [{"prefix": "a b+c/é*~=&", "list-type": 2}, {"tag": ["z", "a", "A", "é"]}, {"prefix": ""}]
         for service in SERVICES:
-            for query in [{"prefix": "a b+c/é*~=&", "list-type": 2}, {"tag": ["z", "a", "A", "é"]}, {"prefix": ""}]:
+            for query in queries:
                 self.call(service, "list_objects", {"bucket": "b", **query})
 
     def test_bodies_and_headers(self):
