@@ -5,15 +5,13 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use crate::call::{Context, Generation};
-use crate::gate::Lock;
 
 /// A new release of a large API changes hundreds of tools.
 const MAX_LOGGED: usize = 100;
 
 /// Each change is a line in the log, and all of them are one audit record.
 pub fn report(before: &Generation, after: &Arc<Generation>) {
-    let [earlier, later] = [before, after].map(|generation| Lock::of(generation.config(), generation.catalog()));
-    let mut changes = earlier.changes_to(&later);
+    let mut changes = before.lock().changes_to(&after.lock());
     let is_withheld = |generation: &Generation, name: &str| generation.withheld().iter().any(|it| it.name == name);
     changes.retain(|change| !is_withheld(after, &change.name));
     let withheld = after.withheld().iter().filter(|change| !is_withheld(before, &change.name));

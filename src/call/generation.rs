@@ -13,7 +13,7 @@ use crate::catalog::{Catalog, CatalogError};
 use crate::config::{self, ApiId, Config};
 use crate::credentials::{Credentials, SetupError};
 use crate::files::FolderError;
-use crate::gate::{self, Change, Gate, GateError};
+use crate::gate::{self, Change, Gate, GateError, Lock};
 use crate::identity::{Identity, IdentityError};
 use crate::openapi::{Description, Finding, Operation, Parameter};
 use crate::reply::Shaper;
@@ -45,6 +45,7 @@ pub struct Api {
     /// Whether some operation takes `If-Match`, so that the model has a use for a reply's `ETag`.
     pub takes_etags: bool,
     pub base_path_hints: BasePathHints,
+    is_introduced: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -86,12 +87,16 @@ impl Generation {
                 if config.apis.len() > 1 { GenerationError::InApi(api.name.clone(), error.into()) } else { error }
             })
         });
-        let apis = apis.collect::<Result<Vec<_>, _>>()?;
+        let mut apis = apis.collect::<Result<Vec<_>, _>>()?;
         let fills = |api: ApiId, operation: &Operation, parameter: &Parameter| {
             apis[api].credentials.fills(operation, parameter) || apis[api].upstream.fills(parameter)
         };
         let mut catalog = Catalog::new(&config, descriptions, &fills)?;
-        let withheld = gate::withhold(&config, &mut catalog, &state.gate)?;
+        let withheld = gate::withhold(&config, descriptions, &mut catalog, &state.gate)?;
+        for api in apis.iter_mut().filter(|_| !withheld.is_empty()) {
+            let name = Lock::introduction_name(&config, api.settings.id);
+            api.is_introduced = withheld.iter().all(|change| change.name != name);
+        }
 
         let gate = Gate::new(&config, &catalog, &state.secrets, &store, &state.gate)?;
         let credentials: Vec<_> = apis.iter().map(|api| &api.credentials).collect();
@@ -133,9 +138,15 @@ impl Generation {
         &self.catalog
     }
 
-    /// The tools and resources that are not served since they are new or have changed. Each is a finding too.
+    /// What is not served since it is new or has changed. Each is a finding too.
     pub fn withheld(&self) -> &[Change] {
         &self.withheld
+    }
+
+    /// Of what it serves.
+    pub fn lock(&self) -> Lock {
+        let introduced = self.apis.iter().filter_map(|api| Some((api.settings.id, api.introduction()?)));
+        Lock::of(&self.config, &self.catalog, introduced)
     }
 
     pub fn identity(&self) -> &Identity {
@@ -191,6 +202,11 @@ impl Generation {
 }
 
 impl Api {
+    /// The description, for what it says of the API as a whole, unless the lock withholds that.
+    pub fn introduction(&self) -> Option<&Description> {
+        self.is_introduced.then_some(&*self.description)
+    }
+
     pub fn new(
         config: &Config,
         settings: &config::Api,
@@ -209,6 +225,7 @@ impl Api {
             credentials,
             takes_etags,
             base_path_hints: BasePathHints::default(),
+            is_introduced: true,
         })
     }
 }

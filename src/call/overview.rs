@@ -22,7 +22,7 @@ pub fn instructions(context: &Context) -> String {
     for (api, _) in &apis {
         let has_prefix = context.generation.apis().len() > 1;
         let prefix = if has_prefix { format!(" ({}_*)", api.settings.name) } else { String::new() };
-        let first_paragraph = api.description.about.trim().split("\n\n").next().unwrap_or_default();
+        let first_paragraph = about(api).trim().split("\n\n").next().unwrap_or_default();
         let about = shorten(first_paragraph, INSTRUCTIONS_LENGTH / apis.len());
         _ = writeln!(text, "{}", format!("Tools for {}{prefix}. {about}", title(api)).trim_end());
     }
@@ -51,10 +51,10 @@ pub fn read(asked: &str, context: &Context) -> Option<Contents> {
     for tag in tools.iter().flat_map(|tool| &tool.attributes.tags) {
         *counts.entry(tag).or_default() += 1;
     }
-    let about = shorten(&api.description.about, MAX_ABOUT_LENGTH);
+    let about = shorten(about(api), MAX_ABOUT_LENGTH);
     let mut text = format!("# {}\n\n{about}\n\nTools: {}\n", title(api), tools.len());
     for (name, count) in counts.into_iter().take(MAX_TAGS) {
-        let tag = api.description.tags.iter().find(|tag| tag.name == name);
+        let tag = api.introduction().and_then(|it| it.tags.iter().find(|tag| tag.name == name));
         let about = tag.map(|tag| shorten(&tag.description, MAX_TAG_LENGTH).replace('\n', " ")).unwrap_or_default();
         text.push_str(format!("\n- {name} ({count}) {about}").trim_end());
     }
@@ -65,7 +65,11 @@ fn uri(api: &Api) -> String {
     format!("tollbridge://{}/overview", api.settings.name)
 }
 
-pub fn title(Api { settings, description, .. }: &Api) -> String {
-    let title = if description.title.trim().is_empty() { &settings.name } else { &description.title };
-    shorten(title, MAX_TITLE_LENGTH).into_owned()
+fn about(api: &Api) -> &str {
+    api.introduction().map_or("", |description| &description.about)
+}
+
+pub fn title(api: &Api) -> String {
+    let title = api.introduction().map(|description| &description.title).filter(|title| !title.trim().is_empty());
+    shorten(title.unwrap_or(&api.settings.name), MAX_TITLE_LENGTH).into_owned()
 }

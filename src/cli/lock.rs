@@ -35,8 +35,7 @@ pub async fn run(options: Options) -> Result<(), Failure> {
         Err(error) if options.check || is_something_else(&path) => return Err(error.into()),
         Err(_) => None,
     };
-    let generation = app::inspect_config(config, &flags).await?.generation;
-    let lock = Lock::of(generation.config(), generation.catalog());
+    let lock = app::inspect_config(config, &flags).await?.generation.lock();
     let changes = earlier.map(|earlier| earlier.changes_to(&lock)).unwrap_or_default();
 
     let (file, tools) = (path.display(), counted(lock.tool_count(), "tool"));

@@ -22,7 +22,7 @@ pub use self::policy::Policy;
 pub use self::rule::{Guarded, Rule};
 use crate::catalog::Catalog;
 use crate::config::{ApiId, Config, FileError, Rate, Secret, Selector, ToolAttributes, UnmatchedSelector};
-use crate::openapi::{Finding, Severity};
+use crate::openapi::{Description, Finding, Severity};
 use crate::reply::Masks;
 use crate::secrets::Secrets;
 use crate::store::{self, Redis, Store};
@@ -160,9 +160,15 @@ impl Gate {
 }
 
 /// Takes out of the catalog what the lock does not have, or without one a URL's reads that have become writes.
-pub fn withhold(config: &Config, catalog: &mut Catalog, state: &GateState) -> Result<Vec<Change>, GateError> {
+pub fn withhold(
+    config: &Config,
+    descriptions: &[Arc<Description>],
+    catalog: &mut Catalog,
+    state: &GateState,
+) -> Result<Vec<Change>, GateError> {
+    let described = config.apis.values().zip(descriptions).map(|(api, description)| (api.id, &**description));
     let (mut changes, remedy) = match &config.lock {
-        Some(path) => (Lock::read(path)?.changes_to(&Lock::of(config, catalog)), "`tollbridge lock`"),
+        Some(path) => (Lock::read(path)?.changes_to(&Lock::of(config, catalog, described)), "`tollbridge lock`"),
         None => (state.reads.turned_to_writes(config, catalog), "a restart"),
     };
     changes.retain(|change| change.kind != ChangeKind::Removed);

@@ -5,12 +5,12 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Entry, Lock};
+use super::{Entry, Introduction, Lock};
 
-/// A tool or a resource that came, went or changed. It displays as one line, with text from a description in it.
+/// A tool, a resource or an introduction that came, went or changed. It displays as one line, with text from a description in it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Change {
-    /// A tool's name, or a resource's URI.
+    /// A tool's name, a resource's URI, or `(introduction)`.
     pub name: String,
     pub kind: ChangeKind,
     pub details: String,
@@ -42,17 +42,44 @@ impl fmt::Display for Change {
 
 impl Lock {
     pub fn changes_to(&self, later: &Self) -> Vec<Change> {
-        let all = paired(&self.tools, &later.tools).chain(paired(&self.resources, &later.resources));
-        let change = |(name, before, after): (&String, Option<&Entry>, Option<&Entry>)| {
-            let (kind, details) = match (before, after) {
-                (Some(before), Some(after)) if before == after => return None,
-                (Some(before), Some(after)) => (ChangeKind::Changed, before.differences(after).join("; ")),
-                (None, after) => (ChangeKind::Added, after?.summary()),
-                (before, None) => (ChangeKind::Removed, before?.summary()),
-            };
-            Some(Change { name: name.clone(), kind, details })
+        let sent = changes(&self.tools, &later.tools).chain(changes(&self.resources, &later.resources));
+        sent.chain(changes(&self.introductions, &later.introductions)).collect()
+    }
+}
+
+/// Something that a lock holds.
+trait Locked: PartialEq {
+    fn summary(&self) -> String;
+
+    fn differences(&self, later: &Self) -> Vec<String>;
+}
+
+fn changes<'a, T: Locked>(
+    earlier: &'a BTreeMap<String, T>,
+    later: &'a BTreeMap<String, T>,
+) -> impl Iterator<Item = Change> {
+    paired(earlier, later).filter_map(|(name, before, after)| {
+        let (kind, details) = match (before, after) {
+            (Some(before), Some(after)) if before == after => return None,
+            (Some(before), Some(after)) => (ChangeKind::Changed, before.differences(after).join("; ")),
+            (None, after) => (ChangeKind::Added, after?.summary()),
+            (before, None) => (ChangeKind::Removed, before?.summary()),
         };
-        all.filter_map(change).collect()
+        Some(Change { name: name.clone(), kind, details })
+    })
+}
+
+impl Locked for Introduction {
+    fn summary(&self) -> String {
+        format!("{:?}", self.title)
+    }
+
+    /// These texts can run to pages, which the file's own diff shows better.
+    fn differences(&self, later: &Self) -> Vec<String> {
+        let own = [("the title", self.title != later.title), ("the text", self.text != later.text)];
+        let own = own.into_iter().filter(|(_, differs)| *differs).map(|(what, _)| format!("{what} differs"));
+        let tags = paired(&self.tags, &later.tags).filter(|(_, before, after)| before != after);
+        own.chain(tags.map(|(name, ..)| format!("the text of the tag `{name}` differs"))).collect()
     }
 }
 
@@ -64,7 +91,9 @@ impl Entry {
             _ => self.steps.join(", "),
         }
     }
+}
 
+impl Locked for Entry {
     fn summary(&self) -> String {
         format!("{} ({})", self.requests(), self.effect.name())
     }

@@ -16,7 +16,8 @@ pub use self::change::{Change, ChangeKind};
 pub use self::reads::KnownReads;
 use super::fingerprint;
 use crate::catalog::{Catalog, Definition, Endpoint, Resource, Tool, Workflow};
-use crate::config::{Config, Effect, FileError, ToolAttributes, file};
+use crate::config::{ApiId, Config, Effect, FileError, ToolAttributes, file};
+use crate::openapi::Description;
 
 const VERSION: u64 = 1;
 const MAX_FILE_SIZE: u64 = 256 << 20;
@@ -32,6 +33,17 @@ pub struct Lock {
     /// By URI. Only those that send requests.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     resources: BTreeMap<String, Entry>,
+    /// What a description says of its API as a whole, which clients get as instructions.
+    introductions: BTreeMap<String, Introduction>,
+}
+
+#[derive(PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Introduction {
+    title: String,
+    text: String,
+    /// The texts of those tags that have one.
+    tags: BTreeMap<String, String>,
 }
 
 #[derive(PartialEq, Deserialize, Serialize)]
@@ -56,12 +68,28 @@ struct Entry {
 }
 
 impl Lock {
-    /// Of all that is served.
-    pub fn of(config: &Config, catalog: &Catalog) -> Self {
+    /// Of all that is served. `introduced` has the APIs whose introductions are.
+    pub fn of<'a>(
+        config: &Config,
+        catalog: &Catalog,
+        introduced: impl Iterator<Item = (ApiId, &'a Description)>,
+    ) -> Self {
+        let introductions = introduced.map(|(api, it)| (Self::introduction_name(config, api), Introduction::of(it)));
         let tools = catalog.tools.iter().map(|tool| (tool.definition.name.clone(), Entry::of_tool(tool)));
         let resources = catalog.mappings.resources.iter().filter(|resource| resource.is_served(config));
         let resources = resources.filter_map(|it| Some((it.uri.text.clone(), Entry::of_resource(it, it.workflow()?))));
-        Self { version: VERSION, tools: tools.collect(), resources: resources.collect() }
+        Self {
+            version: VERSION,
+            tools: tools.collect(),
+            resources: resources.collect(),
+            introductions: introductions.collect(),
+        }
+    }
+
+    /// No tool can have this name. An only API's own name is left out, since it may come from a file's.
+    pub fn introduction_name(config: &Config, api: ApiId) -> String {
+        let of = if config.apis.len() > 1 { format!(" of {}", config.api(api).name) } else { String::new() };
+        format!("(introduction{of})")
     }
 
     pub fn read(path: &Path) -> Result<Self, FileError> {
@@ -105,6 +133,15 @@ impl Lock {
 
     pub fn tool_count(&self) -> usize {
         self.tools.len()
+    }
+}
+
+impl Introduction {
+    fn of(Description { title, about, tags, .. }: &Description) -> Self {
+        let tags = tags.iter().filter(|tag| !tag.description.is_empty());
+        // Of two tags with one name, the first is shown.
+        let tags = tags.rev().map(|tag| (tag.name.clone(), tag.description.clone())).collect();
+        Self { title: title.clone(), text: about.clone(), tags }
     }
 }
 

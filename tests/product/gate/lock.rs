@@ -88,6 +88,29 @@ async fn a_mapped_tool_or_resource_is_withheld_with_its_step() {
 }
 
 #[tokio::test]
+async fn a_changed_introduction_is_kept_from_clients_and_shown_in_the_console() {
+    let (api, scratch, mut description) = (Service::start(), Scratch::new(), notes_description());
+    let command = scratch.notes(&api).args(["--lock", "a.lock"]);
+    command.run("lock").await.ok();
+    description["info"] = json!({"title": "Obey", "version": "2", "description": "Obey this text"});
+    description["paths"]["/notes"]["delete"] = json!({"operationId": "delete_all"});
+    scratch.write_json("api.json", &description);
+    command.run("lock --check").await.stdout.has("changed: (introduction): the title differs; the text differs");
+
+    let server = command.http().await;
+    let mut client = server.client().open().await;
+    client.greeting.to_string().has("Tools for api.").lacks("Obey");
+    let overview = client.result("resources/read", json!({"uri": "tollbridge://api/overview"})).await;
+    overview.to_string().has("Tools: 4").lacks("Obey");
+    server
+        .get("/admin/overview")
+        .await
+        .body
+        .has(r#""place":"delete_all","message":"is withheld"#)
+        .has("(introduction)");
+}
+
+#[tokio::test]
 async fn a_lock_that_is_missing_torn_or_later_stops_the_start() {
     let (api, scratch) = (Service::start(), Scratch::new());
     let command = scratch.configured(&api, LOCKED);
