@@ -55,27 +55,29 @@ impl Mask {
 }
 
 #[derive(Clone, Debug)]
-pub struct FieldGlob(WildMatch);
+pub struct FieldGlob(Vec<WildMatch>);
 
 impl FieldGlob {
     /// Headers and columns spell with these what JSON spells with `_`.
     const SEPARATORS: [char; 2] = ['-', ' '];
 
     pub fn matches(&self, name: &str) -> bool {
+        let matches = |name: &str| self.0.iter().any(|glob| glob.matches(name));
         if name.contains(Self::SEPARATORS) {
-            self.0.matches(&name.trim().replace(Self::SEPARATORS, "_"))
+            matches(&name.trim().replace(Self::SEPARATORS, "_"))
         } else {
-            self.0.matches(name)
+            matches(name)
         }
     }
 }
 
 impl Setting for FieldGlob {
+    /// `user.email` is likely meant as a path. Masking each `email` errs where it can be seen.
     fn parse(text: &str) -> Result<Self, SettingError> {
-        match text.trim() {
-            "" => Err(SettingError::Empty("field's name")),
-            glob => Ok(Self(WildMatch::new_case_insensitive(&glob.replace(Self::SEPARATORS, "_")))),
-        }
+        let whole = Some(text.trim()).filter(|text| !text.is_empty()).ok_or(SettingError::Empty("field's name"))?;
+        let last = whole.rsplit(['.', '[', ']']).find(|part| part.contains(char::is_alphabetic));
+        let globs = [whole].into_iter().chain(last.filter(|last| *last != whole));
+        Ok(Self(globs.map(|glob| WildMatch::new_case_insensitive(&glob.replace(Self::SEPARATORS, "_"))).collect()))
     }
 }
 

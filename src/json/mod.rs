@@ -13,7 +13,7 @@ mod select;
 mod string;
 
 pub use self::limits::{JsonLimitError, JsonLimits, RESERVED_KEY};
-pub use self::node::{Kind, Node, Writer};
+pub use self::node::{Kind, Node, Writer, value_length};
 pub use self::outline::{field_name, is_all_null, outline};
 pub use self::select::{Selection, SelectionError, compare_numbers};
 pub use self::string::{quote, read_escape, string_length, unquote};

@@ -121,7 +121,8 @@ fn separated(mut text: &str) -> impl Iterator<Item = Node<'_>> + Clone {
     })
 }
 
-fn value_length(text: &[u8]) -> usize {
+/// Up to the comma, colon or bracket that ends the value.
+pub fn value_length(text: &[u8]) -> usize {
     let (mut at, mut depth) = (0, 0_usize);
     while let Some(byte) = text.get(at) {
         match byte {

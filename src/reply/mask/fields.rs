@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::json::{string_length, unquote};
+use crate::json::{self, string_length, unquote};
 
 type IsField<'a> = &'a dyn Fn(&str) -> bool;
 
@@ -28,20 +28,9 @@ pub fn values_in(text: &str, is_field: IsField<'_>, has_lines: bool) -> Vec<Rang
     places
 }
 
-/// The length of the JSON value that `text` starts with.
+/// The length of the JSON value that `text` starts with, without the white space after it.
 pub fn value_length(text: &str) -> usize {
-    let (bytes, mut at, mut depth) = (text.as_bytes(), 0, 0_usize);
-    while let Some(byte) = bytes.get(at) {
-        match byte {
-            b',' | b']' | b'}' | b' ' | b'\t' | b'\r' | b'\n' if depth == 0 => return at,
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth -= 1,
-            b'"' => at += string_length(&bytes[at..]).unwrap_or(bytes.len()) - 1,
-            _ => {}
-        }
-        at += 1;
-    }
-    text.len()
+    text[..json::value_length(text.as_bytes())].trim_ascii_end().len()
 }
 
 fn is_name(character: char) -> bool {

@@ -49,6 +49,13 @@ fn json_keeps_every_other_digit_and_its_order() {
 }
 
 #[test]
+fn a_path_masks_each_field_of_its_last_name() {
+    let masks = masks("{fields: ['$.users[*].mail', 'keys.*']}");
+    let masked = Masker::new(&masks, 0).json(r#"{"a":{"mail":1},"keys":{"b":2},"keys.c":3,"users":4}"#, 0);
+    assert_eq!(masked.unwrap(), r#"{"a":{"mail":"[masked]"},"keys":"[masked]","keys.c":"[masked]","users":4}"#);
+}
+
+#[test]
 fn a_text_file_in_base64_is_masked_and_other_base64_is_left() {
     let encoded = |bytes: &[u8]| BASE64.encode(bytes);
     let (file, picture) = (encoded(b"name,email\nAnn,a\n"), encoded(b"\x89PNG 123-45-6789"));
