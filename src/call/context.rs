@@ -12,7 +12,7 @@ use crate::audit::{Attempt, AuditEntry};
 use crate::catalog::{Definition, Tool, Workflow};
 use crate::config::ToolAttributes;
 use crate::credentials::CallerContext;
-use crate::gate::Caller;
+use crate::gate::{Caller, Owner};
 use crate::reply::Masks;
 use crate::text::nearest::did_you_mean;
 use crate::upstream::Trace;
@@ -110,6 +110,10 @@ impl Context {
 
     pub(super) fn needs_confirmation(&self, attributes: &ToolAttributes) -> bool {
         self.generation.gate().needs_confirmation(&self.caller, attributes)
+    }
+
+    pub(super) fn kept_owner(&self) -> Owner {
+        self.generation.gate().kept_owner(&self.caller)
     }
 
     pub(super) fn masks(&self) -> Masks {

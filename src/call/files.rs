@@ -148,7 +148,7 @@ fn open(
             Ok((UploadSource::File(Arc::new(folder.open(&path)?)), name))
         }
         [None, Some(Value::String(handle)), None, None] => {
-            let body = context.generation.shaper().whole(context.caller.owner().as_str(), handle.trim());
+            let body = context.generation.shaper().whole(context.kept_owner().as_str(), handle.trim());
             let (data, media_type) = content(&*body.ok_or(FileError::UnknownHandle)?);
             if data.is_empty() {
                 return Err(FileError::EmptyHandle);
@@ -215,7 +215,7 @@ pub async fn save_if_oversize(mut reply: Reply, context: &Context) -> Reply {
     let destination = folder.download(&files::download_name(&reply.headers, &url, secrets));
     match save(reply.clone(), destination, secrets).await {
         Ok(mut saved) => {
-            if let Some(way) = generation.shaper().offer_picture(reply.body, context.caller.owner().as_str()) {
+            if let Some(way) = generation.shaper().offer_picture(reply.body, context.kept_owner().as_str()) {
                 saved.note(way);
             }
             saved

@@ -9,14 +9,14 @@ impl Context {
     pub(super) async fn share_kept(&self) {
         let (store, kept) = (self.generation.store(), self.generation.shaper().kept_results());
         if store.is_shared() {
-            Box::pin(kept.share(store, self.caller.owner().as_str())).await;
+            Box::pin(kept.share(store, self.kept_owner().as_str())).await;
         }
     }
 
     pub(super) async fn recall(&self, handle: &str) {
         let (store, kept) = (self.generation.store(), self.generation.shaper().kept_results());
         if store.is_shared() {
-            Box::pin(kept.recall(store, self.caller.owner().as_str(), handle.trim())).await;
+            Box::pin(kept.recall(store, self.kept_owner().as_str(), handle.trim())).await;
         }
     }
 

@@ -37,7 +37,7 @@ impl Executed<'_> {
         let Self { reply, selection, slot, entry, span, context, client } = self;
         let (generation, outcome) = (&context.generation, outcome(&reply));
         let Shaped { mut result, oversize } =
-            generation.shaper_for(client).shape(reply, selection.as_ref(), context.caller.owner().as_str()).await;
+            generation.shaper_for(client).shape(reply, selection.as_ref(), context.kept_owner().as_str()).await;
         // A summary is the client's work, and may take minutes.
         drop(slot);
         if let Some(oversize) = oversize {

@@ -87,12 +87,12 @@ async fn read(
         if let Some((other, _)) = arguments.iter().find(|(name, value)| *name != "handle" && !is_unused(value)) {
             return Err(FileError::Partial(other.clone()).into());
         }
-        let (shaper, owner) = (context.generation.shaper(), context.caller.owner());
+        let (shaper, owner) = (context.generation.shaper(), context.kept_owner());
         let mut reply = Reply::default();
         reply.body = Arc::unwrap_or_clone(shaper.whole(owner.as_str(), handle).ok_or(FileError::UnknownHandle)?);
         let saved = files::save_selected(reply, selection, destination, context).await?;
         return Ok(shaper.shape(saved, None, owner.as_str()).await.result);
     }
     let options = ReadOptions { selection, offset, find: find.map(str::to_owned) };
-    Ok(context.generation.shaper_for(client).read(context.caller.owner().as_str(), handle, options).await)
+    Ok(context.generation.shaper_for(client).read(context.kept_owner().as_str(), handle, options).await)
 }

@@ -59,7 +59,7 @@ pub enum Proof {
 pub struct Owner([u8; 43]);
 
 impl Owner {
-    fn of<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Self {
+    pub(super) fn of<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Self {
         let mut text = [0; 43];
         _ = URL_SAFE_NO_PAD.encode_slice(fingerprint(parts), &mut text);
         Self(text)

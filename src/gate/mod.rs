@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 pub use self::approval::{APPROVAL_TTL, BadApproval, Subject};
 use self::approval::{ApprovalBook, Approvals};
-pub use self::caller::{Caller, Proof};
+pub use self::caller::{Caller, Owner, Proof};
 pub use self::limits::{Limited, Slot};
 use self::limits::{Limits, Usage};
 use self::lock::KnownReads;
@@ -102,6 +102,13 @@ impl Gate {
 
     pub fn masks(&self, caller: &Caller) -> Masks {
         self.guards(caller).filter_map(|guards| guards.mask.clone()).collect()
+    }
+
+    /// Who a kept result belongs to. Under another mask the caller is someone else, so that a mask which a reload or
+    /// a new role adds cannot be passed by reading on.
+    pub fn kept_owner(&self, caller: &Caller) -> Owner {
+        let digests = self.guards(caller).filter_map(|guards| guards.mask_digest.as_ref());
+        digests.fold(caller.owner(), |owner, digest| Owner::of([owner.as_str().as_bytes(), digest]))
     }
 
     /// For the top level, and for each caller and role, that has rules: the tools that it may call past all of them.

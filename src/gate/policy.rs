@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use super::{GateError, Rule, rule};
+use super::{GateError, Rule, fingerprint, rule};
 use crate::catalog::Catalog;
 use crate::config::{self, Config, Mask, Rate, Selector, ToolAttributes};
 
@@ -27,6 +27,8 @@ pub(super) struct Guards {
     pub confirm: Vec<Selector>,
     pub rules: Vec<Rule>,
     pub mask: Option<Arc<Mask>>,
+    /// Of the mask as it is written.
+    pub mask_digest: Option<[u8; 32]>,
 }
 
 /// The setting that keeps a tool from a caller.
@@ -46,6 +48,7 @@ impl Guards {
             confirm: confirm.to_vec(),
             rules: rules.iter().map(Rule::new).collect(),
             mask: (!mask.is_empty()).then(|| Arc::new(mask.clone())),
+            mask_digest: (!mask.is_empty()).then(|| fingerprint([format!("{mask:?}").as_bytes()])),
         }
     }
 }

@@ -149,7 +149,7 @@ impl<'a> ScriptHost<'a> {
             }
             Request::Kept { handle } => {
                 self.context.recall(&handle).await;
-                let kept = self.context.generation.shaper().whole(self.context.caller.owner().as_str(), handle.trim());
+                let kept = self.context.generation.shaper().whole(self.context.kept_owner().as_str(), handle.trim());
                 return self.value(Arc::unwrap_or_clone(kept.ok_or(HostError::UnknownHandle)?));
             }
             Request::FirstPage { tool, arguments } => Listing::new(tool, self.parse(&arguments)?)?,
@@ -225,8 +225,7 @@ impl<'a> ScriptHost<'a> {
                 None => return Ok(raw(&text)),
             },
             Body::File(ref file) => {
-                let (size, content_type, owner) =
-                    (file.data.len(), file.media_type.clone(), self.context.caller.owner());
+                let (size, content_type, owner) = (file.data.len(), file.media_type.clone(), self.context.kept_owner());
                 let handle =
                     self.context.generation.shaper().keep(owner.as_str(), body).ok_or(HostError::FileTooLarge)?;
                 return Ok(raw(&json!({"handle": handle, "size": size, "content_type": content_type})));

@@ -101,7 +101,7 @@ fn start(tool: ScriptTool, arguments: Map<String, Value>, context: Context, shap
         match execute(tool, arguments, &context, &shaper, ask, counter, &mut entry).await {
             Ok(reply) => {
                 let (outcome, owner) =
-                    (if reply.is_error() { Outcome::Failed } else { Outcome::Ok }, context.caller.owner());
+                    (if reply.is_error() { Outcome::Failed } else { Outcome::Ok }, context.kept_owner());
                 let result = shaper.shape(reply, None, owner.as_str()).await.result;
                 entry.finish(outcome);
                 Ok(result)
@@ -183,7 +183,7 @@ fn report(Finished { result, log }: Finished, host: &ScriptHost<'_>, context: &C
     for note in notes.into_iter().flatten() {
         let note = secrets.scrub(&note);
         // Notes are never trimmed, so each is kept to a share of the budget here.
-        let (shown, owner) = (prefix(&note, shaper.budget() / 5), context.caller.owner());
+        let (shown, owner) = (prefix(&note, shaper.budget() / 5), context.kept_owner());
         if shown.len() == note.len() {
             reply.note(shown);
         } else {

@@ -44,5 +44,5 @@ async fn dispatch(tool: SearchTool, mut call: Call<'_>) -> Result<ToolResult, Fa
         }
     };
     let reply = reply.map_err(|error| Failure::new(error, context))?;
-    Ok(shaper.shape(reply, None, context.caller.owner().as_str()).await.result)
+    Ok(shaper.shape(reply, None, context.kept_owner().as_str()).await.result)
 }

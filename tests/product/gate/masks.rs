@@ -62,6 +62,20 @@ async fn a_callers_mask_adds_to_everyones() {
 }
 
 #[tokio::test]
+async fn a_kept_result_outlasts_a_reload_unless_the_mask_changes() {
+    let (api, scratch) = (Service::answering(|_| Reply::json(&people(3000))), Scratch::new());
+    let mut client = scratch.configured(&api, "mask: {fields: [name]}").stdio().open().await;
+    let trimmed = client.call("list_notes", json!({})).await.ok();
+    let read = json!({"handle": &trimmed[trimmed.find("res_").unwrap()..][..28], "select": "[-1]"});
+    scratch.configured(&api, "mode: direct\nmask: {fields: [name]}");
+    client.process().logged("reloaded").await;
+    client.call("read_result", read.clone()).await.ok().has("private");
+    scratch.configured(&api, MASK);
+    client.process().logged_times("reloaded", 2).await;
+    client.call("read_result", read).await.error().has("No result");
+}
+
+#[tokio::test]
 async fn saved_text_is_masked_at_any_size_and_a_binary_file_is_streamed_as_it_is() {
     let (api, scratch) = (Service::start(), Scratch::new());
     let settings = format!("{MASK}files: files\nlimits: {{reply_size: 3MiB}}");
