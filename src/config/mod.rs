@@ -94,7 +94,7 @@ impl Config {
 
     /// Whether a store is named, or needed anyway.
     pub fn has_store(&self) -> bool {
-        self.store.is_some()
+        self.store.is_some() || self.sign_in.is_some()
     }
 
     /// Whether an HTTP client has to say who it is.

@@ -236,3 +236,13 @@ async fn rules_see_a_persons_name_and_claims_and_can_be_tried_without_them() {
     dry_run.clone().args(["id=cat"]).run("call").await.ok().has("/notes/cat");
     dry_run.args(["id=ann"]).run("call").await.failed(1);
 }
+
+#[tokio::test]
+async fn a_roles_mask_and_confirm_hold_for_a_person() {
+    let company = Company::with("roles: [{mask: {fields: [ok]}, confirm: [delete_note]}]", SIGNED_IN).await;
+    let mut ann = caller(&company.server, &company.sign_in("ann").await.1);
+    assert_eq!(ann.call("list_notes", json!({})).await.json(), json!({"ok": "[masked]"}));
+    let refusal = ann.request("tools/call", json!({"name": "delete_note", "arguments": {"id": "1"}})).await;
+    refusal.to_string().has("elicitation");
+    assert_eq!(company.api.count(), 1);
+}
