@@ -14,6 +14,7 @@ from pathlib import Path
 
 import guarded
 import rig
+from flood import flood
 from jobs import jobs
 from rig import SESSIONS, STATELESS, Cost, Json, Process, calling, description, on_stdio, serving
 
@@ -221,6 +222,7 @@ FIGURES: dict[str, Callable[[], None]] = {
     "search": search,
     "scripts": scripts,
     "jobs": jobs,
+    "flood": flood,
 }
 
 if __name__ == "__main__":

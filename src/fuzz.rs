@@ -81,7 +81,11 @@ pub fn selector(bytes: &[u8]) {
         });
     }
     let Ok(selection) = Selection::parse(expression) else { return };
-    if let Ok(Body::Json(picked)) = run(Body::Text(rest.to_owned()).selected(&selection, &http::HeaderMap::new())) {
+    if let Ok(Body::Json(picked)) = run(Body::Text(rest.to_owned()).selected(
+        &selection,
+        &http::HeaderMap::new(),
+        &crate::memory::Share::unlimited(),
+    )) {
         serde_json::from_str::<serde::de::IgnoredAny>(picked.as_str()).unwrap();
     }
 }

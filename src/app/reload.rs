@@ -92,6 +92,7 @@ impl Reloader {
             let runtime = Handle::current();
             let polled = tokio::task::spawn_blocking(move || {
                 self.poll(&runtime);
+                crate::memory::trim(false);
                 self
             });
             let Ok(reloader) = polled.await else { return };

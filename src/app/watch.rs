@@ -5,16 +5,22 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use foldhash::HashMap;
+use indexmap::IndexMap;
 
 /// How long files stay the same before they are read. The start of a YAML file is often valid by itself.
 const SETTLE_TIME: Duration = Duration::from_millis(700);
 /// So that a file which is rewritten without end cannot hold back an edit of another.
 const MAX_SETTLE_TIME: Duration = Duration::from_secs(10);
 
+/// A description may have thousands of files. While nothing changes, each poll looks at the first ones, which are the
+/// configuration and the descriptions' roots, and at so many of the rest in turn.
+const FILES_IN_A_POLL: usize = 256;
+
 #[derive(Default)]
 pub struct Watcher {
-    stamps: HashMap<PathBuf, Option<Stamp>>,
+    stamps: IndexMap<PathBuf, Option<Stamp>>,
+    /// How many polls there have been.
+    turn: usize,
     /// The first and the latest change that have yet to settle.
     unsettled: Option<(Instant, Instant)>,
 }
@@ -36,10 +42,13 @@ impl Watcher {
 
     /// The files that differ from the last poll.
     pub fn poll(&mut self, now: Instant) -> Vec<PathBuf> {
-        let changed = self
-            .stamps
-            .iter_mut()
-            .filter_map(|(path, known)| (std::mem::replace(known, stamp(path)) != *known).then(|| path.clone()));
+        self.turn = self.turn.wrapping_add(1);
+        let due = 1 + self.turn % (self.stamps.len().saturating_sub(1) / FILES_IN_A_POLL).max(1);
+        let is_settled = self.is_settled();
+        let files = self.stamps.iter_mut().enumerate();
+        let changed = files
+            .filter(|(index, _)| !is_settled || [0, due].contains(&(index / FILES_IN_A_POLL)))
+            .filter_map(|(_, (path, known))| (std::mem::replace(known, stamp(path)) != *known).then(|| path.clone()));
         let changed: Vec<_> = changed.collect();
         if !changed.is_empty() {
             self.unsettled.get_or_insert((now, now)).1 = now;
@@ -80,5 +89,18 @@ mod tests {
         assert!(settled_at(1200, false));
         assert!((2000..12_000).step_by(400).all(|at| !settled_at(at, true)));
         assert!(settled_at(12_000, true));
+    }
+
+    #[test]
+    fn many_files_take_turns_and_the_first_are_always_looked_at() {
+        let (folder, mut watcher) = (tempfile::tempdir().unwrap(), Watcher::default());
+        let paths: Vec<_> = (0..=4 * FILES_IN_A_POLL).map(|name| folder.path().join(name.to_string())).collect();
+        let mut polls_to_notice = |index: usize| {
+            watcher.watch(&paths);
+            watcher.unsettled = None;
+            std::fs::write(&paths[index], "").unwrap();
+            (1..10).find(|_| !watcher.poll(Instant::now()).is_empty())
+        };
+        assert_eq!([0, 4 * FILES_IN_A_POLL, 1].map(&mut polls_to_notice), [Some(1), Some(2), Some(1)]);
     }
 }

@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use super::Audit;
 use super::activity::{OpenCall, Stage};
 use super::chain::VERSION;
+use super::flood::Summary;
 use super::record::{Outcome, Record};
 use super::redact::{Redactor, shortened};
 use crate::system::clock;
@@ -69,6 +70,8 @@ pub struct AuditEntry<'a> {
     status: Option<StatusCode>,
     reason: Option<String>,
     outcome: Option<Outcome>,
+    /// Whether a write or a step has begun, so that the call is more than a refusal.
+    has_acted: bool,
 }
 
 impl<'a> AuditEntry<'a> {
@@ -102,14 +105,16 @@ impl<'a> AuditEntry<'a> {
             status: None,
             reason: None,
             outcome: Some(Outcome::Cancelled),
+            has_acted: false,
         }
     }
 
     /// The entry of one of this call's steps. It has the call's arguments, since a crash may leave only its record.
-    pub fn step<'b>(&self, name: &'b str) -> AuditEntry<'b>
+    pub fn step<'b>(&mut self, name: &'b str) -> AuditEntry<'b>
     where
         'a: 'b,
     {
+        self.has_acted = true;
         AuditEntry {
             step: Some(name),
             id: new_id(),
@@ -169,6 +174,7 @@ impl<'a> AuditEntry<'a> {
 
     /// Notes a write, and waits until that is on the disk. It must not be sent otherwise.
     pub async fn started(&mut self, request: &Request) -> Result<(), Unrecorded> {
+        self.has_acted = true;
         if self.request.is_none() {
             self.request(request);
         }
@@ -200,6 +206,19 @@ impl<'a> AuditEntry<'a> {
         self.outcome = None;
     }
 
+    fn summary(&self, outcome: Outcome) -> Summary {
+        Summary {
+            caller: shortened(self.caller.into(), MAX_NAME_BYTES).into_owned(),
+            via: self.via,
+            tool: if self.tool_exists { self.tool } else { "(unknown)" }.to_owned(),
+            outcome,
+            reason: self.reason.clone(),
+            trace_id: text(self.trace_id),
+            began: self.began,
+            count: 1,
+        }
+    }
+
     fn line(&self, outcome: Outcome) -> String {
         let (time, trace) = (text(humantime::format_rfc3339_millis(clock::now())), text(self.trace_id));
         let name = |name| shortened(Cow::Borrowed(name), MAX_NAME_BYTES);
@@ -228,6 +247,7 @@ impl<'a> AuditEntry<'a> {
             duration_ms: self.began.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
             trace_id: &trace,
             id: self.id,
+            count: None,
             parent: self.parent,
         };
         record.line()
@@ -239,12 +259,39 @@ impl Drop for AuditEntry<'_> {
         let Some(outcome) = self.outcome else { return self.audit.activity.end(self.id, None) };
         tracing::debug!(outcome = outcome.name(), reason = self.reason.as_deref(), step = self.step, "ended");
         let record = self.line(outcome);
-        self.audit.write(&record);
+        let is_refusal = !self.has_acted
+            && self.status.is_none()
+            && matches!(outcome, Outcome::Invalid | Outcome::Denied | Outcome::Limited | Outcome::Declined);
+        if is_refusal && !self.audit.allows_refusal(self.caller, self.via, record.len()) {
+            self.audit.count_refusal(self.summary(outcome));
+        } else {
+            self.audit.write(&record);
+        }
         if self.step.is_none() {
             let tool = if self.tool_exists { self.tool } else { "(unknown)" };
             self.audit.metrics.count_call(tool, outcome.name(), self.began.elapsed());
             self.audit.activity.end(self.id, Some(record));
         }
+    }
+}
+
+impl Summary {
+    pub(super) fn line(&self) -> String {
+        let record = Record {
+            v: VERSION,
+            time: &text(humantime::format_rfc3339_millis(clock::now())),
+            caller: self.caller.as_str().into(),
+            via: self.via,
+            tool: self.tool.as_str().into(),
+            outcome: self.outcome,
+            reason: self.reason.as_deref().map(Cow::Borrowed),
+            duration_ms: self.began.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
+            trace_id: &self.trace_id,
+            id: new_id(),
+            count: Some(self.count),
+            ..Record::default()
+        };
+        record.line()
     }
 }
 

@@ -24,6 +24,7 @@ pub struct ChainFile {
     carried: Option<Seal>,
     /// The number of the newest rotated file when `carried` was still in the live one.
     rotations: Option<u64>,
+    is_logged: bool,
 }
 
 /// A batch that was not written whole, or not synced.
@@ -56,6 +57,7 @@ impl ChainFile {
             known: None,
             carried,
             rotations,
+            is_logged: false,
         };
         let found = chain.lock().and_then(|length| chain.tail(length));
         chain.unlock()?;
@@ -66,6 +68,11 @@ impl ChainFile {
             ));
         }
         Ok(chain)
+    }
+
+    /// Has each line that is written go to the log too, seal and all.
+    pub fn copied_to_log(self, is_logged: bool) -> Self {
+        Self { is_logged, ..self }
     }
 
     /// Appends `records` in order. The first one tells of `lost` records before it.
@@ -111,6 +118,11 @@ impl ChainFile {
             let arrived = lines.iter().take(usize::try_from(grown + 1).unwrap_or(usize::MAX));
             let written = arrived.skip(usize::from(tail.mid_line)).filter(|&&byte| byte == b'\n').count();
             return Err(PartialWrite { written, cause });
+        }
+        if self.is_logged {
+            for line in String::from_utf8_lossy(&lines).lines().filter(|line| !line.is_empty()) {
+                tracing::info!(target: "audit", call = %line);
+            }
         }
         self.known = Some((length + lines.len() as u64, Tail { head: Some(link.prev), ..Tail::default() }));
         Ok(())

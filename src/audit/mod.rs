@@ -7,6 +7,7 @@ mod activity;
 mod chain;
 mod entry;
 mod file;
+mod flood;
 mod lock;
 mod record;
 mod redact;
@@ -19,7 +20,8 @@ mod writer;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use http::HeaderName;
 
@@ -28,11 +30,12 @@ pub use self::chain::Seal;
 use self::chain::Sealer;
 pub use self::entry::{Attempt, AuditEntry, Unrecorded};
 use self::file::ChainFile;
+use self::flood::{Floods, SUMMARY_DELAY, Summary};
 pub use self::record::{Outcome, Record};
 use self::redact::Redactor;
 pub use self::trail::each_line;
 pub use self::verify::verify;
-use self::writer::Writer;
+use self::writer::{Health, Writer};
 use crate::config::{self, Config, Credential, Secret};
 use crate::metrics::Metrics;
 use crate::secrets::Secrets;
@@ -43,6 +46,7 @@ pub struct Audit {
     /// Without one, records go to the log.
     writer: Option<Arc<Writer>>,
     activity: Activity,
+    floods: Arc<Mutex<Floods>>,
     metrics: Metrics,
     secrets: Secrets,
     /// `audit.redact`.
@@ -56,6 +60,7 @@ pub struct Audit {
 pub struct AuditState {
     writers: SharedBySettings<config::Audit, Writer>,
     activity: Activity,
+    floods: Arc<Mutex<Floods>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -85,6 +90,7 @@ impl Audit {
         Ok(Self {
             writer: settings.map(|settings| state.writers.get_or_open(settings, || open(settings))).transpose()?,
             activity: state.activity.clone(),
+            floods: state.floods.clone(),
             metrics: metrics.clone(),
             secrets: secrets.clone(),
             sensitive_names: settings.map(|settings| settings.redact.clone()).unwrap_or_default(),
@@ -95,6 +101,11 @@ impl Audit {
     /// Opens the record of a call. Dropped unfinished, it says `cancelled`.
     pub fn entry<'a>(&'a self, attempt: &Attempt<'a, '_>) -> AuditEntry<'a> {
         AuditEntry::open(self, attempt)
+    }
+
+    /// How the audit file fares, where there is one.
+    pub fn health(&self) -> Option<Health> {
+        self.writer.as_deref().map(Writer::health)
     }
 
     pub fn activity(&self) -> &Activity {
@@ -108,23 +119,55 @@ impl Audit {
 
     /// Waits until every record so far is on the disk.
     pub async fn flush(&self) {
+        write_summaries(&self.floods, self.writer.as_deref());
         if let Some(writer) = self.writer.clone() {
             _ = tokio::task::spawn_blocking(move || writer.flush()).await;
         }
     }
 
     fn write(&self, record: &str) {
-        if let Some(writer) = &self.writer {
-            writer.append(record.to_owned());
-        } else {
-            tracing::info!(target: "audit", call = %record);
+        write(self.writer.as_deref(), record);
+    }
+
+    fn allows_refusal(&self, caller: &str, via: Option<&'static str>, size: usize) -> bool {
+        lock(&self.floods).allows((caller.to_owned(), via), size, Instant::now())
+    }
+
+    fn count_refusal(&self, refusal: Summary) {
+        if lock(&self.floods).count(refusal)
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let (floods, writer) = (self.floods.clone(), self.writer.clone());
+            runtime.spawn(async move {
+                tokio::time::sleep(SUMMARY_DELAY).await;
+                write_summaries(&floods, writer.as_deref());
+            });
         }
     }
+}
+
+fn write(writer: Option<&Writer>, record: &str) {
+    if let Some(writer) = writer {
+        writer.append(record.to_owned());
+    } else {
+        tracing::info!(target: "audit", call = %record);
+    }
+}
+
+fn write_summaries(floods: &Mutex<Floods>, writer: Option<&Writer>) {
+    let summaries = lock(floods).take_summaries();
+    for summary in summaries {
+        write(writer, &summary.line());
+    }
+}
+
+fn lock(floods: &Mutex<Floods>) -> MutexGuard<'_, Floods> {
+    floods.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn open(settings: &config::Audit) -> Result<Writer, AuditFileError> {
     let sealer = Sealer::new(settings.key.as_ref().map(Secret::expose));
     ChainFile::open(&settings.file, sealer, settings.rotate_at.map(|bytes| bytes as u64))
-        .and_then(|file| Writer::spawn(file, settings.file.display().to_string()))
+        .and_then(|file| Writer::spawn(file.copied_to_log(settings.log), settings.file.display().to_string()))
         .map_err(|cause| AuditFileError { path: settings.file.clone(), cause })
 }

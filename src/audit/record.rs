@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use crate::text::escape::misleads;
 
 /// docs/audit.md and `audit show --help` say what each means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     Started,
@@ -20,6 +20,7 @@ pub enum Outcome {
     Denied,
     Limited,
     Declined,
+    #[default]
     Cancelled,
 }
 
@@ -39,7 +40,7 @@ impl Outcome {
 }
 
 /// One record, without the fields that chain it. docs/audit.md describes each field.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Record<'a> {
     pub v: u32,
     pub time: &'a str,
@@ -73,6 +74,9 @@ pub struct Record<'a> {
     pub duration_ms: u64,
     pub trace_id: &'a str,
     pub id: u64,
+    /// How many refused calls it stands for, where it is not the record of one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<u64>,
 }

@@ -23,6 +23,17 @@ pub struct Writer(Arc<Shared>);
 struct Shared {
     queue: Mutex<Queue>,
     wake: Condvar,
+    health: Mutex<Health>,
+}
+
+/// Since the file was opened.
+#[derive(Clone, Copy, Default)]
+pub struct Health {
+    pub written: u64,
+    /// Records that went to the log instead.
+    pub lost: u64,
+    pub is_failing: bool,
+    pub queued_bytes: usize,
 }
 
 /// Is told whether its batch is safely on the disk.
@@ -39,6 +50,10 @@ struct Queue {
 }
 
 impl Shared {
+    fn health(&self) -> MutexGuard<'_, Health> {
+        self.health.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn queue(&self) -> MutexGuard<'_, Queue> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -51,6 +66,11 @@ impl Writer {
         let theirs = Arc::clone(&shared);
         thread::Builder::new().name("audit".into()).spawn(move || run(&theirs, file, &name))?;
         Ok(Self(shared))
+    }
+
+    pub fn health(&self) -> Health {
+        let queued_bytes = self.0.queue().bytes;
+        Health { queued_bytes, ..*self.0.health() }
     }
 
     /// Hands a record in without waiting for the disk.
@@ -86,6 +106,7 @@ impl Writer {
         if queue.bytes >= MAX_QUEUED_BYTES {
             queue.overflowed += 1;
             drop(queue);
+            self.0.health().lost += 1;
             return log_instead(&record);
         }
         queue.bytes += record.capacity();
@@ -129,6 +150,11 @@ fn run(shared: &Shared, mut file: ChainFile, name: &str) {
             log_instead(record);
             lost += 1;
         }
+        let mut health = shared.health();
+        health.written += written as u64;
+        health.lost += batch.records.len().saturating_sub(written) as u64;
+        health.is_failing = failing;
+        drop(health);
         for waiter in batch.waiters {
             waiter(result.is_ok());
         }

@@ -1,18 +1,20 @@
 //! Who is calling, and which tools they see. Listing, searching and calling all ask here, so they cannot disagree.
 
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use http::HeaderMap;
 use serde_json::{Map, Value};
 
 use super::prepare::Target;
-use super::{Api, CallError, Generation, read_result, scripts, search};
+use super::{Api, CallError, Failure, Generation, read_result, scripts, search};
 use crate::audit::{Attempt, AuditEntry};
 use crate::catalog::{Definition, Tool, Workflow};
 use crate::config::ToolAttributes;
 use crate::credentials::CallerContext;
-use crate::gate::{Caller, Owner};
+use crate::gate::{CallSlot, Caller, Limited, Owner};
+use crate::memory::{Reservation, Share};
+use crate::metrics::Shed;
 use crate::reply::Masks;
 use crate::text::nearest::did_you_mean;
 use crate::upstream::Trace;
@@ -34,6 +36,9 @@ pub struct Context {
     /// The address that the caller's HTTP request came from.
     pub source: Option<IpAddr>,
     pub trace: Trace,
+    pub memory: Share,
+    /// The memory of the message, which whatever outlasts its dispatch has to hold.
+    pub message: Weak<Reservation>,
 }
 
 pub struct Listing {
@@ -43,14 +48,28 @@ pub struct Listing {
 }
 
 impl Context {
+    pub fn new(generation: Arc<Generation>, caller: Caller, headers: Option<Arc<HeaderMap>>, trace: Trace) -> Self {
+        Self {
+            memory: generation.share_of(&caller),
+            message: Weak::new(),
+            generation,
+            caller,
+            headers,
+            source: None,
+            trace,
+        }
+    }
+
     /// For whoever started the process: the client on stdio, or the user of a command.
     pub fn local(generation: Arc<Generation>) -> Self {
-        Self { caller: generation.identity().local(), generation, headers: None, source: None, trace: Trace::new() }
+        let caller = generation.identity().local();
+        Self::new(generation, caller, None, Trace::new())
     }
 
     /// For the operator at the console.
     pub fn admin(generation: Arc<Generation>) -> Self {
-        Self { caller: generation.identity().admin(), generation, headers: None, source: None, trace: Trace::new() }
+        let caller = generation.identity().admin();
+        Self::new(generation, caller, None, Trace::new())
     }
 
     /// What `tools/list` gives.
@@ -129,6 +148,24 @@ impl Context {
     pub(super) fn unknown_tool(&self, name: &str, is_hidden: bool) -> CallError {
         let hint = did_you_mean(name, self.tools().map(|tool| tool.definition.name.as_str()));
         CallError::UnknownTool { name: name.chars().take(MAX_NAME_LENGTH).collect(), hint, is_hidden }
+    }
+
+    /// A place among the calls in flight.
+    pub(super) fn slot(&self) -> Result<CallSlot<'_>, Limited> {
+        let slot = self.generation.gate().slot(self.memory.account());
+        slot.inspect_err(|_| self.generation.state().metrics.count_shed(Shed::InFlight))
+    }
+
+    /// Runs `work`, unless reloads leave its generation so far behind that it has to be freed.
+    pub async fn unless_evicted<T>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>> + Unpin,
+    ) -> Result<T, Failure> {
+        tokio::select! {
+            biased;
+            outcome = work => outcome,
+            () = self.generation.evicted() => Err(Failure::new(CallError::Evicted, self)),
+        }
     }
 
     /// Opens the record of a call. Dropped unfinished, it says `cancelled`.

@@ -11,6 +11,7 @@ use crate::catalog::ArgumentErrors;
 use crate::credentials::{ConnectLink, CredentialError, PersonError};
 use crate::files::SaveError;
 use crate::gate::{BadApproval, Limited};
+use crate::memory::OutOfMemory;
 use crate::reply::{SelectionError, ToolResult};
 use crate::upstream::{BuildError, Request, SendError};
 
@@ -28,6 +29,8 @@ pub enum CallError {
     Writes { tool: String, tool_for_writes: &'static str },
     #[error(transparent)]
     Arguments(#[from] ArgumentErrors),
+    #[error("`arguments` cannot be read: {0}.")]
+    Unreadable(serde_json::Error),
     #[error("{0}\nA file can be given by `path` or `handle` only once the operator opens a folder with --files DIR.")]
     NoFolder(ArgumentErrors),
     #[error("Nothing was done: {0}.")]
@@ -71,6 +74,8 @@ pub enum CallError {
 
     #[error(transparent)]
     Limited(#[from] Limited),
+    #[error("Nothing was done: the call {0}.")]
+    Memory(OutOfMemory),
     #[error(transparent)]
     Unrecorded(#[from] Unrecorded),
     #[error("The service refused the credential, and no new token could be had: {0}.")]
@@ -92,6 +97,11 @@ pub enum CallError {
     Pointer,
     #[error("The call was stopped, since the server is shutting down.")]
     Stopped,
+    #[error(
+        "The call was stopped, since several reloads have replaced the tools that it began with, and their memory is \
+         needed (limits.memory). If it was a write, it may have been carried out: check before you repeat it."
+    )]
+    Evicted,
     #[error(transparent)]
     Workflow(#[from] WorkflowError),
     #[error(transparent)]
@@ -120,6 +130,7 @@ impl CallError {
             | Self::UnknownResource { .. }
             | Self::Writes { .. }
             | Self::Arguments(_)
+            | Self::Unreadable(_)
             | Self::NoFolder(_)
             | Self::File(_)
             | Self::Selection { .. }
@@ -131,7 +142,7 @@ impl CallError {
             | Self::NextPage
             | Self::Workflow(WorkflowError::Values(_)) => Outcome::Invalid,
             Self::NeedsApproval { .. } | Self::Declined | Self::CannotAsk => Outcome::Declined,
-            Self::Limited(_) => Outcome::Limited,
+            Self::Limited(_) | Self::Memory(_) => Outcome::Limited,
             Self::Credentials(_)
             | Self::Unrecorded(_)
             | Self::Renewal(_)
@@ -141,6 +152,7 @@ impl CallError {
             | Self::Unsaved(_)
             | Self::Status { .. }
             | Self::Stopped
+            | Self::Evicted
             | Self::Workflow(_) => Outcome::Failed,
             Self::Step(failure) => failure.cause.outcome(),
         }

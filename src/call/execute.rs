@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 
 use super::error::IN_DOUBT;
 use super::request::PreparedRequest;
-use super::{Api, CallError, Client, Context, LogLevel, files};
+use super::{Api, CallError, Client, Context, LogLevel, files, span};
 use crate::audit::AuditEntry;
 use crate::files::download_name;
 use crate::gate::Limited;
@@ -56,7 +56,13 @@ pub async fn send(
     let outcome = loop {
         let (method, path) = (&operation.method, &operation.path);
         tracing::debug!(api = settings.name, "sending {method} {path}");
-        let outcome = upstream.send(&request, &authorization, context.trace, deadline, download.as_ref()).await;
+        let span = span::start(operation, &request, context.trace);
+        let trace = span.as_ref().map_or(context.trace, |span| span.trace());
+        let outcome =
+            upstream.send(&request, &authorization, trace, deadline, download.as_ref(), &context.memory).await;
+        if let Some(span) = span {
+            span::finish(*span, &outcome);
+        }
         match &outcome {
             Ok(Response { status, body, .. }) => {
                 tracing::debug!(bytes = body.len(), "answered {status}");

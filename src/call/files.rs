@@ -11,6 +11,7 @@ use super::{CallError, Context};
 use crate::catalog::{FileReference, FileTarget, Format, Values};
 use crate::config::{Config, Credential};
 use crate::files::{self, Destination, Folder, FolderError, PathError, SaveError, Saved};
+use crate::memory::OutOfMemory;
 use crate::net::media_type::{self, BYTES, JSON};
 use crate::reply::{self, Body, Reply, Selection};
 use crate::secrets::Secrets;
@@ -38,6 +39,8 @@ pub enum FileError {
     Misplaced,
     #[error("`save` writes the whole result, or all that `select` picks; leave out `{0}`")]
     Partial(String),
+    #[error("the kept result {0}")]
+    Memory(#[from] OutOfMemory),
     #[error("the system gives no random numbers")]
     NoRandomness,
 }
@@ -149,12 +152,14 @@ fn open(
         }
         [None, Some(Value::String(handle)), None, None] => {
             let body = context.generation.shaper().whole(context.kept_owner().as_str(), handle.trim());
-            let (data, media_type) = content(&*body.ok_or(FileError::UnknownHandle)?);
+            let (body, mut memory) = (body.ok_or(FileError::UnknownHandle)?, context.memory.empty());
+            memory.try_grow_to(body.size())?;
+            let (data, media_type) = content(&body);
             if data.is_empty() {
                 return Err(FileError::EmptyHandle);
             }
             let name = format!("result.{}", files::usual_extension(&media_type).unwrap_or("bin"));
-            Ok((UploadSource::Kept { handle: handle.trim().to_owned(), data }, name))
+            Ok((UploadSource::Kept { handle: handle.trim().to_owned(), data: memory.attach(data) }, name))
         }
         _ => Err(FileError::Ambiguous),
     }
@@ -190,7 +195,11 @@ pub async fn save_selected(
     context: &Context,
 ) -> Result<Reply, CallError> {
     if let Some(selection) = selection.filter(|_| reply.body != Body::Empty) {
-        reply.body = reply.body.selected(&selection, &reply.headers).await.map_err(CallError::SelectionFailed)?;
+        reply.body = reply
+            .body
+            .selected(&selection, &reply.headers, &context.memory)
+            .await
+            .map_err(CallError::SelectionFailed)?;
     }
     save(reply, destination, context.generation.secrets()).await.map_err(CallError::Unsaved)
 }

@@ -1,10 +1,11 @@
 //! All that one configuration serves, and the place where a reload swaps it for the next.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use arc_swap::ArcSwap;
 use rustls::ServerConfig;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use super::execute::BasePathHints;
 use super::{Client, State};
@@ -13,13 +14,17 @@ use crate::catalog::{Catalog, CatalogError};
 use crate::config::{self, ApiId, Config};
 use crate::credentials::{Credentials, SetupError};
 use crate::files::FolderError;
-use crate::gate::{self, Change, Gate, GateError, Lock};
+use crate::gate::{self, Caller, Change, Gate, GateError, Lock};
 use crate::identity::{Identity, IdentityError};
+use crate::memory::{Reservation, Share};
 use crate::openapi::{Description, Finding, Operation, Parameter};
 use crate::reply::Shaper;
 use crate::secrets::Secrets;
 use crate::store::{Store, StoreError};
 use crate::upstream::{ClientError, Upstream, UpstreamError, server_config};
+
+/// A description, its tools, their validators and the search index, for each byte of its text.
+const MEMORY_FOR_A_BYTE: usize = 3;
 
 /// It never changes, and a call ends on the generation that it began on.
 pub struct Generation {
@@ -34,6 +39,8 @@ pub struct Generation {
     store: Store,
     tls: Option<Arc<ServerConfig>>,
     state: Arc<State>,
+    memory: Reservation,
+    evicted: CancellationToken,
 }
 
 /// One service: what is known of it, and the way to it.
@@ -104,7 +111,8 @@ impl Generation {
         let audit = Audit::new(&config, &state.secrets, &state.audit, &state.metrics)?;
 
         let tls = config.http.tls.as_ref().map(server_config).transpose().map_err(GenerationError::Tls)?;
-        let shaper = Shaper::new(&config, &state.kept);
+        let shaper = Shaper::new(&config, &state.kept).drawing_on(&state.memory.share(None));
+        let memory = claim_memory(&config, descriptions, state);
 
         Ok(Self {
             config,
@@ -118,6 +126,8 @@ impl Generation {
             store,
             tls,
             state: Arc::clone(state),
+            memory,
+            evicted: CancellationToken::new(),
         })
     }
 
@@ -183,6 +193,20 @@ impl Generation {
         &self.state
     }
 
+    /// What one message of this caller draws on. Where there can be no other caller, it may take everything.
+    pub fn share_of(&self, caller: &Caller) -> Share {
+        let is_only_token = caller.via() == Some("token")
+            && self.config.callers.is_empty()
+            && self.config.jwt.is_empty()
+            && self.config.sign_in.is_none();
+        self.state.memory.share((caller.via().is_some() && !is_only_token).then(|| caller.share_account()))
+    }
+
+    /// Ends when the calls that still use this generation have to stop.
+    pub(super) async fn evicted(&self) {
+        self.evicted.cancelled().await;
+    }
+
     pub fn secrets(&self) -> &Secrets {
         &self.state.secrets
     }
@@ -199,6 +223,17 @@ impl Generation {
             self.apis.iter().flat_map(|api| api.upstream.findings().iter().chain(api.credentials.findings()));
         of_descriptions.chain(&self.catalog.findings).chain(of_settings)
     }
+}
+
+/// Puts `limits.memory` into force, and counts the tools against it. They are served even where they do not fit.
+fn claim_memory(config: &Config, descriptions: &[Arc<Description>], state: &State) -> Reservation {
+    state.memory.set_limit(config.limits.memory(), config.limits.kept_capacity());
+    let size = descriptions.iter().map(|description| description.size).sum::<usize>().saturating_mul(MEMORY_FOR_A_BYTE);
+    let most = state.memory.usage().1 / 2;
+    if size > most {
+        tracing::warn!("the descriptions take about {} MiB, which is too much for limits.memory to hold", size >> 20);
+    }
+    state.memory.share(None).charge(size.min(most))
 }
 
 impl Api {
@@ -237,11 +272,17 @@ pub struct Current(Arc<Shared>);
 struct Shared {
     generation: ArcSwap<Generation>,
     changes: watch::Sender<()>,
+    /// Those that were replaced, the latest first. Slow calls keep them alive.
+    retired: Mutex<Vec<Weak<Generation>>>,
 }
 
 impl Current {
     pub fn new(generation: Generation) -> Self {
-        Self(Arc::new(Shared { generation: ArcSwap::from_pointee(generation), changes: watch::Sender::new(()) }))
+        Self(Arc::new(Shared {
+            generation: ArcSwap::from_pointee(generation),
+            changes: watch::Sender::new(()),
+            retired: Mutex::default(),
+        }))
     }
 
     pub fn get(&self) -> Arc<Generation> {
@@ -249,8 +290,26 @@ impl Current {
     }
 
     pub fn replace(&self, generation: Generation) {
-        self.0.generation.store(Arc::new(generation));
+        let allowance = generation.config.limits.memory() / 8;
+        let replaced = self.0.generation.swap(Arc::new(generation));
         self.0.changes.send_replace(());
+        self.retire(&replaced, allowance);
+    }
+
+    /// The generation just replaced may finish its calls, and so may earlier ones that fit the allowance beside it.
+    fn retire(&self, replaced: &Arc<Generation>, allowance: usize) {
+        let mut retired = self.0.retired.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut held = replaced.memory.size();
+        retired.retain(|earlier| {
+            let Some(earlier) = earlier.upgrade() else { return false };
+            held += earlier.memory.size();
+            if held > allowance {
+                tracing::warn!("stopping the calls that began several reloads ago, to stay within limits.memory");
+                earlier.evicted.cancel();
+            }
+            held <= allowance
+        });
+        retired.insert(0, Arc::downgrade(replaced));
     }
 
     /// Waits until another generation than `known` is being served, and returns that.

@@ -16,7 +16,7 @@ impl Context {
     pub(super) async fn recall(&self, handle: &str) {
         let (store, kept) = (self.generation.store(), self.generation.shaper().kept_results());
         if store.is_shared() {
-            Box::pin(kept.recall(store, self.kept_owner().as_str(), handle.trim())).await;
+            Box::pin(kept.recall(store, self.kept_owner().as_str(), handle.trim(), &self.memory)).await;
         }
     }
 

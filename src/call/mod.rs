@@ -9,6 +9,7 @@
 //! spends any quota.
 
 mod approve;
+mod arguments;
 mod client;
 mod context;
 mod error;
@@ -27,12 +28,14 @@ mod resources;
 mod rules;
 mod scripts;
 mod search;
+mod span;
 mod state;
 mod workflow;
 
 use serde_json::{Map, Value};
 use tracing::Instrument;
 
+pub use self::arguments::{RawArguments, message_cost};
 pub use self::client::{Answer, Approval, Client, LogLevel, Unattended};
 pub use self::context::Context;
 pub use self::error::{CallError, Failure};
@@ -140,7 +143,7 @@ impl<'a> Call<'a> {
                 Box::pin(approve::approve(&prepared.question(context), subject, approval, context, client)).await?;
                 entry.approved();
             }
-            let slot = context.generation.gate().slot()?;
+            let slot = context.slot()?;
             entry.reached(Stage::Running);
             let (reply, selection) = prepared.execute(audience, context, client, &mut entry).await?;
             Ok::<_, CallError>((reply, selection, slot))

@@ -8,7 +8,7 @@ use tracing::Span;
 use super::{CallError, Client, Context, Failure, Generation, LogLevel};
 use crate::audit::{AuditEntry, Outcome};
 use crate::config::WithoutSampling;
-use crate::gate::Slot;
+use crate::gate::CallSlot;
 use crate::reply::{Body, Oversize, Reply, Selection, Shaped, ToolResult};
 
 /// The summary is made in a context of its own, which can take more than a conversation can spare.
@@ -24,7 +24,7 @@ const TASK: &str = "Summarise the API result below for an assistant that cannot 
 pub struct Executed<'a> {
     pub(super) reply: Reply,
     pub(super) selection: Option<Selection>,
-    pub(super) slot: Slot<'a>,
+    pub(super) slot: CallSlot<'a>,
     pub(super) entry: AuditEntry<'a>,
     pub(super) span: Span,
     pub(super) context: &'a Context,
@@ -36,8 +36,11 @@ impl Executed<'_> {
     pub async fn present(self) -> ToolResult {
         let Self { reply, selection, slot, entry, span, context, client } = self;
         let (generation, outcome) = (&context.generation, outcome(&reply));
-        let Shaped { mut result, oversize } =
-            generation.shaper_for(client).shape(reply, selection.as_ref(), context.kept_owner().as_str()).await;
+        let Shaped { mut result, oversize } = generation
+            .shaper_for(client)
+            .drawing_on(&context.memory)
+            .shape(reply, selection.as_ref(), context.kept_owner().as_str())
+            .await;
         // A summary is the client's work, and may take minutes.
         drop(slot);
         if let Some(oversize) = oversize {
@@ -58,7 +61,7 @@ impl Executed<'_> {
         span.in_scope(|| entry.finish(outcome(&reply)));
         if let Some(selection) = selection.filter(|_| !reply.is_error() && reply.body != Body::Empty) {
             let failure = |cause| Failure::new(CallError::SelectionFailed(cause), context);
-            reply.body = reply.body.selected(&selection, &reply.headers).await.map_err(failure)?;
+            reply.body = reply.body.selected(&selection, &reply.headers, &context.memory).await.map_err(failure)?;
         }
         Ok(reply)
     }

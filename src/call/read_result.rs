@@ -80,7 +80,7 @@ async fn read(
     let offset = arguments.get("offset").filter(|offset| !offset.is_null());
     let offset = offset.map(|offset| offset.as_u64().and_then(|offset| offset.try_into().ok()).unwrap_or(usize::MAX));
     let find = arguments.get("find").and_then(Value::as_str).filter(|words| !words.trim().is_empty());
-    let _slot = context.generation.gate().slot()?;
+    let _slot = context.slot()?;
     context.recall(handle).await;
     if let Some(destination) = destination {
         let is_unused = |value: &Value| value.is_null() || *value == 0 || *value == "";
@@ -89,10 +89,17 @@ async fn read(
         }
         let (shaper, owner) = (context.generation.shaper(), context.kept_owner());
         let mut reply = Reply::default();
-        reply.body = Arc::unwrap_or_clone(shaper.whole(owner.as_str(), handle).ok_or(FileError::UnknownHandle)?);
+        let whole = shaper.whole(owner.as_str(), handle).ok_or(FileError::UnknownHandle)?;
+        let _memory = context.memory.reserve(2 * whole.size()).await.map_err(CallError::Memory)?;
+        reply.body = Arc::unwrap_or_clone(whole);
         let saved = files::save_selected(reply, selection, destination, context).await?;
         return Ok(shaper.shape(saved, None, owner.as_str()).await.result);
     }
     let options = ReadOptions { selection, offset, find: find.map(str::to_owned) };
-    Ok(context.generation.shaper_for(client).read(context.kept_owner().as_str(), handle, options).await)
+    Ok(context
+        .generation
+        .shaper_for(client)
+        .drawing_on(&context.memory)
+        .read(context.kept_owner().as_str(), handle, options)
+        .await)
 }

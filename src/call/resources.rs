@@ -67,6 +67,15 @@ pub async fn read_resource(
     let call = Call { approval, ..Call::new(&resource.name, arguments, context, client) };
     let reply = call.pipeline(Target::Resource(resource), super::Audience::Program).await?.into_reply().await?;
     let (status, is_error) = (reply.status, reply.is_error());
+    let size = match &resource.content {
+        ResourceSource::File(Block::Text(text)) => text.len(),
+        ResourceSource::File(Block::Image { data, .. } | Block::Audio { data, .. } | Block::Resource { data, .. }) => {
+            data.len()
+        }
+        ResourceSource::Workflow(_) => 0,
+    };
+    // The message that holds it is counted once it is made, and a batch can ask for a hundred.
+    drop(context.memory.reserve(2 * size).await.map_err(|cause| Failure::new(CallError::Memory(cause), context))?);
     let block = match &resource.content {
         ResourceSource::File(file) => file.clone(),
         ResourceSource::Workflow(_) => reply.body.into_block(),

@@ -8,6 +8,7 @@ use crate::audit::AuditState;
 use crate::credentials::CredentialCache;
 use crate::gate::GateState;
 use crate::identity::IdentityState;
+use crate::memory::Budget;
 use crate::metrics::Metrics;
 use crate::openapi::Finding;
 use crate::reply::KeptResults;
@@ -23,6 +24,7 @@ pub struct State {
     pub destinations: Destinations,
     pub kept: KeptResults,
     pub store: StoreState,
+    pub memory: Budget,
 
     pub identity: IdentityState,
     pub gate: GateState,

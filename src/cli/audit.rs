@@ -187,6 +187,7 @@ fn row(record: &Record<'_>) -> String {
     let Record { time, caller, tool, .. } = record;
     let start = format!("{time}  {:9}  {caller}  {tool}", record.outcome.name());
     let details = [
+        record.count.map(|count| format!("{count} calls")),
         record.step.as_ref().map(|step| format!("step {step}")),
         record.parent.map(|_| "in a script".to_owned()),
         record.method.zip(record.url.as_ref()).map(|(method, url)| format!("{method} {url}")),

@@ -4,6 +4,7 @@
 
 use std::fmt::{self, Write as _};
 use std::io::{self, BufWriter, Stderr, Write};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use serde_json::value::RawValue;
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level};
-use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
+use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::Registry;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::{DefaultFields, Writer};
@@ -29,6 +30,8 @@ use crate::text::escape::Escaped;
 const AUDIT: &str = "audit";
 /// Past this many unwritten lines, new ones are dropped.
 const MAX_QUEUED_LINES: usize = 8192;
+/// Or past this many bytes, since a record can be long.
+const MAX_QUEUED_BYTES: usize = 8 << 20;
 /// Lines that come faster than this are gathered for this long, so that a busy server does not wake the thread per call.
 const BATCH_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -66,46 +69,87 @@ pub enum Format {
 
 pub struct Log {
     worker: WorkerGuard,
-    dropped: ErrorCounter,
+    queue: Queue,
 }
 
 impl Log {
     /// Waits up to a second for the last lines to be written, unless standard error is not being read.
     pub fn flush(self) {
         // With a full queue, the guard would complain on standard output, which may carry the protocol.
-        if self.dropped.dropped_lines() > 0 {
+        if self.queue.dropped_lines() > 0 {
             std::mem::forget(self.worker);
         }
     }
 }
 
 pub fn start(options: &Options) -> Log {
-    let stderr = BatchedStderr { buffer: BufWriter::with_capacity(64 << 10, io::stderr()), flushed: None };
-    let (queue, worker) = NonBlockingBuilder::default().buffered_lines_limit(MAX_QUEUED_LINES).finish(stderr);
+    let bytes = Arc::<AtomicUsize>::default();
+    let stderr = BatchedStderr {
+        buffer: BufWriter::with_capacity(64 << 10, io::stderr()),
+        flushed: None,
+        queued_bytes: bytes.clone(),
+    };
+    let (lines, worker) = NonBlockingBuilder::default().buffered_lines_limit(MAX_QUEUED_LINES).finish(stderr);
     let has_colour = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
     // Other crates are left out, since their events can hold URLs with keys in them.
     let ours = Targets::new()
         .with_target(env!("CARGO_CRATE_NAME"), options.level)
         .with_target(AUDIT, options.level.max(LevelFilter::INFO));
-    let dropped = queue.error_counter();
-    let format = LineFormat { format: options.format, has_colour, dropped: dropped.clone(), reported: 0.into() };
-    let lines = tracing_subscriber::fmt::layer().event_format(format).with_writer(queue);
+    let queue = Queue { lines, bytes, overflowed: Arc::default() };
+    let format = LineFormat { format: options.format, has_colour, queue: queue.clone(), reported: 0.into() };
+    let writer = queue.clone();
+    let lines = tracing_subscriber::fmt::layer().event_format(format).with_writer(move || writer.clone());
     _ = tracing_subscriber::registry().with(lines).with(ours).try_init();
-    Log { worker, dropped }
+    Log { worker, queue }
+}
+
+/// The library's queue, which is bounded in lines, with a bound in bytes.
+#[derive(Clone)]
+struct Queue {
+    lines: NonBlocking,
+    bytes: Arc<AtomicUsize>,
+    overflowed: Arc<AtomicUsize>,
+}
+
+impl Queue {
+    fn dropped_lines(&self) -> usize {
+        self.lines.error_counter().dropped_lines() + self.overflowed.load(Ordering::Relaxed)
+    }
+}
+
+impl Write for Queue {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        if self.bytes.load(Ordering::Relaxed) >= MAX_QUEUED_BYTES {
+            self.overflowed.fetch_add(1, Ordering::Relaxed);
+            return Ok(line.len());
+        }
+        self.bytes.fetch_add(line.len(), Ordering::Relaxed);
+        self.lines.write(line)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 struct BatchedStderr {
     buffer: BufWriter<Stderr>,
     flushed: Option<Instant>,
+    queued_bytes: Arc<AtomicUsize>,
 }
 
 impl Write for BatchedStderr {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        self.buffer.write(line)
+        _ = self
+            .queued_bytes
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |bytes| Some(bytes.saturating_sub(line.len())));
+        self.buffer.write_all(line).map(|()| line.len())
     }
 
     /// The thread calls this whenever the queue is empty.
     fn flush(&mut self) -> io::Result<()> {
+        // This also forgets the lines that the library dropped.
+        self.queued_bytes.store(0, Ordering::Relaxed);
         let is_busy = !self.buffer.buffer().is_empty() && self.flushed.is_some_and(|at| at.elapsed() < BATCH_INTERVAL);
         self.buffer.flush()?;
         if is_busy {
@@ -119,7 +163,7 @@ impl Write for BatchedStderr {
 struct LineFormat {
     format: Format,
     has_colour: bool,
-    dropped: ErrorCounter,
+    queue: Queue,
     /// How many of the dropped lines a later line has told of.
     reported: AtomicUsize,
 }
@@ -132,7 +176,7 @@ impl FormatEvent<Registry, DefaultFields> for LineFormat {
         event: &Event<'_>,
     ) -> fmt::Result {
         // A report may be dropped too, and the next one then has the whole count.
-        let dropped = self.dropped.dropped_lines();
+        let dropped = self.queue.dropped_lines();
         if self.reported.swap(dropped, Ordering::Relaxed) < dropped {
             let message =
                 format!("{dropped} log and audit lines were dropped so far, since standard error was not read");

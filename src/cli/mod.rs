@@ -29,6 +29,10 @@ use self::failure::Failure;
 use crate::call::{Context, Generation};
 use crate::config::{Flags, Setting, Source, variables};
 use crate::script;
+use crate::system::process;
+use crate::telemetry;
+
+const LARGE_BLOCK_KIB: std::ffi::c_long = 1024;
 
 /// Serves any REST service with an OpenAPI description as MCP tools
 #[derive(Parser)]
@@ -160,14 +164,23 @@ pub fn main() -> ExitCode {
     }
     let cli = Cli::from_arg_matches(&without_blank_variables(Cli::command()).get_matches());
     let cli = cli.unwrap_or_else(|error| error.exit());
+    // Memory that is freed in large blocks goes back at once, or it would add to that of the next large message.
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, LARGE_BLOCK_KIB);
     let log = log::start(&cli.log);
+    let export = telemetry::start();
     let mut runtime = runtime(cli.command.has_many_clients());
     let outcome = runtime.enable_all().build().map_err(Failure::from).and_then(|runtime| {
-        let outcome = runtime.block_on(Box::pin(cli.command.run()));
+        let outcome = runtime.block_on(Box::pin(async {
+            process::prepare();
+            cli.command.run().await
+        }));
         // A thread may be waiting on standard input, which nothing can interrupt.
         runtime.shutdown_background();
         outcome
     });
+    if let Some(export) = export {
+        export.flush();
+    }
     log.flush();
     outcome.map_or_else(|failure| failure.report(cli.log.format), |()| ExitCode::SUCCESS)
 }

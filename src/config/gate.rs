@@ -114,11 +114,14 @@ pub struct Audit {
     /// More names of arguments whose values are not recorded.
     #[serde(default)]
     pub redact: Vec<String>,
+    /// Also writes each line of the file to the log, for shipping.
+    #[serde(default)]
+    pub log: bool,
 }
 
 impl Audit {
     pub fn to(file: PathBuf) -> Self {
-        Self { file, key: None, rotate_at: None, redact: Vec::new() }
+        Self { file, key: None, rotate_at: None, redact: Vec::new(), log: false }
     }
 }
 

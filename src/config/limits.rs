@@ -22,6 +22,10 @@ pub struct Limits {
     /// The most calls in flight at once.
     #[serde(deserialize_with = "value::one")]
     pub in_flight: usize,
+    /// The most memory of the server and its scripts. The default is the container's limit, or else 2 GiB.
+    #[serde(deserialize_with = "value::optional")]
+    #[schemars(with = "Option<Size>")]
+    pub memory: Option<usize>,
     /// The most requests that the steps of one call may make.
     #[serde(deserialize_with = "value::one")]
     pub steps: usize,
@@ -75,6 +79,15 @@ pub struct Limits {
 impl Limits {
     /// `serde_json` reads no deeper, and our own walks are sized for it.
     pub const MAX_NESTING: usize = crate::json::MAX_DEPTH;
+
+    pub fn memory(&self) -> usize {
+        self.memory.unwrap_or_else(crate::memory::default_limit)
+    }
+
+    /// `kept_size`, as far as it leaves memory for calls.
+    pub fn kept_capacity(&self) -> usize {
+        self.kept_size.min(self.memory() / 4)
+    }
 }
 
 impl Default for Limits {
@@ -83,6 +96,7 @@ impl Default for Limits {
             tools: Vec::new(),
             redis: None,
             in_flight: 1024,
+            memory: None,
             steps: 100,
             description_size: 256 << 20,
             message_size: 16 << 20,

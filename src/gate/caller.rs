@@ -11,6 +11,7 @@ use super::fingerprint;
 use super::policy::Policy;
 use crate::config::{Rate, Secret, ToolAttributes};
 use crate::credentials::Person;
+use crate::memory::Account;
 
 /// Cheap to clone.
 #[derive(Clone, Debug)]
@@ -122,6 +123,11 @@ impl Caller {
     /// What its rate limit is counted under. This goes by the name, so a token with other claims gets no new quota.
     pub(super) fn account(&self) -> Owner {
         self.0.account
+    }
+
+    /// What its share of memory, calls in flight and sessions is counted under. It goes by the name too.
+    pub fn share_account(&self) -> Account {
+        Account(self.0.account.0.first_chunk().copied().map(u128::from_le_bytes).unwrap_or_default())
     }
 
     /// Its key in `callers`, where it came in with that entry's token.

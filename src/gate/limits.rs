@@ -2,15 +2,22 @@
 //!
 //! A request is counted here even where Redis decides, so that limits do not start afresh when Redis goes down.
 
-use std::sync::Arc;
+use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use foldhash::HashMap;
 
 use super::Caller;
 use super::ledger::{Ledger, Verdict};
 use crate::config::{ApiId, Config, Rate, Selector, ToolAttributes};
+use crate::memory::Account;
 use crate::store::{Redis, Store, StoreError};
 use crate::system::clock;
+
+/// A caller may have this many calls in flight for each place that it leaves free: three quarters, if it is alone.
+const CALLS_FOR_A_FREE_PLACE: usize = 3;
 
 pub struct Limits {
     tools: Vec<(Selector, Rate)>,
@@ -25,7 +32,38 @@ pub struct Limits {
 #[derive(Default)]
 pub struct Usage {
     ledger: Ledger,
-    in_flight: AtomicUsize,
+    in_flight: Mutex<InFlight>,
+}
+
+#[derive(Default)]
+struct InFlight {
+    total: usize,
+    by_caller: HashMap<Account, usize>,
+}
+
+impl Usage {
+    fn in_flight(&self) -> MutexGuard<'_, InFlight> {
+        self.in_flight.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// One call in flight, until it is dropped.
+pub struct CallSlot<'a> {
+    usage: &'a Usage,
+    account: Option<Account>,
+}
+
+impl Drop for CallSlot<'_> {
+    fn drop(&mut self) {
+        let mut in_flight = self.usage.in_flight();
+        in_flight.total -= 1;
+        if let Some(Entry::Occupied(mut held)) = self.account.map(|account| in_flight.by_caller.entry(account)) {
+            *held.get_mut() -= 1;
+            if *held.get() == 0 {
+                held.remove();
+            }
+        }
+    }
 }
 
 /// Written for the model.
@@ -35,6 +73,10 @@ pub enum Limited {
     Rate { scope: String, rate: Rate, wait: Duration },
     #[error("{0} calls are in flight, which is the limit (limits.in_flight), so this one was not made. Retry in 1 s.")]
     InFlight(usize),
+    #[error(
+        "You have {0} calls in flight, which is your share of limits.in_flight, so this one was not made. Retry in 1 s."
+    )]
+    Share(usize),
     #[error("{0} scripts are running, which is the limit (limits.scripts), so this one was not run. Retry in a while.")]
     Scripts(usize),
 }
@@ -97,8 +139,18 @@ impl Limits {
         }
     }
 
-    pub fn slot(&self) -> Result<Slot<'_>, Limited> {
-        Slot::take(&self.usage.in_flight, self.max_in_flight).ok_or(Limited::InFlight(self.max_in_flight))
+    pub fn slot(&self, account: Option<Account>) -> Result<CallSlot<'_>, Limited> {
+        let mut in_flight = self.usage.in_flight();
+        let left = self.max_in_flight.checked_sub(in_flight.total + 1).ok_or(Limited::InFlight(self.max_in_flight))?;
+        if let Some(account) = account {
+            let held = in_flight.by_caller.entry(account).or_default();
+            if *held > 0 && *held >= left.saturating_mul(CALLS_FOR_A_FREE_PLACE) {
+                return Err(Limited::Share(*held));
+            }
+            *held += 1;
+        }
+        in_flight.total += 1;
+        Ok(CallSlot { usage: &self.usage, account })
     }
 
     pub fn tool_selectors(&self) -> impl Iterator<Item = &Selector> {
@@ -106,7 +158,7 @@ impl Limits {
     }
 
     pub fn in_flight(&self) -> usize {
-        self.usage.in_flight.load(Ordering::Relaxed)
+        self.usage.in_flight().total
     }
 
     pub async fn spend(

@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use self::approval::{APPROVAL_TTL, BadApproval, Subject};
 use self::approval::{ApprovalBook, Approvals};
 pub use self::caller::{Caller, Owner, Proof};
-pub use self::limits::{Limited, Slot};
+pub use self::limits::{CallSlot, Limited, Slot};
 use self::limits::{Limits, Usage};
 use self::lock::KnownReads;
 pub use self::lock::{Change, ChangeKind, Lock};
@@ -22,6 +22,7 @@ pub use self::policy::Policy;
 pub use self::rule::{Guarded, Rule};
 use crate::catalog::Catalog;
 use crate::config::{ApiId, Config, FileError, Rate, Secret, Selector, ToolAttributes, UnmatchedSelector};
+use crate::memory::Account;
 use crate::openapi::{Description, Finding, Severity};
 use crate::reply::Masks;
 use crate::secrets::Secrets;
@@ -140,8 +141,8 @@ impl Gate {
     }
 
     /// A place among the calls in flight, until it is dropped.
-    pub fn slot(&self) -> Result<Slot<'_>, Limited> {
-        self.limits.slot()
+    pub fn slot(&self, account: Option<Account>) -> Result<CallSlot<'_>, Limited> {
+        self.limits.slot(account)
     }
 
     /// The one that shares rate limits and approvals.

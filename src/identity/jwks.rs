@@ -63,8 +63,15 @@ pub struct Jwks {
     failing: AtomicBool,
     /// How many fetches have ended.
     fetches: AtomicU64,
+    failures: AtomicU64,
     /// Held during a fetch.
     throttle: Mutex<DefaultDirectRateLimiter>,
+}
+
+pub struct KeyHealth {
+    pub fetches: u64,
+    pub failures: u64,
+    pub is_failing: bool,
 }
 
 pub struct KeySet {
@@ -85,8 +92,14 @@ impl Jwks {
             current: ArcSwapOption::empty(),
             failing: AtomicBool::new(false),
             fetches: AtomicU64::new(0),
+            failures: AtomicU64::new(0),
             throttle: Mutex::new(RateLimiter::direct(FETCH_QUOTA)),
         }
+    }
+
+    pub fn health(&self) -> KeyHealth {
+        let [fetches, failures] = [&self.fetches, &self.failures].map(|count| count.load(Ordering::Relaxed));
+        KeyHealth { fetches, failures, is_failing: self.failing.load(Ordering::Relaxed) }
     }
 
     pub fn is_current(&self, keys: &Weak<KeySet>) -> bool {
@@ -118,6 +131,7 @@ impl Jwks {
                 return;
             }
             let fetched = jwks.fetch(&client).await;
+            jwks.failures.fetch_add(fetched.is_err().into(), Ordering::Relaxed);
             let was_failing = jwks.failing.swap(fetched.is_err(), Ordering::Relaxed);
             let source = &jwks.source;
             match fetched {

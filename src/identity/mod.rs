@@ -60,6 +60,13 @@ pub struct IdentityState {
     refusals: Arc<RefusalLog>,
 }
 
+impl IdentityState {
+    /// One for each issuer's keys.
+    pub fn key_health(&self) -> Vec<jwks::KeyHealth> {
+        self.keys.in_use().iter().map(|keys| keys.health()).collect()
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum IdentityError {
     #[error("{0} and {1} are the same token, so they could not be told apart")]

@@ -6,12 +6,14 @@
 #[cfg(test)]
 pub mod arbitrary;
 mod compact;
+mod footprint;
 mod limits;
 mod node;
 mod outline;
 mod select;
 mod string;
 
+pub use self::footprint::tree_size;
 pub use self::limits::{JsonLimitError, JsonLimits, RESERVED_KEY};
 pub use self::node::{Kind, Node, Writer, value_length};
 pub use self::outline::{field_name, is_all_null, outline};

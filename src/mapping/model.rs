@@ -84,6 +84,17 @@ impl Plan {
             || steps.iter().any(|(at, step)| step.actions().any(|action| goes_back(at, action)))
     }
 
+    /// How many requests each successful call makes at least.
+    pub fn fewest_requests(&self) -> usize {
+        let steps = self.flows.get(self.entry).map_or(&[][..], |flow| &flow.steps);
+        let reached =
+            steps.iter().position(|step| step.actions().next().is_some()).map_or(steps.len(), |last| last + 1);
+        let is_certain = |step: &&Step| {
+            step.when.is_none() && step.request().is_some() && !matches!(step.repeat, Some(Repeat::Each { .. }))
+        };
+        steps.iter().take(reached).filter(is_certain).count()
+    }
+
     /// Every step that a call could run, each once, in the order in which they are first met.
     pub fn steps(&self) -> Vec<(Position, &Step)> {
         let (mut steps, mut seen) = (Vec::new(), vec![self.entry]);

@@ -6,6 +6,7 @@ use serde::de::IgnoredAny;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use super::frame::Fault;
 use super::stateless::WithMeta;
 use super::{Revision, RpcResponse};
 use crate::mapping::{Message, MessageContent};
@@ -102,7 +103,8 @@ pub fn tool_result(id: &RawValue, result: &ToolResult, revision: Revision) -> Rp
     let size =
         result.content.iter().map(encoded_size).sum::<usize>() + structured_content.map_or(0, |json| json.get().len());
     let called = Called { content: Blocks(&result.content, revision), structured_content, is_error: result.is_error };
-    RpcResponse::sized(id, &WithMeta::complete(called, revision), size)
+    let fault = result.is_error.then_some(Fault::Tool);
+    RpcResponse { fault, ..RpcResponse::sized(id, &WithMeta::complete(called, revision), size) }
 }
 
 /// `declared` is the media type where the block is text, which does not carry one.

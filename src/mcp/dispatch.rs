@@ -13,7 +13,8 @@ use super::message::Request;
 use super::negotiation::{LoggingLevel, Negotiated};
 use super::params::required_text;
 use super::{
-    Error, Message, Outbox, Peer, PeerEvent, Revision, RpcResponse, calls, lifecycle, prompts, resources, subscriptions,
+    Error, Message, Outbox, Peer, PeerEvent, Revision, RpcResponse, calls, lifecycle, prompts, resources, span,
+    subscriptions,
 };
 use crate::call::{Context, Current, Generation};
 
@@ -104,11 +105,20 @@ impl Dispatcher {
         Handling::Taken
     }
 
-    fn request(&self, request: &Request<'_>, context: Context, connection: Connection) -> Handling {
+    fn request(&self, request: &Request<'_>, mut context: Context, connection: Connection) -> Handling {
         let agreed = connection.agreed();
-        Negotiated::of(request, agreed)
+        let span = span::start(request, agreed.revision, &mut context);
+        let (memory, message) = (context.memory.clone(), context.message.upgrade());
+        let handling = Negotiated::of(request, agreed)
             .and_then(|negotiated| self.method(request, negotiated, context, connection))
-            .unwrap_or_else(|error| Handling::Ready(error.answering(Some(request.id)).reply(agreed.revision)))
+            .unwrap_or_else(|error| Handling::Ready(error.answering(Some(request.id)).reply(agreed.revision)));
+        handling.map(move |reply| {
+            drop(message);
+            if let Some(span) = span {
+                span::finish(*span, &reply);
+            }
+            reply.charged_to(&memory)
+        })
     }
 
     fn method(
@@ -196,6 +206,14 @@ fn batched(message: &RawValue, is_full: bool) -> Result<Message<'_>, Error> {
 }
 
 impl Handling {
+    fn map(self, finish: impl FnOnce(RpcResponse) -> RpcResponse + Send + 'static) -> Self {
+        match self {
+            Self::Taken => Self::Taken,
+            Self::Ready(reply) => Self::Ready(finish(reply)),
+            Self::Pending(work) => Self::Pending(work.map(|reply| reply.map(finish)).boxed()),
+        }
+    }
+
     /// Work that the client can cancel by its id, where there is a peer to remember that.
     pub(super) fn start(
         id: &RawValue,

@@ -4,7 +4,9 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::connect::UrlElicitation;
+use super::frame::Fault;
 use super::{Frame, Revision, RpcResponse};
+use crate::memory::OutOfMemory;
 
 #[derive(Debug, Serialize)]
 pub struct Error {
@@ -73,6 +75,15 @@ impl Error {
         Self::invalid_request(format!("The message is larger than {limit} bytes (limits.message_size)."))
     }
 
+    pub fn out_of_memory(cause: &OutOfMemory) -> Self {
+        Self::internal(format!("Nothing was done: the message {cause}."))
+    }
+
+    /// Makes this the answer to a message that was not parsed, as far as its id can be found.
+    pub fn refusing(self, message: &[u8]) -> Self {
+        self.answering(super::id::of_refused(message))
+    }
+
     pub(super) fn unknown_method(method: &str, revision: Revision) -> Self {
         let disposition = if revision.is_stateless() { Disposition::NoSuchMethod } else { Disposition::Answered };
         Self::new(
@@ -135,7 +146,11 @@ impl Error {
             error: &'a Error,
         }
         let id = self.id.as_deref().or((!revision.omits_unknown_ids()).then_some(RawValue::NULL));
-        RpcResponse { frame: Frame::of(&Failure { jsonrpc: "2.0", id, error: self }), disposition: self.disposition }
+        RpcResponse {
+            frame: Frame::of(&Failure { jsonrpc: "2.0", id, error: self }),
+            disposition: self.disposition,
+            fault: Some(Fault::Code(self.code)),
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::Disposition;
+use crate::memory::Share;
 
 /// One JSON-RPC message without a line break. It comes in pieces, so that replies can share a large one.
 #[derive(Debug)]
@@ -18,6 +19,15 @@ pub struct Frame {
 pub struct RpcResponse {
     pub frame: Frame,
     pub disposition: Disposition,
+    pub(super) fault: Option<Fault>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Fault {
+    /// That of a JSON-RPC error.
+    Code(i32),
+    /// A result with `isError`.
+    Tool,
 }
 
 /// Room for an envelope and a short result.
@@ -100,8 +110,14 @@ impl RpcResponse {
         Some(Self::answered(Frame { first: Bytes::from_static(b"["), rest }))
     }
 
+    /// Counts it against its caller until it has been sent, since a client may never read it.
+    pub(super) fn charged_to(mut self, memory: &Share) -> Self {
+        self.frame.first = memory.charge(self.frame.first.len()).attach(self.frame.first);
+        self
+    }
+
     fn answered(frame: Frame) -> Self {
-        Self { frame, disposition: Disposition::Answered }
+        Self { frame, disposition: Disposition::Answered, fault: None }
     }
 }
 

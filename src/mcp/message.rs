@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::Error;
-use super::id::{self, is_string_or_integer};
+use super::id::is_string_or_integer;
 use super::params::{Params, text};
 use crate::config::Limits;
 use crate::json::JsonLimits;
@@ -59,7 +59,7 @@ fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'d
 
 impl<'a> Message<'a> {
     pub fn parse(bytes: &'a [u8], limits: &Limits) -> Result<Self, Error> {
-        let refused = |error: Error| error.answering(id::of_refused(bytes));
+        let refused = |error: Error| error.refusing(bytes);
         if bytes.len() > limits.message_size {
             return Err(refused(Error::too_large(limits.message_size)));
         }

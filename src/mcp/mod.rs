@@ -24,6 +24,7 @@ mod prompts;
 mod resources;
 mod revision;
 mod routing;
+mod span;
 mod stateless;
 mod subscriptions;
 

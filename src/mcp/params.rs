@@ -80,11 +80,18 @@ pub fn optional_object<'a, T: Deserialize<'a> + Default>(value: Option<&'a RawVa
     object(value, name).map(Option::unwrap_or_default)
 }
 
+/// An object that is left as it came.
+pub fn raw_object<'a>(value: Option<&'a RawValue>, name: &str) -> Result<Option<&'a RawValue>, Error> {
+    match value {
+        Some(other) if !other.get().starts_with('{') => {
+            Err(Error::invalid_params(format!("`{name}` must be an object.")))
+        }
+        _ => Ok(value),
+    }
+}
+
 /// serde would take an array for a struct too, field by field.
 pub fn object<'a, T: Deserialize<'a>>(value: Option<&'a RawValue>, name: &str) -> Result<Option<T>, Error> {
-    let Some(json) = value.map(RawValue::get) else { return Ok(None) };
-    if !json.starts_with('{') {
-        return Err(Error::invalid_params(format!("`{name}` must be an object.")));
-    }
+    let Some(json) = raw_object(value, name)?.map(RawValue::get) else { return Ok(None) };
     serde_json::from_str(json).map_err(|error| Error::invalid_params(format!("`{name}` cannot be read: {error}.")))
 }

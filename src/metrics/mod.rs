@@ -1,5 +1,6 @@
 //! The counters that run for the life of the process. No label comes from a request, so the series are bounded.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -11,6 +12,14 @@ const MAX_TOOLS: usize = 20_000;
 const OTHER_TOOLS: &str = "(other)";
 const DURATION_BUCKETS: [f64; 12] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0];
 
+/// The limit at which work was turned away. The memory's budget counts for itself.
+#[derive(Clone, Copy)]
+pub enum Shed {
+    InFlight,
+    Connections,
+    Scripts,
+}
+
 /// Clones share the counters.
 #[derive(Clone)]
 pub struct Metrics {
@@ -18,6 +27,7 @@ pub struct Metrics {
     durations: Histogram,
     refused_tokens: IntCounterVec,
     reloads: IntCounterVec,
+    shed: Arc<[AtomicU64; 3]>,
     tools: Arc<Mutex<foldhash::HashSet<Box<str>>>>,
 }
 
@@ -31,6 +41,7 @@ impl Default for Metrics {
             durations: Histogram::with_opts(durations.buckets(DURATION_BUCKETS.into())).expect("a valid histogram"),
             refused_tokens: counters("tokens_refused_total", "Requests refused for their token.", &["reason"]),
             reloads: counters("reloads_total", "Attempts to reload the configuration.", &["outcome"]),
+            shed: Arc::default(),
             tools: Arc::default(),
         };
         // An alert on an increase needs the zero before it.
@@ -48,6 +59,14 @@ impl Metrics {
         drop(tools);
         self.calls.with_label_values(&[if has_series { tool } else { OTHER_TOOLS }, outcome]).inc();
         self.durations.observe(duration.as_secs_f64());
+    }
+
+    pub fn count_shed(&self, limit: Shed) {
+        self.shed[limit as usize].fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn shed(&self, limit: Shed) -> u64 {
+        self.shed[limit as usize].load(Ordering::Relaxed)
     }
 
     pub fn count_refused_token(&self, reason: &'static str) {

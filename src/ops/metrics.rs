@@ -7,7 +7,7 @@ use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use prometheus::proto::MetricFamily;
 use prometheus::{IntCounter, IntGauge, Opts, Registry, TextEncoder};
 
-use crate::metrics::options;
+use crate::metrics::{Shed, options};
 use crate::transport::Gateway;
 
 pub async fn show(State(gateway): State<Gateway>) -> Response {
@@ -56,6 +56,38 @@ fn scrape(gateway: &Gateway) -> prometheus::Result<String> {
         let of_redis = |name, help| options(name, help).const_label("setting", setting);
         gauge(of_redis("redis_up", "Whether Redis answered the last query."), is_up.into())?;
         counter(of_redis("redis_failures_total", "Queries that Redis did not answer."), failures)?;
+    }
+    let (metrics, memory) = (&generation.state().metrics, &generation.state().memory);
+    let (reserved, capacity) = memory.usage();
+    gauge(options("memory_reserved_bytes", "Memory that work in hand has reserved."), reserved)?;
+    gauge(options("memory_capacity_bytes", "What limits.memory leaves to be reserved."), capacity)?;
+    for (limit, count) in [
+        ("memory", memory.refusals()),
+        ("in_flight", metrics.shed(Shed::InFlight)),
+        ("connections", metrics.shed(Shed::Connections)),
+        ("scripts", metrics.shed(Shed::Scripts)),
+    ] {
+        counter(options("shed_total", "Work that was turned away at a limit.").const_label("limit", limit), count)?;
+    }
+    if let Some(audit) = generation.audit().health() {
+        gauge(options("audit_failing", "1 while the audit file cannot be written."), audit.is_failing.into())?;
+        gauge(options("audit_queued_bytes", "Records that wait for the disk."), audit.queued_bytes)?;
+        for (outcome, count) in [("written", audit.written), ("lost", audit.lost)] {
+            counter(
+                options("audit_records_total", "Records for the audit file.").const_label("outcome", outcome),
+                count,
+            )?;
+        }
+    }
+    let keys = generation.state().identity.key_health();
+    if !keys.is_empty() {
+        let failing = keys.iter().filter(|keys| keys.is_failing).count();
+        gauge(options("jwks_failing", "Issuers whose keys could not be fetched the last time."), failing)?;
+        counter(
+            options("jwks_fetches_total", "Attempts to fetch an issuer's keys."),
+            keys.iter().map(|keys| keys.fetches).sum(),
+        )?;
+        counter(options("jwks_failures_total", "Those that failed."), keys.iter().map(|keys| keys.failures).sum())?;
     }
     let summaries = generation.state().summaries.counts();
     for (outcome, count) in [

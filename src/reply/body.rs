@@ -1,6 +1,7 @@
 //! A reply's bytes as JSON, text or a file.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::HeaderMap;
@@ -10,7 +11,8 @@ use url::Url;
 
 use super::media::{self, Class, MediaType};
 use super::{BLOCKING_THRESHOLD, Block, Selection, SelectionError, charset, run_blocking, table};
-use crate::json::{Json, MAX_DEPTH};
+use crate::json::{Json, MAX_DEPTH, tree_size};
+use crate::memory::{OutOfMemory, Reservation, Share};
 use crate::secrets::Secrets;
 use crate::upstream::Response;
 
@@ -40,12 +42,25 @@ impl Body {
     }
 
     /// JSON as it is, whatever its label; other text as a string; anything else as null.
-    pub async fn tree(&self) -> Value {
+    /// The reservation is for so many `copies` of it.
+    pub async fn tree(&self, copies: usize, memory: &Share) -> Result<(Value, Reservation), OutOfMemory> {
+        let size = move |body: &Self| (body.tree_size() + body.size()).saturating_mul(copies);
         if self.size() <= BLOCKING_THRESHOLD {
-            return self.to_value();
+            let reserved = memory.reserve(size(self)).await?;
+            return Ok((self.to_value(), reserved));
         }
-        let body = self.clone();
-        run_blocking(move || body.to_value()).await.unwrap_or_default()
+        let body = Arc::new(self.clone());
+        let measured = Arc::clone(&body);
+        let reserved = memory.reserve(run_blocking(move || size(&measured)).await.unwrap_or_default()).await?;
+        Ok((run_blocking(move || body.to_value()).await.unwrap_or_default(), reserved))
+    }
+
+    fn tree_size(&self) -> usize {
+        match self {
+            Self::Json(json) => tree_size(json.as_str().as_bytes()),
+            Self::Text(text) if text.trim_start().starts_with(['{', '[']) => tree_size(text.as_bytes()),
+            _ => 0,
+        }
     }
 
     fn to_value(&self) -> Value {
@@ -57,13 +72,23 @@ impl Body {
     }
 
     /// What `selection` picks from it. It may also be JSON under another label, or CSV. Dropping the future stops the work.
-    pub async fn selected(self, selection: &Selection, headers: &HeaderMap) -> Result<Self, SelectionError> {
+    pub async fn selected(
+        self,
+        selection: &Selection,
+        headers: &HeaderMap,
+        memory: &Share,
+    ) -> Result<Self, SelectionError> {
         let (selection, _guard) = selection.cancel_on_drop();
-        let is_labelled = table::is_labelled(headers);
-        run_blocking(move || selection.pick(&*self.as_json(self.is_csv(is_labelled))?))
+        let (is_labelled, memory) = (table::is_labelled(headers), memory.clone());
+        run_blocking(move || self.pick(&selection, self.is_csv(is_labelled), &memory))
             .await
             .unwrap_or(Err(SelectionError::Cancelled))
             .map(Self::Json)
+    }
+
+    pub(super) fn pick(&self, selection: &Selection, is_csv: bool, memory: &Share) -> Result<Json, SelectionError> {
+        let mut converted = memory.empty();
+        selection.pick_within(&*self.as_json(is_csv, &mut converted)?, memory)
     }
 
     pub(super) fn is_csv(&self, is_labelled: bool) -> bool {
@@ -83,11 +108,14 @@ impl Body {
         }
     }
 
-    pub(super) fn as_json(&self, is_csv: bool) -> Result<Cow<'_, Json>, SelectionError> {
+    pub(super) fn as_json(&self, is_csv: bool, memory: &mut Reservation) -> Result<Cow<'_, Json>, SelectionError> {
         match self {
             Self::Json(json) => Ok(Cow::Borrowed(json)),
-            Self::Text(text) if is_csv => table::to_json(text).map(Cow::Owned),
-            Self::Text(text) => Json::within(text).map(Cow::Owned).ok_or(SelectionError::NotJson),
+            Self::Text(text) if is_csv => table::to_json(text, memory).map(Cow::Owned),
+            Self::Text(text) => {
+                memory.try_grow_to(text.len()).map_err(SelectionError::Memory)?;
+                Json::within(text).map(Cow::Owned).ok_or(SelectionError::NotJson)
+            }
             Self::Empty | Self::File(_) => Err(SelectionError::NotJson),
         }
     }

@@ -64,7 +64,7 @@ pub struct Found {
 
 impl Kept {
     pub fn new(limits: &Limits, entries: KeptResults) -> Self {
-        Self { entries, capacity: limits.kept_size, ttl: limits.kept_ttl }
+        Self { entries, capacity: limits.kept_capacity(), ttl: limits.kept_ttl }
     }
 
     /// The new handle, unless the result is larger than the whole capacity.

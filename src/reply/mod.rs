@@ -19,6 +19,8 @@ mod table;
 mod tests;
 mod trim;
 
+use std::sync::Arc;
+
 use http::{HeaderMap, Method, StatusCode};
 use serde_json::{Map, Value};
 use url::Url;
@@ -31,6 +33,7 @@ pub use self::result::ToolResult;
 pub use self::shape::{Oversize, ReadOptions, Shaped, Shaper};
 pub use crate::json::{Selection, SelectionError};
 pub use crate::mapping::Block;
+use crate::memory::Reservation;
 use crate::secrets::Secrets;
 use crate::upstream::Response;
 
@@ -51,6 +54,8 @@ pub struct Reply {
     verdict: Option<bool>,
     /// Those that the request carried, which a header may repeat.
     secrets: Secrets,
+    /// For the body, and the work on it.
+    memory: Option<Arc<Reservation>>,
 }
 
 /// What the model needs beside the body.
@@ -89,6 +94,7 @@ impl Reply {
             notes,
             verdict: None,
             secrets: secrets.clone(),
+            memory: response.memory,
         }
     }
 

@@ -11,6 +11,7 @@ use super::result::structured_content;
 use super::{Block, Body, Notes, Reply, Selection, SelectionError, ToolResult, run_blocking, table};
 use crate::config::Config;
 use crate::json::{Json, is_all_null, outline};
+use crate::memory::Share;
 use crate::text::utf8::prefix;
 
 /// The most that a note on trimming, or on a selection's miss, takes of the budget.
@@ -24,6 +25,8 @@ pub struct Shaper {
     budget: usize,
     structured: bool,
     kept: Kept,
+    /// What selections draw on.
+    memory: Share,
 }
 
 pub struct Shaped {
@@ -64,7 +67,7 @@ struct Shaping {
 impl Shaper {
     pub fn new(config: &Config, kept: &KeptResults) -> Self {
         let kept = Kept::new(&config.limits, kept.clone());
-        Self { budget: config.result_budget_for(None), structured: config.structured, kept }
+        Self { budget: config.result_budget_for(None), structured: config.structured, kept, memory: Share::unlimited() }
     }
 
     pub fn budget(&self) -> usize {
@@ -75,10 +78,14 @@ impl Shaper {
         Self { budget, ..self.clone() }
     }
 
+    pub fn drawing_on(self, memory: &Share) -> Self {
+        Self { memory: memory.clone(), ..self }
+    }
+
     /// The selection is not applied to an error, whose body says what went wrong. Dropping the future stops it.
     pub async fn shape(&self, reply: Reply, selection: Option<&Selection>, owner: &str) -> Shaped {
         let is_error = reply.is_error();
-        let Reply { body, notes, headers, .. } = reply;
+        let Reply { body, notes, headers, memory, .. } = reply;
         let selection = selection.filter(|_| !is_error && body != Body::Empty);
         if selection.is_none() && self.fits(&body, &notes) {
             return self.assemble(body, notes, is_error).into();
@@ -86,6 +93,7 @@ impl Shaper {
         let (selection, _guard) = selection.map(Selection::cancel_on_drop).unzip();
         let (shaper, owner) = (self.clone(), owner.to_owned());
         let job = run_blocking(move || {
+            let _memory = memory;
             let labelled_as_text = if let Body::Text(text) = &body { structure_in(text) } else { None };
             let whole = Arc::new(labelled_as_text.map_or(body, Body::Json));
             let is_csv = whole.is_csv(table::is_labelled(&headers));
@@ -128,7 +136,7 @@ impl Shaper {
     pub fn whole(&self, owner: &str, handle: &str) -> Option<Arc<Body>> {
         let found = self.kept.find(owner, handle, Instant::now())?;
         let Some(source) = found.select else { return Some(found.body) };
-        let picked = Selection::parse(&source).ok()?.pick(&*found.body.as_json(found.is_csv).ok()?);
+        let picked = found.body.pick(&Selection::parse(&source).ok()?, found.is_csv, &self.memory);
         Some(Body::Json(picked.ok()?).into())
     }
 
@@ -180,14 +188,15 @@ impl Shaping {
     fn run(mut self) -> Shaped {
         let whole = Arc::clone(&self.whole);
         let Some(selection) = &self.options.selection else { return self.fit(whole) };
-        let json = whole.as_json(self.is_csv);
+        let mut converted = self.shaper.memory.empty();
+        let json = whole.as_json(self.is_csv, &mut converted);
         if self.is_csv && json.is_ok() {
             self.notes
                 .lines
                 .push("The CSV was read as an array of objects. Each value is a string; see to_number().".into());
         }
         let json = json.as_deref().map_err(Clone::clone);
-        match json.clone().and_then(|json| selection.pick(json)) {
+        match json.clone().and_then(|json| selection.pick_within(json, &self.shaper.memory)) {
             Ok(picked) => {
                 if is_all_null(picked.root()) {
                     let note = self.retry_hint(json.ok());

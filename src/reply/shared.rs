@@ -19,6 +19,7 @@ use super::body::File;
 use super::kept::{Kept, Stored};
 use super::{Body, run_blocking};
 use crate::json::Json;
+use crate::memory::Share;
 use crate::store::{self, Bounds, Kind, Record, Store, WhenFull};
 use crate::system::clock;
 
@@ -31,6 +32,8 @@ struct KeptRecord {
     form: Form,
     /// Deflated, in base64.
     content: String,
+    /// That of the content, once inflated.
+    size: usize,
     written: SystemTime,
 }
 
@@ -74,7 +77,7 @@ impl KeptRecord {
         for chunk in content.chunks(CHUNK_SIZE) {
             deflater.write_all(chunk).ok().filter(|()| deflater.total_out() <= MAX_SHARED_SIZE as u64)?;
         }
-        Some(Self { form, content: deflater.finish().ok()?.into_inner(), written: clock::now() })
+        Some(Self { form, content: deflater.finish().ok()?.into_inner(), size: content.len(), written: clock::now() })
     }
 
     fn into_stored(self, max_size: usize) -> Option<Stored> {
@@ -114,12 +117,13 @@ impl Kept {
     }
 
     /// Fetches what another replica has kept under this handle.
-    pub async fn recall(&self, store: &Store, owner: &str, handle: &str) {
+    pub async fn recall(&self, store: &Store, owner: &str, handle: &str, memory: &Share) {
         let (mut missing, capacity) = (Some(handle.to_owned()), self.capacity);
         while let Some(handle) = missing.take() {
             let mut held = self.held(owner, &handle, Instant::now());
             if held.is_none()
                 && let Ok(Some(record)) = store.get::<KeptRecord>(&format!("{owner} {handle}")).await
+                && let Ok(_memory) = memory.reserve(record.size.saturating_mul(2)).await
                 && let written = record.written
                 && let Some(fetched) = run_blocking(move || record.into_stored(capacity)).await.flatten()
             {

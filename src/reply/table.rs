@@ -10,6 +10,7 @@ use indexmap::IndexSet;
 use super::SelectionError;
 use super::media::MediaType;
 use crate::json::{Json, Writer, quote};
+use crate::memory::Reservation;
 
 /// Of those that give the header equally many columns, the last is taken.
 const DELIMITERS: [u8; 4] = *b"|\t;,";
@@ -41,7 +42,7 @@ pub fn is_evident(text: &str) -> bool {
 }
 
 /// An object for each row, keyed by the header.
-pub fn to_json(text: &str) -> Result<Json, SelectionError> {
+pub fn to_json(text: &str, memory: &mut Reservation) -> Result<Json, SelectionError> {
     let mut records = reader(text).into_records();
     let header = records.next().and_then(Result::ok).ok_or(SelectionError::NotJson)?;
     let mut keys = IndexSet::new();
@@ -57,6 +58,8 @@ pub fn to_json(text: &str) -> Result<Json, SelectionError> {
         if rows.size() > max_size {
             return Err(SelectionError::Limit("memory"));
         }
+        // It is copied as it grows.
+        memory.cover(2 * rows.size()).map_err(SelectionError::Memory)?;
     }
     Ok(Json::assembled(rows.finish()))
 }
@@ -97,7 +100,7 @@ mod tests {
     use super::*;
 
     fn rows(text: &str) -> Result<Value, SelectionError> {
-        to_json(text).map(|json| json.root().to_value())
+        to_json(text, &mut crate::memory::Share::unlimited().empty()).map(|json| json.root().to_value())
     }
 
     #[test]
@@ -139,6 +142,6 @@ mod tests {
     #[test]
     fn a_header_that_multiplies_the_size_is_stopped() {
         let text = "x".repeat(10_000) + &"\n1".repeat(10_000);
-        assert_eq!(to_json(&text), Err(SelectionError::Limit("memory")));
+        assert_eq!(rows(&text), Err(SelectionError::Limit("memory")));
     }
 }

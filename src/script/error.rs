@@ -31,6 +31,11 @@ pub enum ScriptError {
         "The script ran out of its {0} bytes of memory (limits.script_memory). Hold less at once, or use `_select`."
     )]
     Memory(usize),
+    #[error(
+        "The script ran out of the {0} bytes of memory that could be spared for it (limits.memory). Hold less at once, \
+         or use `_select`."
+    )]
+    SharedMemory(usize),
     #[error("The script was stopped after {0} calls (limits.script_calls).")]
     Calls(usize),
     #[error("The script was stopped, since it wrote more than the limit of {0} bytes with console.log.")]

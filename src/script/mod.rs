@@ -22,8 +22,8 @@ use tokio::sync::OwnedMutexGuard;
 use tokio::time::{Instant, timeout_at};
 
 pub use self::error::ScriptError;
-pub use self::protocol::{ENGINE_ARGUMENT, Rejection, Request};
-use self::protocol::{FromEngine, MAX_CONCURRENT_CALLS, Settled, Start, VERSION};
+pub use self::protocol::{ENGINE_ARGUMENT, MAX_CONCURRENT_CALLS, Rejection, Request};
+use self::protocol::{FromEngine, Settled, Start, VERSION};
 use crate::config::Limits;
 
 /// The most that a script may log, in bytes.

@@ -2,8 +2,11 @@
 
 pub mod cores;
 pub mod folders;
+#[cfg(feature = "cli")]
+pub mod process;
 pub mod replace;
 pub mod shared;
+pub mod workers;
 
 /// Wall-clock time, for records and logs.
 pub mod clock {

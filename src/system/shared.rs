@@ -18,6 +18,10 @@ impl<Settings: PartialEq + Clone, Resource> SharedBySettings<Settings, Resource>
         in_use.map(|(settings, _)| settings.clone()).collect()
     }
 
+    pub fn in_use(&self) -> Vec<Arc<Resource>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().filter_map(|(_, it)| it.upgrade()).collect()
+    }
+
     pub fn get_or_open<E>(
         &self,
         settings: &Settings,

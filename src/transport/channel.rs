@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use tokio_util::task::TaskTracker;
 
+use super::body::Received;
 use super::tasks::Tasks;
-use crate::call::{Context, Generation};
-use crate::mcp::{Connection, Dispatcher, Handling, Message, Outbox, Peer, Revision};
+use crate::call::{Context, Generation, message_cost};
+use crate::mcp::{Connection, Dispatcher, Error, Handling, Message, Outbox, Peer, Revision};
+use crate::system::workers;
 
+#[derive(Clone)]
 pub struct Channel {
     pub peer: Arc<Peer>,
     pub outbox: Arc<Outbox>,
@@ -40,8 +44,27 @@ impl Channel {
     }
 
     /// Takes one message. It waits while the outbox is full, so a client that does not read is not read from.
-    pub async fn take(&self, bytes: &[u8], mut context: Context) {
-        match Message::parse(bytes, &context.generation.config().limits) {
+    pub async fn take(&self, bytes: Bytes, context: Context) {
+        // One past the limit is refused unread.
+        let size = Some(bytes.len()).filter(|size| *size <= context.generation.config().limits.message_size);
+        let received = match context.memory.reserve(size.map_or(0, message_cost)).await {
+            Ok(memory) => Received { bytes, memory: Arc::new(memory) },
+            Err(cause) => {
+                let refusal = Error::out_of_memory(&cause).refusing(&bytes).reply(self.revision());
+                self.outbox.send(refusal.frame).await;
+                return;
+            }
+        };
+        if received.is_heavy() {
+            let channel = self.clone();
+            return workers::run(Box::pin(async move { channel.parse(received, context).await })).await;
+        }
+        self.parse(received, context).await;
+    }
+
+    async fn parse(&self, received: Received, mut context: Context) {
+        received.lend_to(&mut context);
+        match Message::parse(&received.bytes, &context.generation.config().limits) {
             Ok(message) => {
                 context.trace = message.trace().unwrap_or(context.trace);
                 if message.asks_for_work() {

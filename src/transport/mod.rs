@@ -7,6 +7,7 @@ mod auth;
 mod body;
 mod channel;
 mod gateway;
+mod intake;
 mod origin;
 mod rejection;
 mod replicas;

@@ -20,6 +20,7 @@ use crate::gate::Caller;
 use crate::mcp::{Agreement, PeerEvent};
 use crate::store::{self, Inbox, Kind, Record, StoreError, WhenFull};
 use crate::system::clock;
+use crate::upstream::Trace;
 
 /// `http.max_sessions` is the bound that counts, since a replica removes the records of the sessions that it evicts.
 const MAX_RECORDS: usize = 100_000;
@@ -144,7 +145,7 @@ impl Gateway {
             match (self.sessions().find(id, Transport::StreamableHttp, caller), record) {
                 (copy, Ok(Some(record))) if record.owner == caller.owner().as_str() => {
                     let session = copy.unwrap_or_else(|_| {
-                        let context = Context { caller: caller.clone(), ..Context::local(Arc::clone(generation)) };
+                        let context = Context::new(Arc::clone(generation), caller.clone(), None, Trace::new());
                         self.register(parsed, Transport::StreamableHttp, self.channel(&context), context)
                     });
                     session.channel.peer.restore(record.agreement);

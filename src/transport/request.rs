@@ -48,7 +48,7 @@ impl Incoming {
     pub fn into_context(self, caller: Caller, message: Option<&Message<'_>>) -> (Gateway, Context) {
         let trace = self.trace.or_else(|| message?.trace()).unwrap_or_default();
         let (source, headers) = (self.source(), Some(self.head.headers.into()));
-        (self.gateway, Context { generation: self.generation, caller, headers, source, trace })
+        (self.gateway, Context { source, ..Context::new(self.generation, caller, headers, trace) })
     }
 
     /// The client's address, where the server or the application that it is mounted in says who connected.

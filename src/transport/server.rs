@@ -8,7 +8,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::ConnectInfo;
 use futures_util::TryFutureExt;
-use http::header::CONNECTION;
+use http::header::{CONNECTION, UPGRADE};
 use http::{HeaderValue, Request, StatusCode};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
@@ -20,9 +20,11 @@ use tokio::time::Instant;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::task::TaskTracker;
 
+use super::intake::{Intake, MAX_HTTP_BUFFER};
 use super::socket::Socket;
 use super::tasks::Tasks;
 use super::{Exposure, Gateway, Rejection};
+use crate::metrics::Shed;
 
 /// Room for a long token, and little to hold for each of many connections.
 const MAX_HEAD_SIZE: usize = 64 << 10;
@@ -102,7 +104,7 @@ impl Acceptor {
         let refusal = Router::new().fallback(async || {
             Rejection::temporary(
                 StatusCode::SERVICE_UNAVAILABLE,
-                "Too many connections are open (http.max_connections).",
+                "Too many connections are open (http.max_connections, or limits.memory).",
             )
             .with(CONNECTION, "close")
         });
@@ -112,7 +114,13 @@ impl Acceptor {
     fn admit(&self, stream: TcpStream, address: SocketAddr) {
         let (generation, tasks) = (self.gateway.generation(), self.gateway.tasks());
         let http = &generation.config().http;
-        let (counted, max_idle, router) = if self.served.len() < http.max_connections {
+        let intake = if self.served.len() < http.max_connections {
+            Intake::new(&generation.state().memory.share(None)).ok()
+        } else {
+            generation.state().metrics.count_shed(Shed::Connections);
+            None
+        };
+        let (counted, max_idle, router) = if intake.is_some() {
             (self.served.token(), http.idle_timeout, self.router.clone())
         } else if self.refused.len() < MAX_REFUSED {
             (self.refused.token(), REFUSED_TIMEOUT, self.refusal.clone())
@@ -120,9 +128,9 @@ impl Acceptor {
             return;
         };
         stream.set_nodelay(true).ok();
-        let socket = Socket::new(stream, max_idle, counted);
+        let socket = Socket::new(stream, max_idle, counted, intake.clone());
         let kept_until = tasks.is_draining().then(|| Instant::now() + FIRST_REQUEST_TIMEOUT);
-        let connection = Connection { address, max_idle, kept_until, router, tasks: tasks.clone() };
+        let connection = Connection { address, max_idle, kept_until, intake, router, tasks: tasks.clone() };
         match generation.tls() {
             Some(tls) => tasks.spawn(connection.serve_tls(socket, tls.clone().into())),
             None => tasks.spawn(connection.serve(socket)),
@@ -135,6 +143,7 @@ struct Connection {
     max_idle: Duration,
     /// For one that was accepted while draining, whose request may still be on its way when the server stops.
     kept_until: Option<Instant>,
+    intake: Option<Intake>,
     router: Router,
     tasks: Tasks,
 }
@@ -163,6 +172,9 @@ impl Connection {
         let (routes, tasks) = (TowerToHyperService::new(self.router.clone()), &self.tasks);
         let service = service_fn(|mut request: Request<hyper::body::Incoming>| {
             request.extensions_mut().insert(ConnectInfo(self.address));
+            if let Some(intake) = self.intake.as_ref().filter(|_| request.headers().contains_key(UPGRADE)) {
+                request.extensions_mut().insert(intake.clone());
+            }
             routes.call(request).map_ok(|mut response| {
                 // Else a balancer would keep the connection, and might send on it just as it is closed.
                 if tasks.is_draining() && response.status() != StatusCode::SWITCHING_PROTOCOLS {
@@ -176,6 +188,7 @@ impl Connection {
             // It also runs between two requests.
             .header_read_timeout(self.max_idle)
             .max_header_size(MAX_HEAD_SIZE)
+            .max_buf_size(MAX_HTTP_BUFFER)
             .serve_connection(TokioIo::new(stream), service)
             .with_upgrades();
         let mut connection = pin!(connection);

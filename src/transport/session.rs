@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use super::channel::Channel;
 use crate::gate::Caller;
 use crate::mcp::Revision;
+use crate::memory::Reservation;
 use crate::system::random;
 
 pub struct Session {
@@ -20,6 +21,7 @@ pub struct Session {
     pub channel: Channel,
     opened: Instant,
     activity: Mutex<Activity>,
+    _memory: Reservation,
 }
 
 struct Activity {
@@ -73,9 +75,17 @@ pub struct SessionSummary {
 }
 
 impl Session {
-    pub fn new(id: SessionId, kind: Transport, owner: Caller, channel: Channel) -> Self {
+    pub fn new(id: SessionId, kind: Transport, owner: Caller, channel: Channel, memory: Reservation) -> Self {
         let opened = Instant::now();
-        Self { id, kind, owner, channel, opened, activity: Mutex::new(Activity { last: opened, users: 0 }) }
+        Self {
+            id,
+            kind,
+            owner,
+            channel,
+            opened,
+            activity: Mutex::new(Activity { last: opened, users: 0 }),
+            _memory: memory,
+        }
     }
 
     pub fn opened(&self) -> Instant {

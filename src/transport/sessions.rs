@@ -19,6 +19,9 @@ use crate::store::Inbox;
 /// So that a reload which shortens `session_ttl` reaches the sessions that are open.
 const MAX_SLEEP: Duration = Duration::from_secs(60);
 
+/// A session and its task, apart from the headers that opened it.
+const SESSION_SIZE: usize = 16 << 10;
+
 #[derive(Default)]
 pub struct Sessions(Mutex<Table>);
 
@@ -42,6 +45,18 @@ pub fn unknown_session() -> Rejection {
     Rejection::new(StatusCode::NOT_FOUND, "The session is unknown or has ended. Start a new one.")
 }
 
+impl Table {
+    /// The least recently used session of whoever would have the most, so that one caller cannot end the others'.
+    fn next_to_evict(&self, newcomer: &Caller) -> Option<Arc<Session>> {
+        let mut held = HashMap::<_, usize>::default();
+        for owner in self.open.values().map(|session| &session.owner).chain([newcomer]) {
+            *held.entry(owner.share_account()).or_default() += 1;
+        }
+        let rank = |session: &&Arc<Session>| (Reverse(held.get(&session.owner.share_account())), session.last_used());
+        self.open.values().min_by_key(rank).cloned()
+    }
+}
+
 impl Sessions {
     /// Another caller's session is as unknown as one that never was.
     pub fn find(&self, id: &str, kind: Transport, caller: &Caller) -> Result<InUse, Rejection> {
@@ -57,7 +72,7 @@ impl Sessions {
     fn insert(&self, session: Arc<Session>, limit: usize) {
         let mut table = self.table();
         while table.open.len() >= limit
-            && let Some(least_recent) = table.open.values().min_by_key(|session| session.last_used()).cloned()
+            && let Some(least_recent) = table.next_to_evict(&session.owner)
         {
             table.open.remove(&least_recent.id);
             table.evicted += 1;
@@ -113,7 +128,9 @@ impl Gateway {
         if inbox.is_some() {
             channel.peer.share();
         }
-        let session = Arc::new(Session::new(id, kind, context.caller.clone(), channel));
+        let headers = context.headers.iter().flat_map(|headers| headers.values()).map(http::HeaderValue::len);
+        let memory = context.memory.charge(SESSION_SIZE + headers.sum::<usize>());
+        let session = Arc::new(Session::new(id, kind, context.caller.clone(), channel, memory));
         self.sessions().insert(session.clone(), context.generation.config().http.max_sessions);
         self.tasks().spawn(self.clone().keep(session.clone(), context, inbox));
         InUse::of(session)

@@ -7,11 +7,13 @@ use futures_util::stream;
 use http::StatusCode;
 
 use super::Rejection;
-use super::body::{Accepts, not_acceptable};
+use super::body::{Accepts, Received, not_acceptable};
 use super::request::{Incoming, set_trace_id};
 use super::response::{EVENT_STREAM, event_stream};
-use super::session::{Connected, Transport};
+use super::session::{Connected, InUse, Transport};
+use crate::gate::Caller;
 use crate::mcp::Message;
+use crate::system::workers;
 
 /// Long enough for a client that reads to catch up with a burst.
 const CAPACITY_TIMEOUT: Duration = Duration::from_millis(100);
@@ -44,9 +46,16 @@ pub async fn post(mut request: Incoming) -> Result<Response, Rejection> {
     })?;
     let session = request.gateway.sessions().find(id, Transport::Sse, &caller)?;
 
-    let bytes = request.read_message().await?;
-    let message = Message::parse(&bytes, &request.generation.config().limits)?;
-    let (_, context) = request.into_context(caller, Some(&message));
+    let memory = request.generation.share_of(&caller);
+    let received = request.read_message(&memory).await?;
+    let (is_heavy, taking) = (received.is_heavy(), take(request, caller, session, received));
+    if is_heavy { workers::run(taking).await } else { taking.await }
+}
+
+async fn take(request: Incoming, caller: Caller, session: InUse, received: Received) -> Result<Response, Rejection> {
+    let message = Message::parse(&received.bytes, &request.generation.config().limits)?;
+    let (_, mut context) = request.into_context(caller, Some(&message));
+    received.lend_to(&mut context);
     let outbox = &session.channel.outbox;
     if message.asks_for_work()
         && tokio::time::timeout(CAPACITY_TIMEOUT, outbox.has_capacity()).await.is_err()

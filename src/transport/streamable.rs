@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::stream;
 use http::{HeaderMap, HeaderName, Method, StatusCode};
 
-use super::body::{Accepts, not_acceptable};
+use super::body::{Accepts, Received, not_acceptable};
 use super::request::{Incoming, set_trace_id};
 use super::response::{EVENT_STREAM, KEEPALIVE, Responder, event_stream};
 use super::session::{InUse, Transport};
@@ -14,6 +14,7 @@ use super::{Gateway, Rejection, replicas};
 use crate::call::Generation;
 use crate::gate::Caller;
 use crate::mcp::{Connection, Message, Revision, Route, declared_revision};
+use crate::system::workers;
 
 static SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 
@@ -42,8 +43,21 @@ async fn post(mut request: Incoming, caller: Caller) -> Result<Response, Rejecti
     if !accepts.json && !accepts.events {
         return Err(not_acceptable("application/json and text/event-stream"));
     }
-    let bytes = request.read_message().await?;
-    let message = Message::parse(&bytes, &request.generation.config().limits)?;
+    let memory = request.generation.share_of(&caller);
+    let received = request.read_message(&memory).await?;
+    if received.is_heavy() {
+        return workers::run(Box::pin(answer(request, caller, received, accepts))).await;
+    }
+    answer(request, caller, received, accepts).await
+}
+
+async fn answer(
+    request: Incoming,
+    caller: Caller,
+    received: Received,
+    accepts: Accepts,
+) -> Result<Response, Rejection> {
+    let message = Message::parse(&received.bytes, &request.generation.config().limits)?;
     let (id, headers) = (message.id(), &request.head.headers);
     let route = Route::of(&message, headers).map_err(|error| error.answering(id))?;
     let declared = declared_revision(headers).ok().flatten().filter(|_| route != Route::Opens);
@@ -57,7 +71,8 @@ async fn post(mut request: Incoming, caller: Caller) -> Result<Response, Rejecti
         None
     };
     let replicated = request.generation.store().is_shared().then(|| Arc::clone(&request.generation));
-    let (gateway, context) = request.into_context(caller, Some(&message));
+    let (gateway, mut context) = request.into_context(caller, Some(&message));
+    received.lend_to(&mut context);
     let opening = (has_sessions && route == Route::Opens).then(|| (gateway.channel(&context), context.clone()));
     let channel = session.as_ref().map(|session| &session.channel).or(opening.as_ref().map(|(channel, _)| channel));
 
@@ -81,7 +96,7 @@ async fn post(mut request: Incoming, caller: Caller) -> Result<Response, Rejecti
         }
     }
     // It may be large, and the call long.
-    drop(bytes);
+    drop(received);
 
     let outlives_connection = route != Route::Stateless;
     let mut response =

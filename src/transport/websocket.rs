@@ -14,6 +14,7 @@ use http::{HeaderMap, StatusCode};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
+use super::intake::Intake;
 use super::request::Incoming;
 use super::session::{Connected, Session, Transport};
 use super::{Gateway, Rejection};
@@ -41,14 +42,19 @@ pub async fn open(mut request: Incoming) -> Result<Response, Rejection> {
         .max_frame_size(max_size)
         .read_buffer_size(READ_BUFFER_SIZE);
 
+    // Inside another application, the connection is not ours to count.
+    let intake = request.head.extensions.remove::<Intake>();
     let (gateway, context) = request.into_context(caller, None);
+    if let Some(intake) = &intake {
+        intake.upgrade(&context.memory);
+    }
     let (headers, source) = (context.headers.clone().unwrap_or_default(), context.source);
     let session = Connected(gateway.open(Transport::Websocket, gateway.channel(&context), context)?);
     // axum starts a task of its own, which a shutdown would not wait for.
     let (hand_over, upgraded) = oneshot::channel();
     gateway.clone().tasks().spawn(async move {
         if let Ok(socket) = upgraded.await {
-            serve_connection(socket, &gateway, &session.0, &headers, source).await;
+            serve_connection(socket, &gateway, &session.0, &headers, source, intake.as_ref()).await;
         }
         drop(session);
     });
@@ -61,6 +67,7 @@ async fn serve_connection(
     session: &Session,
     headers: &Arc<HeaderMap>,
     source: Option<IpAddr>,
+    intake: Option<&Intake>,
 ) {
     let (mut sink, mut stream) = socket.split();
     let (keepalive, idle_timeout) = {
@@ -70,8 +77,8 @@ async fn serve_connection(
     };
     let max_idle = idle_timeout.max(keepalive.saturating_mul(2));
     let (code, reason) = tokio::select! {
-        ending = read(&mut stream, gateway, session, headers, source, max_idle) => ending,
-        _ = write(&mut sink, &session.channel.outbox, keepalive) => (close_code::AWAY, "The session has ended.".to_owned()),
+        ending = read(&mut stream, gateway, session, headers, source, max_idle, intake) => ending,
+        _ = write(&mut sink, &session.channel.outbox, keepalive, intake) => (close_code::AWAY, "The session has ended.".to_owned()),
     };
     session.channel.abandon();
 
@@ -87,9 +94,14 @@ async fn read(
     headers: &Arc<HeaderMap>,
     source: Option<IpAddr>,
     max_idle: Duration,
+    intake: Option<&Intake>,
 ) -> (u16, String) {
     loop {
-        let bytes = match timeout(max_idle, stream.next()).await {
+        let next = timeout(max_idle, stream.next()).await;
+        if let Some(intake) = intake {
+            intake.has_taken_message();
+        }
+        let bytes = match next {
             Ok(Some(Ok(message @ (Message::Text(_) | Message::Binary(_))))) => message.into_data(),
             Ok(Some(Ok(Message::Ping(_) | Message::Pong(_)))) => continue,
             Ok(Some(Ok(Message::Close(_))) | None) => return (close_code::NORMAL, String::new()),
@@ -105,10 +117,8 @@ async fn read(
             .filter(|caller| caller.owner() == session.owner.owner());
         let Some(caller) = caller else { return (close_code::POLICY, "The token is no longer accepted.".to_owned()) };
         session.touch();
-        session
-            .channel
-            .take(&bytes, Context { generation, caller, headers: Some(headers.clone()), source, trace: Trace::new() })
-            .await;
+        let context = Context::new(generation, caller, Some(headers.clone()), Trace::new());
+        session.channel.take(bytes, Context { source, ..context }).await;
     }
 }
 
@@ -116,12 +126,18 @@ async fn write(
     sink: &mut SplitSink<WebSocket, Message>,
     outbox: &Outbox,
     keepalive: Duration,
+    intake: Option<&Intake>,
 ) -> Result<(), axum::Error> {
     let mut pinged = Instant::now();
     loop {
         // Also while messages flow, since only the answer shows that somebody is there.
         let message = match timeout(keepalive.saturating_sub(pinged.elapsed()), outbox.next()).await {
-            Ok(Some(frame)) => Message::Text(Utf8Bytes::try_from(frame.into_bytes()).map_err(axum::Error::new)?),
+            Ok(Some(frame)) => {
+                if let Some(intake) = intake {
+                    intake.will_send(frame.size());
+                }
+                Message::Text(Utf8Bytes::try_from(frame.into_bytes()).map_err(axum::Error::new)?)
+            }
             Ok(None) => return Ok(()),
             Err(_due) => {
                 pinged = Instant::now();

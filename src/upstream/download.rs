@@ -17,6 +17,7 @@ use url::Url;
 use super::client::{Compression, is_compressed, read_body};
 use super::{BodyError, Response, root_cause};
 use crate::files::{Destination, Folder, Saved, download_name};
+use crate::memory::Share;
 use crate::secrets::Secrets;
 
 /// How many chunks may wait for the disk.
@@ -39,8 +40,9 @@ pub enum Download {
 pub(super) struct Receiving<'a> {
     pub url: &'a Url,
     pub secrets: &'a Secrets,
-    /// These two hold for a reply that stays in memory.
+    /// These three hold for a reply that stays in memory.
     pub reply_size: usize,
+    pub memory: &'a Share,
     pub deadline: Pin<&'a mut Sleep>,
     /// A file may take any time, as long as it never pauses for so long.
     pub idle_timeout: Duration,
@@ -77,7 +79,7 @@ impl Receiving<'_> {
         let chunks = stream::iter([Ok(Bytes::from(start))]).chain(rest);
         let Some(destination) = destination else {
             let reply = http::Response::from_parts(head, StreamBody::new(chunks.map_ok(Frame::data)));
-            return read_body(reply, self.reply_size, self.deadline).await;
+            return read_body(reply, self.reply_size, self.memory, self.deadline).await;
         };
         destination.check_size(announced).map_err(BodyError::Unsaved)?;
         let saved = self.save(chunks, is_compressed(&head.headers), destination).await?;

@@ -14,6 +14,8 @@ mod session;
 mod trace;
 mod upload;
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use http::header::CONTENT_LENGTH;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -32,6 +34,7 @@ pub use self::session::Session;
 pub use self::trace::{Trace, TraceId};
 pub use self::upload::{RequestBody, Upload, UploadEncoding, UploadSource};
 use crate::files::Saved;
+use crate::memory::Reservation;
 
 /// A request before credentials and fixed headers are added, so it can be shown and recorded.
 #[derive(Clone, Debug)]
@@ -66,4 +69,6 @@ pub struct Response {
     pub unfinished: bool,
     /// Where the body went, if that was a file.
     pub saved: Option<Box<Saved>>,
+    /// For the body, and for what is made of it.
+    pub memory: Option<Arc<Reservation>>,
 }

@@ -14,6 +14,7 @@ use super::{
     Authorization, Download, Request, RequestBody, Response, SendError, Session, Trace, Upstream, names_login,
     names_way_back, strip_user,
 };
+use crate::memory::Share;
 
 pub const MAX_REDIRECTS: usize = 10;
 /// How often a request is sent again that an HTTP/2 server turned away unread, as it does when it retires a connection.
@@ -27,9 +28,11 @@ impl Upstream {
         trace: Trace,
         deadline: Instant,
         download: Option<&Download>,
+        memory: &Share,
     ) -> Result<Response, SendError> {
         let deadline = pin!(sleep_until(deadline));
-        let response = Attempt { download, ..Attempt::new(self, authorization, trace, deadline) }.run(request).await?;
+        let response =
+            Attempt { download, ..Attempt::new(self, authorization, trace, memory, deadline) }.run(request).await?;
         if let Some(session) = &authorization.session {
             session.note_status(response.status);
         }
@@ -44,7 +47,9 @@ impl Upstream {
         deadline: Instant,
     ) -> Result<(Response, Url), SendError> {
         let deadline = pin!(sleep_until(deadline));
-        let mut attempt = Attempt { is_login: true, ..Attempt::new(self, authorization, Trace::new(), deadline) };
+        let memory = Share::unlimited();
+        let mut attempt =
+            Attempt { is_login: true, ..Attempt::new(self, authorization, Trace::new(), &memory, deadline) };
         let response = attempt.run(request).await?;
         Ok((response, attempt.redirected_to.map_or_else(|| request.url.clone(), |url| *url)))
     }
@@ -55,6 +60,7 @@ struct Attempt<'a> {
     authorization: &'a Authorization,
     trace: Trace,
     download: Option<&'a Download>,
+    memory: &'a Share,
     deadline: Pin<&'a mut Sleep>,
     /// A redirect has left the service's origin. No credential is sent from then on, even if another leads back.
     left_origin: bool,
@@ -69,6 +75,7 @@ impl<'a> Attempt<'a> {
         upstream: &'a Upstream,
         authorization: &'a Authorization,
         trace: Trace,
+        memory: &'a Share,
         deadline: Pin<&'a mut Sleep>,
     ) -> Self {
         Self {
@@ -76,6 +83,7 @@ impl<'a> Attempt<'a> {
             authorization,
             trace,
             download: None,
+            memory,
             deadline,
             left_origin: false,
             is_login: false,
@@ -119,10 +127,17 @@ impl<'a> Attempt<'a> {
         }
         let response = if let Some(download) = self.download.filter(|_| status.is_success()) {
             let (url, secrets, deadline) = (&request.url, &self.authorization.secrets, self.deadline.as_mut());
-            let receiving = Receiving { url, secrets, reply_size: *reply_size, deadline, idle_timeout: api.timeout };
+            let receiving = Receiving {
+                url,
+                secrets,
+                reply_size: *reply_size,
+                memory: self.memory,
+                deadline,
+                idle_timeout: api.timeout,
+            };
             Box::pin(receiving.receive(reply, download)).await
         } else {
-            read_body(reply, *reply_size, &mut self.deadline).await
+            read_body(reply, *reply_size, self.memory, &mut self.deadline).await
         };
         response.map_err(|cause| SendError::body(&request.url, status, cause))
     }

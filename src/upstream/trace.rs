@@ -16,6 +16,15 @@ const SAMPLED: u8 = 1;
 pub struct Trace {
     id: TraceId,
     flags: u8,
+    span: Option<SpanId>,
+}
+
+/// The span that work happens within.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum SpanId {
+    Callers(u64),
+    /// One that we export.
+    Own(u64),
 }
 
 /// Shown as 32 hexadecimal digits.
@@ -25,7 +34,7 @@ pub struct TraceId(u128);
 impl Trace {
     /// Starts a trace. It is marked as sampled, since a service that follows its parent would otherwise record nothing.
     pub fn new() -> Self {
-        Self { id: TraceId(fastrand::u128(1..)), flags: SAMPLED }
+        Self { id: TraceId(fastrand::u128(1..)), flags: SAMPLED, span: None }
     }
 
     /// Continues the trace that a `traceparent` header names, if that is valid.
@@ -36,11 +45,29 @@ impl Trace {
         // Later versions may add fields.
         let well_formed = version != 0xff && (version > 0 || fields.next().is_none());
         let flags = u8::try_from(flags).ok()? & SAMPLED;
-        (well_formed && id != 0 && parent != 0).then_some(Self { id: TraceId(id), flags })
+        let span = Some(SpanId::Callers(parent.try_into().ok()?));
+        (well_formed && id != 0 && parent != 0).then_some(Self { id: TraceId(id), flags, span })
     }
 
     pub fn id(self) -> TraceId {
         self.id
+    }
+
+    pub fn is_sampled(self) -> bool {
+        self.flags & SAMPLED != 0
+    }
+
+    /// The id of the span that work happens within, and whether that is the caller's.
+    pub fn span(self) -> Option<(u64, bool)> {
+        self.span.map(|span| match span {
+            SpanId::Callers(id) => (id, true),
+            SpanId::Own(id) => (id, false),
+        })
+    }
+
+    /// The same trace, within a span of ours.
+    pub fn within(self, span: u64, is_sampled: bool) -> Self {
+        Self { flags: if is_sampled { SAMPLED } else { 0 }, span: Some(SpanId::Own(span)), ..self }
     }
 
     /// The `tracestate` among a caller's headers, if the `traceparent` beside it is this trace's.
@@ -57,12 +84,13 @@ impl Trace {
         }
     }
 
-    /// The `traceparent` of one request, which is a span of its own.
+    /// The `traceparent` of one request, which is a span of its own, exported or not.
     fn child(self) -> Option<HeaderValue> {
         let mut text = [b'-'; 55];
         write_hexadecimal(0, &mut text[..2]);
         write_hexadecimal(self.id.0, &mut text[3..35]);
-        write_hexadecimal(fastrand::u64(1..).into(), &mut text[36..52]);
+        let span = if let Some(SpanId::Own(span)) = self.span { span } else { fastrand::u64(1..) };
+        write_hexadecimal(span.into(), &mut text[36..52]);
         write_hexadecimal(self.flags.into(), &mut text[53..]);
         HeaderValue::from_bytes(&text).ok()
     }
@@ -71,6 +99,12 @@ impl Trace {
 impl Default for Trace {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+impl TraceId {
+    pub fn number(self) -> u128 {
+        self.0
     }
 }
 
@@ -107,7 +141,7 @@ mod tests {
         let child = trace.child().unwrap();
         let child = child.to_str().unwrap();
         assert_eq!(trace.id().to_string(), ID);
-        assert_eq!(Trace::following(child), Some(trace));
+        assert_eq!(Trace::following(child).map(Trace::id), Some(trace.id()));
         assert!(!child.contains("b7ad6b7169203331") && child.ends_with("-00"), "{child}");
     }
 

@@ -25,6 +25,7 @@ mod health;
 mod install;
 mod keep_alive;
 mod library;
+mod load;
 mod logins;
 mod mappings;
 mod oauth;

@@ -1,6 +1,6 @@
 //! What a script can reach: each of its calls takes the whole pipeline, as the caller's own.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
@@ -16,10 +16,11 @@ use tokio_util::sync::CancellationToken;
 use super::pages::{Listing, PageError};
 use super::writes::{Fate, Writes};
 use super::{Question, ScriptTool};
-use crate::call::{Access, Answer, Call, CallError, Client, Context, Failure, approve};
+use crate::call::{Access, Answer, Call, CallError, Client, Context, Failure, approve, arguments};
 use crate::json::{JsonLimitError, JsonLimits};
+use crate::memory::{OutOfMemory, Reservation};
 use crate::reply::{Body, Reply, structure_in};
-use crate::script::{CallFailure, Host, Rejection, Request};
+use crate::script::{CallFailure, Host, MAX_CONCURRENT_CALLS, Rejection, Request};
 use crate::text::utf8::prefix;
 
 /// How many of the writes so far a question lists.
@@ -44,6 +45,8 @@ pub struct ScriptHost<'a> {
     listings: Mutex<HashMap<u64, Listing>>,
     writes: watch::Sender<Writes>,
     stopped: CancellationToken,
+    /// For the latest answers, which a busy engine holds outside its heap.
+    answers: Mutex<VecDeque<Reservation>>,
 }
 
 /// Why one of a script's calls throws.
@@ -61,6 +64,8 @@ enum HostError {
     UnknownHandle,
     #[error("The reply is a file that is larger than all kept results may be (limits.kept_size).")]
     FileTooLarge,
+    #[error("The call {0}.")]
+    Memory(#[from] OutOfMemory),
     #[error("{message}")]
     Status { message: String, status: u16, body: Box<RawValue> },
 }
@@ -76,7 +81,7 @@ impl Host for ScriptHost<'_> {
         self.wait_for_turn().await;
         let cursor = self.calls_made.fetch_add(1, Ordering::Relaxed) as u64 + 1;
         let mut hold = None;
-        self.answer(request, cursor, &mut hold).await.map_err(|error| {
+        self.answer(request, cursor, &mut hold).await.inspect(|answer| self.count(answer)).map_err(|error| {
             let rejection = match error {
                 HostError::Status { message, status, body } => {
                     Rejection { message, status: Some(status), body: Some(body) }
@@ -119,6 +124,7 @@ impl<'a> ScriptHost<'a> {
             listings: Mutex::default(),
             writes: watch::Sender::default(),
             stopped: CancellationToken::new(),
+            answers: Mutex::default(),
         }
     }
 
@@ -135,6 +141,7 @@ impl<'a> ScriptHost<'a> {
             body: Box<RawValue>,
         }
 
+        let _memory = self.reserve(&request).await?;
         let mut listing = match request {
             Request::Body { tool, arguments } => {
                 let reply = self.execute(&tool, self.parse(&arguments)?, None, hold).await?;
@@ -150,7 +157,9 @@ impl<'a> ScriptHost<'a> {
             Request::Kept { handle } => {
                 self.context.recall(&handle).await;
                 let kept = self.context.generation.shaper().whole(self.context.kept_owner().as_str(), handle.trim());
-                return self.value(Arc::unwrap_or_clone(kept.ok_or(HostError::UnknownHandle)?));
+                let kept = kept.ok_or(HostError::UnknownHandle)?;
+                let _memory = self.context.memory.reserve(2 * kept.size()).await?;
+                return self.value(Arc::unwrap_or_clone(kept));
             }
             Request::FirstPage { tool, arguments } => Listing::new(tool, self.parse(&arguments)?)?,
             Request::NextPage { cursor } => lock(&self.listings).remove(&cursor).ok_or(PageError::UnknownCursor)?,
@@ -158,12 +167,31 @@ impl<'a> ScriptHost<'a> {
         let reply = self.execute(&listing.tool, listing.arguments.clone(), listing.next_link(), hold).await?;
         let Some(reply) = reply else { return Ok(RawValue::NULL.to_owned()) };
         let input = || self.context.find(&listing.tool).map(|tool| tool.definition.input()).unwrap_or_default();
-        let page = listing.read(reply.body.tree().await, &reply.public_headers(), reply.next_link(), input)?;
+        let (tree, _memory) = reply.body.tree(2, &self.context.memory).await?;
+        let page = listing.read(tree, &reply.public_headers(), reply.next_link(), input)?;
         let cursor = listing.advance(&page)?.then(|| {
             lock(&self.listings).insert(cursor, listing);
             cursor
         });
         Ok(raw(&json!({"items": page.items, "cursor": cursor})))
+    }
+
+    /// For the text of a request's arguments as for that of a message, and for their tree.
+    async fn reserve(&self, request: &Request) -> Result<Option<[Reservation; 2]>, OutOfMemory> {
+        let (Request::Body { tool, arguments }
+        | Request::Response { tool, arguments }
+        | Request::FirstPage { tool, arguments }) = request
+        else {
+            return Ok(None);
+        };
+        let text = self.context.memory.reserve(arguments::message_cost(arguments.len())).await?;
+        Ok(Some([text, arguments::reserve(arguments, tool, self.context).await?]))
+    }
+
+    fn count(&self, answer: &RawValue) {
+        let mut answers = lock(&self.answers);
+        answers.truncate(MAX_CONCURRENT_CALLS - 1);
+        answers.push_front(self.context.memory.charge(answer.get().len()));
     }
 
     fn parse(&self, arguments: &str) -> Result<Map<String, Value>, HostError> {

@@ -10,6 +10,7 @@ mod relay;
 mod writes;
 
 use std::collections::hash_map::{Entry, HashMap};
+use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -24,14 +25,20 @@ use self::host::ScriptHost;
 use super::{Answer, Approval, Call, CallError, Client, Context, Failure, files};
 use crate::audit::{AuditEntry, Outcome, Stage};
 use crate::catalog::SAVE;
+use crate::config::Limits;
 use crate::files::Destination;
 use crate::gate::{APPROVAL_TTL, Limited, Slot, Subject};
 use crate::json::Json;
+use crate::metrics::Shed;
 use crate::reply::{Body, Reply, Shaper, ToolResult};
-use crate::script::{self, Finished};
+use crate::script::{self, Finished, ScriptError};
+use crate::system::workers;
 use crate::text::utf8::prefix;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
+/// An engine's process, apart from its heap.
+const ENGINE_SIZE: usize = 6 << 20;
+const MIN_HEAP: usize = 8 << 20;
 const NO_RETURN: &str = "The script returned nothing. `code` is the body of a function, so end it with `return`.";
 
 /// The scripts of one server. They outlive a reload, and each ends on the generation that it began on.
@@ -96,7 +103,9 @@ fn start(tool: ScriptTool, arguments: Map<String, Value>, context: Context, shap
     let ((ask, questions), calls_made, mut task) = (mpsc::channel(1), Arc::<AtomicUsize>::default(), JoinSet::new());
     let counter = Arc::clone(&calls_made);
     let span = tracing::debug_span!("script", caller = context.caller.name(), trace_id = %context.trace.id());
+    let (watched, message) = (context.clone(), context.message.upgrade());
     let script = async move {
+        let _message = message;
         let mut entry = context.audit_entry(tool.name(), &arguments, &[]);
         match execute(tool, arguments, &context, &shaper, ask, counter, &mut entry).await {
             Ok(reply) => {
@@ -112,7 +121,8 @@ fn start(tool: ScriptTool, arguments: Map<String, Value>, context: Context, shap
             }
         }
     };
-    task.spawn(script.instrument(span));
+    // Its arguments and replies may be large, and are read whole.
+    task.spawn(workers::run(async move { watched.unless_evicted(pin!(script.instrument(span))).await }));
     Running { task, questions, calls_made }
 }
 
@@ -136,10 +146,18 @@ async fn execute(
     let is_dry_run = arguments.get("dry_run").and_then(Value::as_bool).unwrap_or_default();
 
     let limit = config.limits.scripts;
-    let _slot = Slot::take(&generation.state().scripts.running, limit).ok_or(Limited::Scripts(limit))?;
+    let _slot = Slot::take(&generation.state().scripts.running, limit)
+        .ok_or(Limited::Scripts(limit))
+        .inspect_err(|_| generation.state().metrics.count_shed(Shed::Scripts))?;
+    // A script is never given so much that its own replies would find no room.
+    let heap = config.limits.script_memory.min((context.memory.available() / 4).max(MIN_HEAP));
+    let _memory = context.memory.reserve(heap + ENGINE_SIZE).await.map_err(CallError::Memory)?;
     entry.reached(Stage::Running);
     let host = ScriptHost::new(context, tool, is_dry_run, entry.id(), ask, calls_made);
-    let finished = script::run(engine, code, &config.limits, &host).await;
+    let mut finished = script::run(engine, code, &Limits { script_memory: heap, ..config.limits.clone() }, &host).await;
+    if heap < config.limits.script_memory && matches!(finished.result, Err(ScriptError::Memory(_))) {
+        finished.result = Err(ScriptError::SharedMemory(heap));
+    }
     if let Err(error) = &finished.result {
         entry.reason(error.reason());
     }

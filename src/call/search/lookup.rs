@@ -65,7 +65,7 @@ impl<'a> Heading<'a> {
 pub async fn search(query: &str, limit: Option<&Value>, context: &Context) -> Result<Reply, CallError> {
     let asked = limit.map(|limit| limit.as_u64().and_then(|limit| limit.try_into().ok()).unwrap_or(MAX_HITS));
     let limit = asked.unwrap_or(DEFAULT_HITS).min(MAX_HITS);
-    let _slot = context.generation.gate().slot()?;
+    let _slot = context.slot()?;
     let (query, searcher) = (query.to_owned(), context.clone());
     // The first search builds the index, and other calls must not wait for that.
     let searching = tokio::task::spawn_blocking(move || {

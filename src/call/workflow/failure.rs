@@ -9,6 +9,7 @@ use super::Run;
 use crate::call::CallError;
 use crate::catalog::StepValuesError;
 use crate::mapping::{Condition, FillError, ListError, Scope};
+use crate::memory::OutOfMemory;
 use crate::reply::{Block, Body, Reply, SelectionError};
 
 const MAX_WRITES_LISTED: usize = 30;
@@ -38,6 +39,8 @@ pub enum WorkflowError {
     TooManySteps(usize),
     #[error("The replies are past the limit of {0} bytes in all (limits.reply_size).")]
     RepliesTooLarge(usize),
+    #[error("Reading the reply {0}.")]
+    Memory(#[from] OutOfMemory),
     #[error("The call would go past its timeout of {}.", humantime::format_duration(*.0))]
     Timeout(Duration),
 }

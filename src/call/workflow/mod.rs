@@ -23,6 +23,7 @@ use crate::catalog::Workflow;
 use crate::config::{ApiId, ToolAttributes};
 use crate::gate::Guarded;
 use crate::mapping::{Output, Position, Repeat, Scope};
+use crate::memory::Reservation;
 use crate::reply::{Body, Reply};
 
 /// A call of a workflow, checked as far as that can be done before its first step.
@@ -52,6 +53,8 @@ struct Run<'a, 'e> {
     stack: Vec<&'a str>,
     steps_taken: usize,
     bytes_read: usize,
+    /// For the replies that were made into trees, which may stay in the scope to the end.
+    trees: Vec<Reservation>,
     /// The writes that have been made, in words.
     writes: Vec<String>,
     notes: Vec<String>,
@@ -151,6 +154,7 @@ impl<'a> PreparedWorkflow<'a> {
             stack: Vec::new(),
             steps_taken: 0,
             bytes_read: 0,
+            trees: Vec::new(),
             writes: Vec::new(),
             notes: Vec::new(),
             last: None,
@@ -173,7 +177,7 @@ impl Run<'_, '_> {
         }
         let body = match output {
             Output::Reply(Some(selection)) if reply.body != Body::Empty => {
-                Some(std::mem::take(&mut reply.body).selected(selection, &reply.headers).await?)
+                Some(std::mem::take(&mut reply.body).selected(selection, &reply.headers, &self.context.memory).await?)
             }
             Output::Reply(_) => None,
             Output::Text(template) => Some(Body::Text(template.render(&scope).map_err(WorkflowError::Result)?)),

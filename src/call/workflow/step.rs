@@ -113,7 +113,11 @@ impl<'a> Run<'a, '_> {
         }
         scope.set(&["status"], reply.status.as_u16().into());
         scope.set(&["headers"], headers(&reply.headers));
-        scope.set(&["body"], reply.body.tree().await);
+        // What later steps may see of it is a copy.
+        let copies = if step.id.is_some() || step.repeat.is_some() { 2 } else { 1 };
+        let (tree, memory) = reply.body.tree(copies, &self.context.memory).await?;
+        self.trees.push(memory);
+        scope.set(&["body"], tree);
         Ok(())
     }
 }

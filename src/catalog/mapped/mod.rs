@@ -70,6 +70,8 @@ pub enum DefinitionError {
     UnusableInput(String),
     #[error("a default is wrong. {0}")]
     WrongDefault(ArgumentErrors),
+    #[error("each call would make {requests} requests, and the limit is {limit} (limits.steps)")]
+    TooManySteps { requests: usize, limit: usize },
 }
 
 impl DefinitionError {

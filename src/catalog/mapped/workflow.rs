@@ -59,6 +59,10 @@ impl Workflow {
         names: &[String],
         place: String,
     ) -> Result<Self, MappingError> {
+        let (requests, limit) = (plan.fewest_requests(), context.config.limits.steps);
+        if requests > limit {
+            return Err(DefinitionError::TooManySteps { requests, limit }.at(&place));
+        }
         let unusable = |reason: &str| DefinitionError::UnusableInput(reason.to_owned()).at(&place);
         let schema = Schema::from_value(input).map_err(|error| unusable(&error.to_string()))?;
         let meter = Meter::unlimited();

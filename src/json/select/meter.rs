@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 
 use super::SelectionError;
 use crate::json::Writer;
+use crate::memory::Reservation;
 
 /// Work is counted in bytes read. This allows a hundred passes over the input, and a little for small inputs.
 const PASSES: usize = 100;
@@ -20,16 +21,21 @@ const BASE_OUTPUT: usize = 2 << 20;
 pub struct Meter {
     work_left: Cell<usize>,
     max_output: usize,
+    /// All that was ever held, since nothing tells when a part is freed.
+    held: Cell<usize>,
+    memory: RefCell<Reservation>,
     cancelled: Arc<AtomicBool>,
     /// Each comparand that was looked up, and whether any item had it.
     comparands: RefCell<IndexMap<String, bool>>,
 }
 
 impl Meter {
-    pub fn for_input(bytes: usize, cancelled: Arc<AtomicBool>) -> Self {
+    pub fn for_input(bytes: usize, cancelled: Arc<AtomicBool>, memory: Reservation) -> Self {
         Self {
             work_left: Cell::new(bytes.saturating_mul(PASSES).saturating_add(BASE_WORK)),
             max_output: bytes.saturating_mul(2).saturating_add(BASE_OUTPUT),
+            held: Cell::new(0),
+            memory: RefCell::new(memory),
             cancelled,
             comparands: RefCell::default(),
         }
@@ -60,7 +66,9 @@ impl Meter {
 
     /// Pays for `bytes` of memory.
     pub fn hold(&self, bytes: usize) -> Result<(), SelectionError> {
-        self.read(bytes.saturating_mul(COST_OF_A_HELD_BYTE))
+        self.read(bytes.saturating_mul(COST_OF_A_HELD_BYTE))?;
+        self.held.set(self.held.get() + bytes);
+        self.memory.borrow_mut().cover(self.held.get()).map_err(SelectionError::Memory)
     }
 
     /// Pays for adding `bytes` to a value that has `size` already.

@@ -19,6 +19,7 @@ use self::expression::Expression;
 use self::meter::Meter;
 pub use self::number::compare as compare_numbers;
 use super::{Json, Kind, unquote};
+use crate::memory::{OutOfMemory, Share};
 
 /// A JMESPath expression that is known to be well formed. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -56,6 +57,8 @@ pub enum SelectionError {
     NoSuchField(String),
     #[error("was stopped at the limit on its {0}; use a simpler expression")]
     Limit(&'static str),
+    #[error(transparent)]
+    Memory(OutOfMemory),
     #[error("was cancelled")]
     Cancelled,
 }
@@ -76,9 +79,14 @@ impl Selection {
         &self.source
     }
 
-    /// Even a small value may take long, so this belongs on a thread of its own.
+    /// For JSON that is known to be small.
     pub fn pick(&self, json: &Json) -> Result<Json, SelectionError> {
-        let meter = Meter::for_input(json.as_str().len(), Arc::clone(&self.cancelled));
+        self.pick_within(json, &Share::unlimited())
+    }
+
+    /// Even a small value may take long, so this belongs on a thread of its own.
+    pub fn pick_within(&self, json: &Json, memory: &Share) -> Result<Json, SelectionError> {
+        let meter = Meter::for_input(json.as_str().len(), Arc::clone(&self.cancelled), memory.empty());
         let picked = evaluate::evaluate(&self.expression, json.root(), &meter).map(Cow::into_owned);
         match (picked, meter.missing_comparand()) {
             (Ok(_) | Err(SelectionError::Type { .. }), Some(name)) => {

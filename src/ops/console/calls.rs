@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::call::{Answer, Approval, Call, CallError, Client, Context};
-use crate::json::JsonLimits;
+use crate::json::{JsonLimits, tree_size};
 use crate::ops::json;
 use crate::reply::Block;
 use crate::secrets::Secrets;
@@ -69,13 +69,14 @@ pub async fn recent(State(gateway): State<Gateway>) -> Response {
 }
 
 pub async fn make(mut request: Incoming) -> Result<Response, Rejection> {
-    let (body, generation) = (request.read_message().await?, request.generation);
+    let memory = request.generation.state().memory.share(None);
+    let (received, generation) = (request.read_message(&memory).await?, request.generation);
+    let body = &received.bytes;
     let refuse = |reason| Rejection::new(StatusCode::BAD_REQUEST, format!("This is not a call: {reason}."));
-    JsonLimits::new(generation.config().limits.nesting)
-        .check(&body)
-        .map_err(|excess| refuse(format!("it {excess}")))?;
+    JsonLimits::new(generation.config().limits.nesting).check(body).map_err(|excess| refuse(format!("it {excess}")))?;
+    let _tree = memory.reserve(tree_size(body)).await?;
     let TestCall { tool, arguments, approval, secrets } =
-        serde_json::from_slice(&body).map_err(|error| refuse(error.to_string()))?;
+        serde_json::from_slice(body).map_err(|error| refuse(error.to_string()))?;
     let typed = Secrets::default();
     for secret in &secrets {
         typed.keep(secret);

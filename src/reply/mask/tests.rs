@@ -173,7 +173,7 @@ const TEMPLATES: [&str; 3] =
 /// All that a model can be shown of a reply, by these means.
 async fn shown(reply: Reply, selections: &[&str], budget: usize, offset: usize) -> String {
     let mut scope = Scope::new(serde_json::Map::new());
-    scope.set(&["body"], reply.body.tree().await);
+    scope.set(&["body"], reply.body.tree(1, &crate::memory::Share::unlimited()).await.unwrap().0);
     let mut shown = TEMPLATES.map(|template| render_template(template, &scope)).concat();
 
     let config = Config { result_budget: Some(budget), structured: true, ..Config::default() };

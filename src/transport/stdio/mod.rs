@@ -5,6 +5,7 @@ mod process;
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufWriter};
 
@@ -14,9 +15,24 @@ use super::tasks::Tasks;
 use crate::call::Context;
 use crate::mcp::{Dispatcher, Outbox};
 
+const MIN_TIME_TO_READ: Duration = Duration::from_secs(1);
+
 /// Serves the client that started this process. See [`serve`].
 pub async fn serve_process(dispatcher: Dispatcher, stop: impl Future<Output = ()>) -> io::Result<()> {
-    serve(dispatcher, process::input()?, process::Output::new()?, stop).await
+    let (input, ended) = process::input()?;
+    let current = dispatcher.current().clone();
+    // A client that reads no replies is not read from either, so the end of its input may never be reached.
+    let abandoned = async {
+        ended.await;
+        tokio::time::sleep(current.get().config().shutdown_grace.max(MIN_TIME_TO_READ)).await;
+    };
+    let stop = async {
+        tokio::select! {
+            () = stop => {}
+            () = abandoned => {}
+        }
+    };
+    serve(dispatcher, input, process::Output::new()?, stop).await
 }
 
 /// Serves until the input ends or `stop` does. Calls in flight then get `shutdown_grace` to finish.
@@ -54,7 +70,7 @@ async fn read(reader: impl AsyncRead + Unpin, channel: &Channel, dispatcher: &Di
         match lines.next(max_length).await? {
             // A line that was cut may have gone on with a message.
             Some(line) if line.len() < max_length && line.trim_ascii().is_empty() => {}
-            Some(line) => channel.take(&line, Context::local(dispatcher.current().get())).await,
+            Some(line) => channel.take(line.into(), Context::local(dispatcher.current().get())).await,
             None => return Ok(()),
         }
     }

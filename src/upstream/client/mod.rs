@@ -36,6 +36,7 @@ use self::connect::Connector;
 pub use self::tls::{ClientError, is_ca_as_server_certificate, server_config};
 use super::{Request, RequestBody, Response, SendError, strip_user};
 use crate::config::{Api, Tls};
+use crate::memory::Share;
 
 /// Routers and balancers may have forgotten a connection that has been idle for longer.
 const READ_IDLE_TIMEOUT: Duration = Duration::from_secs(90);
@@ -111,7 +112,7 @@ impl HttpClient {
         let (url, mut deadline) = (request.url.clone(), pin!(sleep(timeout)));
         let reply = self.open(request, deadline.as_mut(), timeout).await?;
         let status = reply.status();
-        match read_body(reply, MAX_FETCH_SIZE, deadline).await {
+        match read_body(reply, MAX_FETCH_SIZE, &Share::unlimited(), deadline).await {
             Ok(response) if response.unfinished => Err(SendError::Timeout { peer: self.connector.peer(&url), timeout }),
             Ok(response) => Ok(response),
             Err(BodyError::TooLarge(_)) => Err(SendError::DocumentTooLarge { peer: self.connector.peer(&url) }),

@@ -2,18 +2,26 @@
 
 import asyncio
 import contextlib
+import functools
 import json
 import random
+import re
 import socket
 import struct
 from collections import Counter
 
 MARK = {"name": "mark", "in": "path", "required": True, "schema": {"type": "string"}}
+SIZE = {"name": "megabytes", "in": "path", "required": True, "schema": {"type": "integer"}}
+DATA = {"type": "object", "properties": {"data": {}}}
 DESCRIPTION = {
     "openapi": "3.1.0",
     "info": {"title": "Moods", "version": "1"},
     "paths": {
-        "/marks/{mark}": {"parameters": [MARK], "get": {"operationId": "read"}, "post": {"operationId": "write"}}
+        "/marks/{mark}": {"parameters": [MARK], "get": {"operationId": "read"}, "post": {"operationId": "write"}},
+        "/bulk": {
+            "post": {"operationId": "upload", "requestBody": {"content": {"application/json": {"schema": DATA}}}}
+        },
+        "/bulk/{megabytes}": {"parameters": [SIZE], "get": {"operationId": "download"}},
     },
 }
 MOODS = {
@@ -38,6 +46,22 @@ def reply(status, body, *headers):
     return "\r\n".join([*head, "", ""]).encode() + body
 
 
+@functools.cache
+def rows(megabytes):
+    return reply(200, json.dumps([{"text": "word " * 37}] * 5000 * megabytes).encode())
+
+
+async def answer_in_bulk(head, size, reader, writer):
+    """Bodies go in pieces, so that the other clients of this loop are not held up."""
+    left = int(found[1]) if (found := re.search(r"(?i)content-length: (\d+)", head)) else 0
+    while left:
+        left -= len(await reader.readexactly(min(left, 1 << 16)))
+    body = rows(int(size) if size.isdigit() else 0)
+    for start in range(0, len(body), 1 << 18):
+        writer.write(body[start : start + (1 << 18)])
+        await writer.drain()
+
+
 class Service:
     def __init__(self):
         self.writes = Counter[str]()
@@ -51,8 +75,11 @@ class Service:
 
     async def answer(self, reader, writer):
         """Answers one request, and says whether the connection is good for another."""
-        method, path, _ = (await reader.readuntil(b"\r\n\r\n")).decode().split(" ", 2)
+        method, path, head = (await reader.readuntil(b"\r\n\r\n")).decode().split(" ", 2)
         mark = path.rsplit("/", 1)[1]
+        if path.startswith("/bulk"):
+            await answer_in_bulk(head, mark, reader, writer)
+            return True
         if method == "POST":
             self.writes[mark] += 1
         [mood] = self.random.choices(list(MOODS), list(MOODS.values()))

@@ -1,10 +1,11 @@
-"""Many clients against a service that misbehaves, with reloads and cancellations going on.
+"""Many clients against a service that misbehaves, with reloads, cancellations and bursts of heavy work going on.
 
 It fails unless each request is answered exactly once and with its own reply, no write is doubled or unrecorded, the
-audit trail verifies, and memory and open files stay flat.
+audit trail verifies, memory stays within `limits.memory`, and between the bursts memory and open files stay flat.
 """
 
 import asyncio
+import contextlib
 import itertools
 import json
 import os
@@ -20,13 +21,28 @@ from collections import Counter
 from pathlib import Path
 from statistics import median
 
+import pressure
 from clients import KINDS, WITH_SESSIONS, Stateless
 from service import DESCRIPTION, MOODS, Service
 
 BINARY = os.path.abspath(os.environ["TOLLBRIDGE"])
 PATIENCE = 60
 CALLERS = 8
+MEBIBYTES = 256
 AUDIT_KEY = "the-audit-key"
+
+
+def kibibytes(process, field):
+    """0 for a process that has ended."""
+    with contextlib.suppress(OSError, IndexError):
+        return int(re.findall(rf"{field}:\s*(\d+)", (process / "status").read_text())[0])
+    return 0
+
+
+def children(process):
+    for thread in os.listdir(process / "task"):
+        with contextlib.suppress(OSError):
+            yield from (process / "task" / thread / "children").read_text().split()
 
 
 class Soak:
@@ -34,9 +50,10 @@ class Soak:
         self.folder, self.seconds, self.clients = folder, seconds, clients
         self.service = Service()
         self.numbers = itertools.count(1)
-        self.calls, self.cancelled, self.succeeded = set(), set(), set()
+        self.calls, self.cancelled, self.succeeded, self.limited = set(), set(), set(), set()
         self.answers, self.waiting = Counter[int](), {}
         self.samples, self.reloads, self.problems = [], 0, []
+        self.pressure, self.peak = pressure.Pressure(self.expect), 0
 
     def expect(self, holds, problem):
         if not holds:
@@ -54,10 +71,11 @@ class Soak:
         }
         settings = {
             "apis": {"moods": api},
-            "callers": {**callers, "probe": {"token": f"probe-{self.reloads}"}},
+            "callers": {**callers, **pressure.CALLERS, "probe": {"token": f"probe-{self.reloads}"}},
             "audit": {"file": "audit.jsonl", "key": AUDIT_KEY, "rotate_at": "1MiB"},
             # Kept results are meant to take memory. This much is full within the first seconds.
-            "limits": {"kept_size": "1MiB"},
+            "limits": {"kept_size": "1MiB", "memory": f"{MEBIBYTES}MiB"},
+            "scripts": True,
         }
         (self.folder / "draft").write_text(json.dumps(settings))
         (self.folder / "draft").replace(self.folder / "config.json")
@@ -76,7 +94,8 @@ class Soak:
                 assert self.process.poll() is None, "the server did not start"
                 await asyncio.sleep(0.05)
             self.port, self.end = int(listening[1]), time.monotonic() + self.seconds
-            await asyncio.gather(self.reload(), self.sample(), *map(self.converse, range(self.clients)))
+            bursts = self.pressure.run(self.port, self.running)
+            await asyncio.gather(self.reload(), self.sample(), bursts, *map(self.converse, range(self.clients)))
             self.process.send_signal(signal.SIGTERM)
             self.expect(await asyncio.to_thread(self.process.wait, PATIENCE) == 0, "the server did not stop cleanly")
         except BaseException:
@@ -111,9 +130,12 @@ class Soak:
     async def sample(self):
         process = Path(f"/proc/{self.process.pid}")
         while self.running():
-            megabytes = int(re.findall(r"RssAnon:\s*(\d+)", (process / "status").read_text())[0]) / 1000
-            self.samples.append((megabytes, len(os.listdir(process / "fd"))))
-            await asyncio.sleep(0.25)
+            megabytes = kibibytes(process, "RssAnon") / 1000
+            if self.pressure.is_resting:
+                self.samples.append((megabytes, len(os.listdir(process / "fd"))))
+            engines = sum(kibibytes(Path("/proc", child), "RssAnon") for child in children(process))
+            self.peak = max(self.peak, kibibytes(process, "VmHWM"), kibibytes(process, "VmRSS") + engines)
+            await asyncio.sleep(0.05)
 
     async def converse(self, place):
         """One client after another, each for a few dozen calls, so that sessions come and go."""
@@ -146,10 +168,13 @@ class Soak:
             await asyncio.wait([asking])
             return
         result = (await asking)["result"]
+        self.expect("limits.memory" not in str(result), f"call {number} was refused for the memory that others took")
         marks = set(re.findall(r"\bm\d+\b", result["content"][0].get("text", "")))
         self.expect(marks <= {f"m{number}"}, f"call {number} got the reply of {marks}")
         if not result.get("isError"):
             self.succeeded.add(number)
+        elif "rate limit" in result["content"][0]["text"]:
+            self.limited.add(number)
 
     async def ask(self, client, number, method, params):
         answer = self.waiting[number] = asyncio.get_running_loop().create_future()
@@ -186,18 +211,31 @@ class Soak:
         verifying = audit("verify", "audit.jsonl")
         print(verifying.communicate()[0], end="")
         self.expect(verifying.returncode == 0, "the audit trail does not verify")
-        started, ended, ok = set(), Counter[int](), set()
+        started, ended, ok, counted = set(), Counter[int](), set(), 0
         with audit("show", "audit.jsonl", "--json") as showing:
             for record in map(json.loads, showing.stdout):
+                if record["caller"] in pressure.CALLERS:
+                    continue
+                if "count" in record:
+                    counted += record["count"]
+                    continue
                 number = int(record["arguments"]["mark"][1:])
                 if record["outcome"] == "started":
                     started.add(number)
                 else:
                     ended[number] += 1
                     ok.update([number] * (record["outcome"] == "ok"))
+        # The calls that went past their caller's rate may have been counted, with no record of their own.
+        uncounted = len(self.limited - ended.keys()) - counted
+        self.expect(
+            -len(self.cancelled - ended.keys()) <= uncounted <= 0, f"the count of refusals is off by {uncounted}"
+        )
         for missing, problem in [
             ({int(mark[1:]) for mark in self.service.writes} - started, "writes arrived without a record"),
-            ((self.calls - self.cancelled | started) - ended.keys(), "calls have no record of their end"),
+            (
+                (self.calls - self.cancelled - self.limited | started) - ended.keys(),
+                "calls have no record of their end",
+            ),
             ({number for number, count in ended.items() if count > 1}, "calls have two records of their end"),
             ((ok ^ self.succeeded) - self.cancelled, "calls have another outcome than their client saw"),
         ]:
@@ -205,6 +243,8 @@ class Soak:
 
     def judge_growth(self):
         """The first quarter warms up. The last may exceed the second only by what load makes vary."""
+        print(f"with its scripts, the server took {self.peak / 1024:.0f} MiB at most")
+        self.expect(self.peak <= MEBIBYTES * 1024, "that is more than limits.memory")
         quarter = len(self.samples) // 4
         # Memory takes minutes to settle, which a short run has to allow for.
         megabytes = 2 if self.seconds >= 600 else 12
@@ -212,7 +252,7 @@ class Soak:
             values = [sample[column] for sample in self.samples]
             early, late = median(values[quarter : 2 * quarter]), median(values[-quarter:])
             tenths = [values[len(values) * part // 10 : len(values) * (part + 1) // 10] for part in range(10)]
-            print(f"{what}, by tenths of the run:", *(round(median(tenth)) for tenth in tenths))
+            print(f"{what}, between the bursts, by tenths of the run:", *(round(median(tenth)) for tenth in tenths))
             print(f"{what}: {early:.0f} in the second quarter, {late:.0f} in the last, {max(values):.0f} at most")
             self.expect(late <= early * 1.05 + slack, f"{what} grew")
 
@@ -225,6 +265,7 @@ def main():
         asyncio.run(soak.run())
         print(f"{clients} clients for {seconds} s")
         soak.judge_calls()
+        soak.pressure.judge()
         soak.judge_audit()
         soak.judge_growth()
     sys.exit("\n".join(soak.problems[:20]) or 0)

@@ -44,6 +44,7 @@ async fn a_token_is_checked_for_issuer_audience_and_time() {
         }
     }
     assert_eq!(issuer.0.count(), 1);
+    server.get("/metrics").await.body.has("jwks_fetches_total 1\n").has("jwks_failures_total 0\n");
 }
 
 #[tokio::test]

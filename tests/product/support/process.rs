@@ -15,7 +15,7 @@ pub struct Process {
 }
 
 impl Process {
-    pub(super) fn new(mut child: Child, scratch: Scratch) -> Self {
+    pub fn new(mut child: Child, scratch: Scratch) -> Self {
         let (lines, log) = watch::channel(String::new());
         tokio::spawn(collect(child.stderr.take().unwrap(), lines));
         Self { child, log, _scratch: scratch }
