@@ -29,6 +29,8 @@ struct Overview<'a> {
     /// The tools for scripts that the operator is offered.
     script_tools: Vec<&'a str>,
     reload_failed: bool,
+    /// How many tools the lock withholds. Each is among the findings too.
+    withheld: usize,
     findings: Vec<Finding<'a>>,
     needs_token: bool,
     entries: Vec<Entry>,
@@ -77,6 +79,7 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Response {
         searched: generation.is_searched(),
         script_tools: names.filter(|name| config.scripts && ScriptTool::named(name).is_some()).collect(),
         reload_failed: !reload_failures.is_empty(),
+        withheld: generation.withheld().len(),
         findings: findings.collect(),
         needs_token: needs_token(config),
         entries: DesktopClient::ALL.into_iter().map(|client| entry(client, &generation, &url)).collect(),

@@ -80,8 +80,7 @@ pub async fn list(State(gateway): State<Gateway>, uri: Uri) -> Result<Response, 
 pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Result<Response, Rejection> {
     let (generation, name) = (gateway.generation(), last_segment(uri.path()));
     let definition = all(&generation).find(|definition| definition.name == name);
-    let definition =
-        definition.ok_or_else(|| Rejection::new(StatusCode::NOT_FOUND, format!("No tool is named {name}.")))?;
+    let definition = definition.ok_or_else(|| Rejection::new(StatusCode::NOT_FOUND, absence(&generation, name)))?;
     let row = Row::new(&definition, generation.catalog().find(name));
     let (context, input_schema) = (Context::admin(generation.clone()), &*definition.input_schema);
     let (schema, marked) =
@@ -89,6 +88,13 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Result<Response, 
     let mut sensitive = property_names(&schema);
     sensitive.retain(|name| generation.audit().is_sensitive(name, marked));
     Ok(json(&Detail { row, description: &definition.description, input_schema, sensitive }))
+}
+
+fn absence(generation: &Generation, name: &str) -> String {
+    match generation.withheld().iter().find(|change| change.name == name) {
+        Some(change) => format!("{name} is withheld: {}.", generation.secrets().scrub(&change.details)),
+        None => format!("No tool is named {name}."),
+    }
 }
 
 fn property_names(schema: &Value) -> BTreeSet<&str> {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import axe from "axe-core";
@@ -246,6 +246,16 @@ onPage("a form follows a reload and keeps what was typed, and a failed reload is
   await warning.waitFor({ state: "detached" });
   await visit(page, "Script");
   await page.getByText("Scripts are off").waitFor();
+});
+
+onPage("a tool that the lock withholds says why", "/#tools/delete_boat", async (page, { edit, folder }) => {
+  await heading(page, "delete_boat");
+  execFileSync(process.env.TOLLBRIDGE, ["lock", "-c", "tollbridge.yaml", "--lock", "boats.lock"], { cwd: folder, stdio: "ignore" });
+  await edit("tollbridge.yaml", "scripts: true", "scripts: true\nlock: boats.lock");
+  await edit("boats.yaml", "Remove a boat", "Sink a boat");
+  await page.getByText(/delete_boat is withheld.*Sink a boat/).waitFor();
+  await page.getByRole("link", { name: "1 tool withheld" }).click();
+  await page.getByRole("row", { name: /delete_boat.*withheld.*Sink a boat/ }).waitFor();
 });
 
 onPage("a tool that was opened during an outage appears after it", "/#tools/get_boat", async (page) => {

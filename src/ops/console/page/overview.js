@@ -29,11 +29,12 @@ export async function showOverview() {
 }
 
 /** @param {server.Overview} overview */
-function context({ searched, listed, listed_bytes, tool_bytes }) {
+function context({ searched, listed, listed_bytes, tool_bytes, withheld }) {
   const mode = searched
     ? `Search mode lists ${counted(listed, "tool")} in place of ${bytes(tool_bytes)}.`
     : `A client is given ${counted(listed, "tool")}.`;
-  return [element("strong", {}, `In context: ${cost(listed_bytes)}`), mode];
+  const held = withheld > 0 && element("a", { href: "#warnings", className: "withheld" }, `${counted(withheld, "tool")} withheld`);
+  return [element("strong", {}, `In context: ${cost(listed_bytes)}`), mode, held];
 }
 
 /** @param {server.Finding} finding */

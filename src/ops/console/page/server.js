@@ -6,8 +6,8 @@ import { parse } from "./json.js";
  * @typedef {{severity: "error" | "warning" | "advice", place: string, message: string}} Finding
  * @typedef {{client: string, place: string, text: string, note: string | null}} Entry
  * @typedef {{version: string, apis: string[], tool_bytes: number, listed: number, listed_bytes: number,
- *   searched: boolean, script_tools: string[], reload_failed: boolean, findings: Finding[],
- *   needs_token: boolean, entries: Entry[]}} Overview
+ *   searched: boolean, script_tools: string[], reload_failed: boolean, withheld: number,
+ *   findings: Finding[], needs_token: boolean, entries: Entry[]}} Overview
  * @typedef {{name: string, summary: string, method: string | null, path: string | null,
  *   effect: "read" | "additive" | "destructive", bytes: number}} Row
  * @typedef {{type?: string | string[], description?: string, enum?: unknown[], default?: unknown,
