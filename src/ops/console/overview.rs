@@ -32,6 +32,7 @@ struct Overview<'a> {
     /// How many tools the lock withholds. Each is among the findings too.
     withheld: usize,
     findings: Vec<Finding<'a>>,
+    url: &'a str,
     needs_token: bool,
     entries: Vec<Entry>,
 }
@@ -69,7 +70,9 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Response {
         .apis()
         .iter()
         .map(|api| if api.description.title.is_empty() { &api.settings.name } else { &api.description.title });
-    let url = parameter(&uri, "url").unwrap_or_default();
+    // A client signs in only at the public URL, by whatever address the operator has come.
+    let public_url = config.sign_in.as_ref().map(|sign_in| format!("{}/mcp", sign_in.base_url()));
+    let url = public_url.or_else(|| parameter(&uri, "url")).unwrap_or_default();
     json(&Overview {
         version: env!("CARGO_PKG_VERSION"),
         apis: titles.map(String::as_str).collect(),
@@ -81,6 +84,7 @@ pub async fn show(State(gateway): State<Gateway>, uri: Uri) -> Response {
         reload_failed: !reload_failures.is_empty(),
         withheld: generation.withheld().len(),
         findings: findings.collect(),
+        url: &url,
         needs_token: needs_token(config),
         entries: DesktopClient::ALL.into_iter().map(|client| entry(client, &generation, &url)).collect(),
     })

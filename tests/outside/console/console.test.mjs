@@ -316,6 +316,22 @@ onPage("the entry for Claude Desktop reaches this server with a caller's token",
   assert.equal(JSON.parse(line).result.serverInfo.name, "tollbridge");
 });
 
+onPage("with sign-in, the entries have the public URL and no token, and people are listed", "/#connect", async (page, { edit }) => {
+  const provider = `issuer: "${process.env.BOATS_URL}", client_id: bridge, client_secret: secret-of-the-bridge`;
+  const signIn = `sign_in: {public_url: "https://tools.example", ${provider}, roles: [{when: {groups: staff}}]}`;
+  await edit("tollbridge.yaml", "scripts: true", `${signIn}\nstate_key: ${"0123456789abcdef".repeat(2)}\nstore: store.db`);
+  await page.getByText("speaks MCP at https://tools.example/harbour/mcp").waitFor();
+  assert.match(await box(page, "Cursor").innerText(), /"https:\/\/tools.example\/harbour\/mcp"/);
+  assert.doesNotMatch(await page.locator("#entries").innerText(), /token/i);
+  await visit(page, "Sessions");
+  await page.getByText("Nobody is signed in").waitFor();
+
+  const people = [{ name: "<u>ann</u>", subject: "7", clients: ["Cursor", "Zed"], vouched_at: 1 }];
+  await page.route("**/admin/people", (route) => route.fulfill({ json: { total: 1, people } }), { times: 1 });
+  await page.reload();
+  await page.getByRole("row", { name: "<u>ann</u> 7 Cursor, Zed" }).waitFor();
+});
+
 // Looks
 
 for (const [colorScheme, width] of [["light", 1280], ["dark", 360]]) {

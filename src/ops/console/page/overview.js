@@ -23,7 +23,7 @@ export async function showOverview() {
   part("warning-table", () => [table(["Severity", "Place", "What"], findings.map(row), "Everything loaded as it was written.")]);
 
   const token = overview.needs_token && " A client reads its token from the variable TOLLBRIDGE_TOKEN.";
-  part("address", () => ["This server speaks MCP at ", element("code", {}, server.MCP_URL), ".", token]);
+  part("address", () => ["This server speaks MCP at ", element("code", {}, overview.url), ".", token]);
   part("entries", () => entries.map(card));
   showScript(overview);
 }

@@ -7,7 +7,7 @@ import { parse } from "./json.js";
  * @typedef {{client: string, place: string, text: string, note: string | null}} Entry
  * @typedef {{version: string, apis: string[], tool_bytes: number, listed: number, listed_bytes: number,
  *   searched: boolean, script_tools: string[], reload_failed: boolean, withheld: number,
- *   findings: Finding[], needs_token: boolean, entries: Entry[]}} Overview
+ *   findings: Finding[], url: string, needs_token: boolean, entries: Entry[]}} Overview
  * @typedef {{name: string, summary: string, method: string | null, path: string | null,
  *   effect: "read" | "additive" | "destructive", bytes: number}} Row
  * @typedef {{type?: string | string[], description?: string, enum?: unknown[], default?: unknown,
@@ -34,7 +34,7 @@ import { parse } from "./json.js";
 const ADMIN = Object.assign(new URL("..", import.meta.url), { username: "", password: "" });
 
 /** Where clients reach this server, as far as the browser can tell. */
-export const MCP_URL = new URL("../mcp", ADMIN).href;
+const MCP_URL = new URL("../mcp", ADMIN).href;
 
 /** The server answered, and said no. */
 export class Refusal extends Error {}
