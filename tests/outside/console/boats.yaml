@@ -1,5 +1,5 @@
 openapi: 3.1.0
-info: {title: "Boats <img src=x onerror=alert(1)>", version: "1"}
+info: {title: "Boats <script>alert(1)</script>", version: "1"}
 security: [{key: []}]
 components:
   securitySchemes:

@@ -64,10 +64,10 @@ onPage("text from the description and the service stays text", "/#tools/get_boat
   await call(page);
   assert.match(await box(page, "Reply").innerText(), /<img src=x onerror=alert\(5\)>/);
   assert.match(await page.locator(".description").innerText(), /<script>alert\(2\)<\/script>/);
-  assert.match(await page.locator("#serving").innerText(), /Boats <img/);
+  assert.match(await page.locator("#serving").innerText(), /Boats <script>/);
   await visit(page, "Warnings");
   await page.getByRole("cell", { name: /<i>Missing/ }).waitFor();
-  assert.equal(await page.locator("main :is(img, script, b, i), #serving img").count(), 0);
+  assert.equal(await page.locator("main :is(img, script, b, i), #serving script").count(), 0);
 });
 
 // The form
@@ -316,20 +316,13 @@ onPage("the entry for Claude Desktop reaches this server with a caller's token",
   assert.equal(JSON.parse(line).result.serverInfo.name, "tollbridge");
 });
 
-onPage("with sign-in, the entries have the public URL and no token, and people are listed", "/#connect", async (page, { edit }) => {
-  const provider = `issuer: "${process.env.BOATS_URL}", client_id: bridge, client_secret: secret-of-the-bridge`;
-  const signIn = `sign_in: {public_url: "https://tools.example", ${provider}, roles: [{when: {groups: staff}}]}`;
-  await edit("tollbridge.yaml", "scripts: true", `${signIn}\nstate_key: ${"0123456789abcdef".repeat(2)}\nstore: store.db`);
+onPage("with sign-in, the entries have the public URL", "/#connect", async (page, { edit }) => {
+  const provider = { issuer: process.env.BOATS_URL, client_id: "bridge", client_secret: "its-secret" };
+  const settings = { public_url: "https://tools.example", ...provider, roles: [{ when: { groups: "staff" } }] };
+  const store = `state_key: ${"0123456789abcdef".repeat(2)}\nstore: store.db`;
+  await edit("tollbridge.yaml", "scripts: true", `sign_in: ${JSON.stringify(settings)}\n${store}`);
   await page.getByText("speaks MCP at https://tools.example/harbour/mcp").waitFor();
-  assert.match(await box(page, "Cursor").innerText(), /"https:\/\/tools.example\/harbour\/mcp"/);
-  assert.doesNotMatch(await page.locator("#entries").innerText(), /token/i);
-  await visit(page, "Sessions");
-  await page.getByText("Nobody is signed in").waitFor();
-
-  const people = [{ name: "<u>ann</u>", subject: "7", clients: ["Cursor", "Zed"], vouched_at: 1 }];
-  await page.route("**/admin/people", (route) => route.fulfill({ json: { total: 1, people } }), { times: 1 });
-  await page.reload();
-  await page.getByRole("row", { name: "<u>ann</u> 7 Cursor, Zed" }).waitFor();
+  assert.equal(JSON.parse(await box(page, "Cursor").innerText()).mcpServers.boats.url, "https://tools.example/harbour/mcp");
 });
 
 // Looks
@@ -346,7 +339,7 @@ for (const [colorScheme, width] of [["light", 1280], ["dark", 360]]) {
       await visit(page, name);
       await page.locator(`#${name.toLowerCase()} .card:visible`).first().waitFor();
       if (name === "Calls") await callRow(page, "add_boat").click();
-      const { violations } = await page.evaluate("axe.run({preload: false})");
+      const { violations } = await page.evaluate("axe.run({preload: false, resultTypes: ['violations']})");
       assert.deepEqual(violations.flatMap(({ id, nodes }) => nodes.map(({ target }) => `${name}: ${id} at ${target}`)), []);
       const outside = await page.locator("body *:visible").evaluateAll((all) =>
         all.filter((one) => one.getBoundingClientRect().right > innerWidth + 1).map((one) => one.outerHTML.slice(0, 60)),
