@@ -259,9 +259,7 @@ impl Drop for AuditEntry<'_> {
         let Some(outcome) = self.outcome else { return self.audit.activity.end(self.id, None) };
         tracing::debug!(outcome = outcome.name(), reason = self.reason.as_deref(), step = self.step, "ended");
         let record = self.line(outcome);
-        let is_refusal = !self.has_acted
-            && self.status.is_none()
-            && matches!(outcome, Outcome::Invalid | Outcome::Denied | Outcome::Limited | Outcome::Declined);
+        let is_refusal = !self.has_acted && self.status.is_none() && outcome.is_refusal();
         if is_refusal && !self.audit.allows_refusal(self.caller, self.via, record.len()) {
             self.audit.count_refusal(self.summary(outcome));
         } else {

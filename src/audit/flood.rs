@@ -12,6 +12,9 @@ const WINDOW: Duration = Duration::from_secs(60);
 const ALLOWANCE: usize = 256 << 10;
 /// How long refusals are counted before their record is written.
 pub const SUMMARY_DELAY: Duration = Duration::from_secs(5);
+/// Counted refusals are answered so far apart, or a flood on many connections would keep a serving thread busy.
+const PACE: Duration = Duration::from_millis(5);
+const MAX_DELAY: Duration = Duration::from_secs(2);
 /// Stands for the tool or the reason, where the counted calls differ in it.
 const SEVERAL: &str = "(several)";
 
@@ -22,6 +25,8 @@ type Who = (String, Option<&'static str>);
 pub struct Floods {
     window_began: Option<Instant>,
     recorded: HashMap<Who, usize>,
+    /// When each flooding caller's latest refusal is to be answered.
+    turns: HashMap<Who, Instant>,
     counted: HashMap<(Who, &'static str), Summary>,
 }
 
@@ -43,10 +48,20 @@ impl Floods {
     pub fn allows(&mut self, who: Who, size: usize, now: Instant) -> bool {
         if self.window_began.is_none_or(|began| now.duration_since(began) >= WINDOW) {
             (self.window_began, self.recorded) = (Some(now), HashMap::default());
+            self.turns.clear();
         }
-        let recorded = self.recorded.entry(who).or_default();
+        let recorded = self.recorded.entry(who.clone()).or_default();
         *recorded = recorded.saturating_add(size);
-        *recorded <= ALLOWANCE
+        if *recorded <= ALLOWANCE {
+            return true;
+        }
+        self.turns.entry(who).and_modify(|turn| *turn = (*turn + PACE).clamp(now, now + MAX_DELAY)).or_insert(now);
+        false
+    }
+
+    /// How long to hold back the answer to the caller's latest refusal.
+    pub fn delay(&self, who: &Who, now: Instant) -> Duration {
+        self.turns.get(who).map(|turn| turn.saturating_duration_since(now)).unwrap_or_default()
     }
 
     /// Counts a refusal. `true` where nothing was counted before it, so that a record has to be scheduled.
@@ -82,5 +97,19 @@ mod tests {
         let mut allows = |name: &str, after| floods.allows((name.into(), None), ALLOWANCE, start + after);
         let early = [allows("ann", Duration::ZERO), allows("ann", WINDOW / 2), allows("bob", WINDOW / 2)];
         assert_eq!((early, allows("ann", WINDOW)), ([true, false, true], true));
+    }
+
+    #[test]
+    fn a_flood_is_answered_at_a_pace_and_nobody_else_waits() {
+        let (mut floods, now) = (Floods::default(), Instant::now());
+        let [ann, bob]: [Who; 2] = ["ann", "bob"].map(|name| (name.into(), None));
+        let delays: Vec<_> = std::iter::repeat_with(|| {
+            floods.allows(ann.clone(), ALLOWANCE, now);
+            floods.delay(&ann, now)
+        })
+        .take(1000)
+        .collect();
+        assert_eq!((&delays[..4], delays[999]), (&[Duration::ZERO, Duration::ZERO, PACE, PACE * 2][..], MAX_DELAY));
+        assert_eq!(floods.delay(&bob, now), Duration::ZERO);
     }
 }

@@ -103,6 +103,14 @@ impl Audit {
         AuditEntry::open(self, attempt)
     }
 
+    /// Waits for the turn of a refusal, where the caller's come in a flood.
+    pub async fn pace(&self, caller: &str, via: Option<&'static str>) {
+        let delay = lock(&self.floods).delay(&(caller.to_owned(), via), Instant::now());
+        if !delay.is_zero() {
+            tokio::time::sleep(delay).await;
+        }
+    }
+
     /// How the audit file fares, where there is one.
     pub fn health(&self) -> Option<Health> {
         self.writer.as_deref().map(Writer::health)

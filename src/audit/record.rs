@@ -25,6 +25,10 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    pub fn is_refusal(self) -> bool {
+        matches!(self, Self::Invalid | Self::Denied | Self::Limited | Self::Declined)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Started => "started",

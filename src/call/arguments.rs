@@ -10,7 +10,7 @@ use crate::json::tree_size;
 use crate::memory::{OutOfMemory, Reservation};
 
 /// What any call takes: its state, its record and its connection to the service.
-const CALL_SIZE: usize = 32 << 10;
+const CALL_SIZE: usize = 48 << 10;
 /// Arguments up to these sizes are read and validated in about the time that the rest of a call takes.
 const MAX_LIGHT_TEXT: usize = 32 << 10;
 const MAX_LIGHT_TREE: usize = 64 << 10;

@@ -42,6 +42,9 @@ pub fn tool(
             Ok(result) => return content::tool_result(&id, &result, revision),
             Err(failure) => failure,
         };
+        if failure.error.outcome().is_refusal() {
+            Box::pin(context.generation.audit().pace(context.caller.name(), context.caller.via())).await;
+        }
         if let Some(question) = connecting.question(&failure.error, &id, revision) {
             return question;
         }

@@ -10,6 +10,7 @@ use super::params::{optional_object, required_text};
 use super::stateless::WithMeta;
 use super::{Error, Revision, RpcResponse};
 use crate::call::Context;
+use crate::json::tree_size;
 use crate::mapping::PromptError;
 use crate::text::nearest::UnknownName;
 
@@ -64,6 +65,9 @@ pub fn get(request: &Request<'_>, revision: Revision, context: &Context) -> Resu
     }
 
     let name = required_text(request.params.name, "name")?;
+    let mut memory = context.memory.empty();
+    let size = request.params.arguments.map_or(0, |arguments| tree_size(arguments.get().as_bytes()));
+    memory.try_grow_to(size).map_err(|cause| Error::out_of_memory(&cause))?;
     let arguments = optional_object(request.params.arguments, "arguments")?;
     let prompts = &context.generation.catalog().mappings.prompts;
     let unknown =

@@ -37,6 +37,11 @@ async fn a_message_that_can_never_fit_is_refused_by_the_limits_name() {
 async fn a_short_message_whose_tree_would_not_fit_is_refused_even_as_a_string() {
     let (api, nested) = (Service::start(), json!(vec![[[[0]]]; 40_000]));
     let mut client = stdio(&api, "").await;
+    client
+        .request("prompts/get", json!({"name": "any", "arguments": {"a": nested}}))
+        .await
+        .to_string()
+        .has("limits.memory");
     for text in [nested.to_string().into(), nested] {
         client.call("add_note", json!({"text": text})).await.error().has("limits.memory");
     }
