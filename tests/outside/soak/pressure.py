@@ -50,7 +50,7 @@ KINDS = {
 
 class Pressure:
     def __init__(self, expect):
-        self.expect, self.is_resting = expect, False
+        self.expect, self.is_resting, self.bursts = expect, False, 0
         self.done, self.shed = Counter[str](), Counter[str]()
 
     async def run(self, port, running):
@@ -61,6 +61,7 @@ class Pressure:
             await asyncio.sleep(SETTLING)
             self.is_resting = True
             await asyncio.sleep(LULL)
+            self.bursts += 1
 
     async def repeat(self, port, kind, end):
         message, excuse = KINDS[kind]

@@ -106,7 +106,8 @@ class Soak:
         self.expect("panicked" not in log.read_text(), "the server panicked")
 
     def running(self):
-        return time.monotonic() < self.end
+        """A slow machine goes on until each quarter has a pause to measure in."""
+        return time.monotonic() < self.end or self.pressure.bursts < 4
 
     async def reload(self):
         while self.running():
