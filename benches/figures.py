@@ -196,12 +196,16 @@ def scripts() -> None:
             line = ask("tools/call", {"name": tool, "arguments": arguments})
             assert proof.encode() in line and b'"isError":true' not in line, line[:300]
 
+        def from_a_client() -> None:
+            for _ in range(1000):
+                call("get_item", rig.PROOF, id="7")
+
         loop = 'let last; for (let n = 0; n < 1000; n++) last = await tools.get_item({id: "7"}); return last.proof'
         empty = [seconds(lambda: call("run_read_script", "returned nothing", code="")) for _ in range(200)]
         rounds = [
             (
                 seconds(lambda: call("run_read_script", rig.PROOF, code=loop)),
-                seconds(lambda: [call("get_item", rig.PROOF, id="7") for _ in range(1000)]),
+                seconds(from_a_client),
             )
             for _ in range(ROUNDS)
         ]

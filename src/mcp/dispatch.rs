@@ -98,7 +98,7 @@ impl Dispatcher {
             (Message::Batch(messages), _) => return self.batch(&messages, &context, &connection),
             (Message::Cancellation(id), Some(peer)) => peer.hear(PeerEvent::Cancel(id.to_owned())),
             (Message::Response { id: Some(id), result }, Some(peer)) => {
-                peer.hear(PeerEvent::Answer { id: id.to_owned(), result: result.map(ToOwned::to_owned) })
+                peer.hear(PeerEvent::Answer { id: id.to_owned(), result: result.map(ToOwned::to_owned) });
             }
             _ => {}
         }

@@ -97,7 +97,7 @@ async fn a_call_is_listed_while_it_runs_and_once_when_it_has_ended() {
     api.next(Reply::ok().held(&hold));
     let listed = async || {
         let calls = server.get("/admin/calls").await.json();
-        Value::from_iter(calls.as_array().unwrap().iter().map(|call| json!([call["outcome"], call["arguments"]])))
+        calls.as_array().unwrap().iter().map(|call| json!([call["outcome"], call["arguments"]])).collect::<Value>()
     };
 
     let call = client.start_call("add_note", json!({"text": "private"})).await;

@@ -94,7 +94,9 @@ impl LoginOperation {
                 return Ok(self.send(&page.submission(&response, &reached)?, &authorization).await?.0);
             }
             LoginRequest::Ready(request, basic) => {
-                basic.iter().for_each(|basic| basic.add_to(&mut authorization));
+                if let Some(basic) = basic {
+                    basic.add_to(&mut authorization);
+                }
                 request
             }
         };

@@ -204,6 +204,7 @@ proptest! {
         budget in 1000..3000_usize,
         offset in 0..4_usize,
     ) {
+        static MASKS: std::sync::LazyLock<Masks> = std::sync::LazyLock::new(|| masks(MASK));
         values.push(json!({"email": "PRIVATE"}));
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
         let shown_with = |masks: &Masks| {
@@ -214,7 +215,6 @@ proptest! {
             let text = text.replace("'PRIVATE'", "");
             text.contains("PRIVATE") || text.contains("ETAVIRP")
         };
-        static MASKS: std::sync::LazyLock<Masks> = std::sync::LazyLock::new(|| masks(MASK));
         prop_assert!(leaks(shown_with(&Masks::default())));
         prop_assert!(!leaks(shown_with(&MASKS)), "{}", shown_with(&MASKS));
     }

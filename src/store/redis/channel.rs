@@ -28,21 +28,22 @@ impl Redis {
     }
 
     pub(in crate::store) async fn listen(&self) {
-        let start = async {
-            let (client, inboxes) = (self.client.clone(), Arc::clone(&self.inboxes));
-            let mut subscription = subscribe(&client, true).await;
-            AbortOnDropHandle::new(tokio::spawn(async move {
-                loop {
-                    let was_subscribed = subscription.is_some();
-                    match subscription {
-                        Some(subscription) => deliver(subscription, &inboxes).await,
-                        None => sleep(RESUBSCRIBE_DELAY).await,
-                    }
-                    subscription = subscribe(&client, was_subscribed).await;
+        self.listener.get_or_init(|| self.start_listener()).await;
+    }
+
+    async fn start_listener(&self) -> AbortOnDropHandle<()> {
+        let (client, inboxes) = (self.client.clone(), Arc::clone(&self.inboxes));
+        let mut subscription = subscribe(&client, true).await;
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            loop {
+                let was_subscribed = subscription.is_some();
+                match subscription {
+                    Some(subscription) => deliver(subscription, &inboxes).await,
+                    None => sleep(RESUBSCRIBE_DELAY).await,
                 }
-            }))
-        };
-        self.listener.get_or_init(|| start).await;
+                subscription = subscribe(&client, was_subscribed).await;
+            }
+        }))
     }
 }
 
