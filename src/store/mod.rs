@@ -27,7 +27,6 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 use self::backend::{Change, Condition, Id, Row};
-pub use self::counter::Count;
 pub use self::error::StoreError;
 pub use self::lease::Lease;
 pub use self::messages::Inbox;
@@ -48,12 +47,8 @@ pub struct Store(Arc<Shared>);
 
 impl Store {
     pub async fn get<R: Record>(&self, key: &str) -> Result<Option<R>, StoreError> {
-        Ok(self.read(key).await?.map(|stored| stored.value))
-    }
-
-    /// Like [`Self::get`], in the form that [`Self::swap`] takes.
-    pub async fn read<R: Record>(&self, key: &str) -> Result<Option<Stored<R>>, StoreError> {
-        self.row(&R::KIND, key).await?.map_or(Ok(None), |row| self.decode(&row))
+        let stored = self.row(&R::KIND, key).await?.map_or(Ok(None), |row| self.decode(&row))?;
+        Ok(stored.map(|stored| stored.value))
     }
 
     /// Every record of the kind, in no order.
@@ -79,16 +74,6 @@ impl Store {
         self.opened().await?.change(R::KIND.name, id, Condition::Always, change).await.map(drop)
     }
 
-    /// Writes it unless the key has a record, and says whether it did.
-    pub async fn insert<R: Record>(&self, key: &str, value: &R, ttl: Duration) -> Result<bool, StoreError> {
-        Ok(self.write(key, value, ttl, Condition::Absent).await?.is_some())
-    }
-
-    /// Replaces `seen` unless it has changed or gone since it was read, and says whether it did.
-    pub async fn swap<R: Record>(&self, seen: &Stored<R>, value: &R, ttl: Duration) -> Result<bool, StoreError> {
-        Ok(self.write(&seen.key, value, ttl, Condition::Is(seen.revision)).await?.is_some())
-    }
-
     /// Writes what `change` makes of the record, with the time that it is to last. `None` leaves it as it is. `change`
     /// is asked again if another process gets in between. Gives what was written.
     pub async fn update<R: Record>(
@@ -104,17 +89,6 @@ impl Store {
             let Some((value, ttl)) = change(stored.map(|stored| stored.value)) else { return Ok(None) };
             if self.write(key, &value, ttl, condition).await?.is_some() {
                 return Ok(Some(value));
-            }
-        }
-        Err(StoreError::Busy)
-    }
-
-    /// Removes the record and gives it. Of several who try at once, one gets it.
-    pub async fn take<R: Record>(&self, key: &str) -> Result<Option<R>, StoreError> {
-        for _ in 0..MAX_ATTEMPTS {
-            let Some(stored) = self.read::<R>(key).await? else { return Ok(None) };
-            if self.delete(&R::KIND, key, Condition::Is(stored.revision)).await? {
-                return Ok(Some(stored.value));
             }
         }
         Err(StoreError::Busy)
@@ -166,6 +140,6 @@ impl Store {
         let Some(json) = self.0.keys.open(&R::KIND, row)? else { return Ok(None) };
         // serde's own message could quote a secret.
         let (key, value) = serde_json::from_slice(&json).map_err(|_| StoreError::Damaged(R::KIND.name.into()))?;
-        Ok(Some(Stored { key, value, revision: Revision::of(&row.sealed) }))
+        Ok(Some(Stored { key, value }))
     }
 }

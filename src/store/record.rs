@@ -5,8 +5,6 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::seal::Revision;
-
 /// A type that can be stored, as JSON. Its fields are a stored format, so a new one needs a default.
 pub trait Record: Serialize + DeserializeOwned {
     const KIND: Kind;
@@ -72,10 +70,8 @@ pub fn is_due(written: SystemTime, ttl: Duration) -> bool {
     written.elapsed().is_ok_and(|age| age >= renewal_interval(ttl))
 }
 
-/// A record as it was read.
 #[derive(Clone, Debug)]
 pub struct Stored<R> {
     pub key: String,
     pub value: R,
-    pub(super) revision: Revision,
 }

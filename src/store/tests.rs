@@ -106,7 +106,7 @@ macro_rules! on_both {
 }
 
 on_both!(
-    one_of_several_processes_inserts_swaps_and_takes,
+    a_change_is_made_anew_where_another_process_got_in_between,
     a_full_kind_refuses_or_evicts_and_leaves_others_alone,
     an_expired_record_is_gone_and_makes_room,
     a_key_is_rotated_and_a_wrong_one_refused,
@@ -115,15 +115,18 @@ on_both!(
     a_lease_has_one_holder_at_a_time,
 );
 
-async fn one_of_several_processes_inserts_swaps_and_takes(place: Place) {
-    let (stores, first, second) = ([(); 8].map(|()| place.store()), grant("first"), grant("second"));
-    let winners = |outcomes: Vec<Result<bool, StoreError>>| outcomes.into_iter().map(Result::unwrap).filter(|won| *won);
-    assert_eq!(winners(join_all(stores.iter().map(|store| store.insert("a", &first, HOUR))).await).count(), 1);
-    let seen = stores[0].read::<Grant>("a").await.unwrap().unwrap();
-    assert_eq!(winners(join_all(stores.iter().map(|store| store.swap(&seen, &second, HOUR))).await).count(), 1);
-    let taken = join_all(stores.iter().map(|store| store.take::<Grant>("a"))).await;
-    assert_eq!(taken.into_iter().filter_map(Result::unwrap).collect::<Vec<_>>(), [second]);
-    assert!(!stores[0].swap(&seen, &first, HOUR).await.unwrap());
+async fn a_change_is_made_anew_where_another_process_got_in_between(place: Place) {
+    let stores = [(); 8].map(|()| place.store());
+    let winners = async |from: Option<&str>, to: &str| {
+        let change = |found: Option<Grant>| (found == from.map(grant)).then(|| (grant(to), HOUR));
+        join_all(stores.iter().map(|store| store.update("a", change)))
+            .await
+            .into_iter()
+            .filter_map(Result::unwrap)
+            .count()
+    };
+    assert_eq!([winners(None, "first").await, winners(Some("first"), "second").await], [1, 1]);
+    assert_eq!(place.store().get("a").await.unwrap(), Some(grant("second")));
 }
 
 async fn keys<R: Record>(store: &Store) -> Vec<String> {
@@ -157,7 +160,7 @@ async fn a_full_kind_refuses_or_evicts_and_leaves_others_alone(place: Place) {
 async fn an_expired_record_is_gone_and_makes_room(place: Place) {
     let store = place.store();
     for key in ["a", "b", "c", "d", "a"] {
-        assert!(store.insert(key, &grant(key), Duration::from_millis(1)).await.unwrap());
+        store.put(key, &grant(key), Duration::from_millis(1)).await.unwrap();
         while store.get::<Grant>(key).await.unwrap().is_some() {}
     }
     assert!(keys::<Grant>(&store).await.is_empty());
@@ -166,14 +169,17 @@ async fn an_expired_record_is_gone_and_makes_room(place: Place) {
 async fn a_key_is_rotated_and_a_wrong_one_refused(place: Place) {
     let before = place.store();
     before.put("a", &grant("kept"), HOUR).await.unwrap();
-    let seen = before.read::<Grant>("a").await.unwrap().unwrap();
+    let seen = Condition::Is(Revision::of(&before.row(&Grant::KIND, "a").await.unwrap().unwrap().sealed));
     assert!(matches!(place.with_keys(&[NEW_KEY]).get::<Grant>("a").await, Err(StoreError::WrongKey(_))));
     let during = place.with_keys(&[NEW_KEY, KEY]);
     during.require();
     during.open_if_required().await.unwrap();
     let after = place.with_keys(&[NEW_KEY]);
     assert_eq!(after.get("a").await.unwrap(), Some(grant("kept")));
-    assert!(after.swap(&seen, &grant("changed"), HOUR).await.unwrap(), "rotation is no change of the record");
+    assert!(
+        after.write("a", &grant("changed"), HOUR, seen).await.unwrap().is_some(),
+        "rotation is no change of the record"
+    );
     assert!(matches!(place.store().get::<Grant>("a").await, Err(StoreError::WrongKey(_))));
 }
 
