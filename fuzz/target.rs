@@ -13,10 +13,11 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("FUZZ_
     Ok("audit") => fuzz::audit,
     Ok("login") => fuzz::login,
     Ok("sign_in") => fuzz::sign_in,
+    Ok("store") => fuzz::store,
     Ok("script") => fuzz::script,
     Ok("rule") => fuzz::rule,
     Ok("mask") => fuzz::mask,
-    _ => panic!("FUZZ_TARGET is description, mapping, message, selector, audit, login, sign_in, script, rule or mask"),
+    _ => panic!("FUZZ_TARGET is description, mapping, message, selector, audit, login, sign_in, store, script, rule or mask"),
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));

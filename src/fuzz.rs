@@ -90,6 +90,15 @@ pub fn selector(bytes: &[u8]) {
     }
 }
 
+/// No bytes pass for a sealed record, and all come back whole from one.
+pub fn store(bytes: &[u8]) {
+    let config = Config { state_key: Some(crate::config::Secret::new(&"k".repeat(32))), ..Config::default() };
+    let store = crate::store::StoreState::default().get(&config, &Secrets::default()).unwrap();
+    assert_eq!(store.unseal("other", &String::from_utf8_lossy(bytes)), None);
+    let sealed = store.seal("own", bytes).unwrap();
+    assert_eq!((store.unseal("own", &sealed).as_deref(), store.unseal("other", &sealed)), (Some(bytes), None));
+}
+
 /// A file that verifies still does once a call has been recorded in it.
 pub fn audit(bytes: &[u8]) {
     let files = Files::new();
@@ -216,7 +225,7 @@ impl Files {
 #[test]
 fn each_target_holds_on_its_seeds() {
     type Target = fn(&[u8]);
-    let targets: [(&str, Target); 10] = [
+    let targets: [(&str, Target); 11] = [
         ("description", description),
         ("mapping", mapping),
         ("message", message),
@@ -224,6 +233,7 @@ fn each_target_holds_on_its_seeds() {
         ("audit", audit),
         ("login", login),
         ("sign_in", sign_in),
+        ("store", store),
         ("script", script),
         ("rule", rule),
         ("mask", mask),

@@ -69,7 +69,7 @@ pub async fn recent(State(gateway): State<Gateway>) -> Response {
 }
 
 pub async fn make(mut request: Incoming) -> Result<Response, Rejection> {
-    let memory = request.generation.state().memory.share(None);
+    let (source, memory) = (request.source(), request.generation.state().memory.share(None));
     let (received, generation) = (request.read_message(&memory).await?, request.generation);
     let body = &received.bytes;
     let refuse = |reason| Rejection::new(StatusCode::BAD_REQUEST, format!("This is not a call: {reason}."));
@@ -83,7 +83,8 @@ pub async fn make(mut request: Incoming) -> Result<Response, Rejection> {
     }
     let hidden = |text: &String| typed.scrub(text).into_owned();
 
-    let (context, operator, started) = (Context::admin(generation), Operator::default(), Instant::now());
+    let (context, operator, started) =
+        (Context { source, ..Context::admin(generation) }, Operator::default(), Instant::now());
     let call = Call { approval, ..Call::new(&tool, arguments, &context, &operator) };
     let result = match call.run().await {
         Ok(result) => result,
