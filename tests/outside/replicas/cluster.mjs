@@ -12,7 +12,7 @@ import { service } from "./serve.mjs";
 
 const inCheckout = (path) => readFileSync(join(process.env.CHECKOUT, path), "utf8");
 const ACL = inCheckout("docs/replicas.md").match(/^ACL SETUSER ([^`]+)/m)[1].trim().split(/\s+/);
-export const LAMPS = Array.from({ length: 3000 }, (_, id) => ({ id, name: `Brass lamp ${id}` }));
+export const LAMPS = Array.from({ length: 300 }, (_, id) => ({ id, name: `Brass lamp ${id}` }));
 
 export async function eventually(what, holds) {
   for (const deadline = Date.now() + 60_000; !(await holds()); await setTimeout(20)) {
@@ -94,6 +94,7 @@ export class Cluster {
       store: `redis://tollbridge:PASSWORD@127.0.0.1:${this.ports.redis}/2`,
       state_key: "a key that both replicas have, and is long",
       confirm: ["scrap_lamp"],
+      result_budget: 2000,
       scripts: true,
       files: ".",
       http: { drain: "500ms" },

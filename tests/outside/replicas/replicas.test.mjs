@@ -67,7 +67,7 @@ test("no call fails through a rolling restart behind round-robin nginx", async (
       const name = `${worker}-${rounds[worker]}`;
       assert.match(await call(client, "scrap_lamp", { name }), new RegExp(`DELETE /lamps/${name}"`));
       for (const handle of [first, handleIn(await call(client, "list_lamps"))]) {
-        assert.equal(await call(client, "read_result", { handle, select: "[-1].id" }), "2999");
+        assert.equal(await call(client, "read_result", { handle, select: "[-1].id" }), "299");
       }
     }
   });
@@ -138,9 +138,9 @@ test("a kept result is its caller's at each replica, and Redis holds it encrypte
 
   const names = await keep({ _select: "[].[name, name]" });
   assert.equal((await at("two", "read_result", { handle: names }, "bob")).isError, true);
-  assert.equal((await at("two", "read_result", { handle: names, select: "[-1][0]" })).content[0].text, '"Brass lamp 2999"');
+  assert.equal((await at("two", "read_result", { handle: names, select: "[-1][0]" })).content[0].text, '"Brass lamp 299"');
   const code = `return (await kept("${await keep()}")).length`;
-  assert.equal((await at("two", "run_read_script", { code })).content[0].text, "3000");
+  assert.equal((await at("two", "run_read_script", { code })).content[0].text, "300");
   await at("two", "put_manual", { name: "all", body: { handle: await keep() } });
   assert.deepEqual(JSON.parse(cluster.seen.at(-1).body), LAMPS);
 
@@ -200,5 +200,5 @@ test("a session and a kept result outlast a rotation of the key, and a wrong key
   await assert.rejects(cluster.startReplica("one", { state_key }), /encrypted under another `state_key`/);
   await cluster.startReplica("two", { state_key, old_state_keys: ["a key that both replicas have, and is long"] });
   await cluster.startReplica("one", { state_key });
-  assert.equal(await call(client, "read_result", { handle, select: "[-1].id" }), "2999");
+  assert.equal(await call(client, "read_result", { handle, select: "[-1].id" }), "299");
 });
