@@ -99,11 +99,14 @@ impl Receiving<'_> {
         });
         let received = async move {
             loop {
-                let chunk = timeout(self.idle_timeout, chunks.try_next()).await;
+                // A writer that has stopped says why itself.
+                let chunk = tokio::select! {
+                    chunk = timeout(self.idle_timeout, chunks.try_next()) => chunk,
+                    () = queue.closed() => return Ok(()),
+                };
                 let chunk =
                     chunk.map_err(|_| BodyError::Stalled(self.idle_timeout))?.map_err(|error| broken(&error))?;
                 let is_end = chunk.is_none();
-                // A writer that has stopped says why itself.
                 if queue.send(chunk).await.is_err() || is_end {
                     return Ok(());
                 }
