@@ -95,12 +95,15 @@ async fn the_description_says_what_is_asked_for() {
 async fn no_bundle_is_written_that_holds_a_secret_or_would_not_work_elsewhere() {
     let (api, scratch) = (Service::start(), Scratch::new());
     scratch.write("key.txt", "owners-key").write("mapping.yaml", "# Try it with owners-key\ntools: {}");
+    let utf16 = "\u{feff}# Try it with owners-key\ntools: {}".encode_utf16().flat_map(u16::to_le_bytes);
+    scratch.write("utf16.yaml", utf16.collect::<Vec<_>>());
     let absolute =
         format!("apis: {{notes: {{spec: '{}', base_url: '{}'}}}}", scratch.path("api.json").display(), api.url);
     for (yaml, args, reason) in [
         ("apis: {notes: {$API, auth: {default: pin}}}", vec![], "apis.notes.auth.default is written out"),
         ("apis: {notes: {$API, headers: {X-Api-Key: owners-key}}}", vec![], "tollbridge.yaml would hold"),
         ("apis: {notes: {$API, auth: {default: '${KEY}'}}}", vec!["-m", "mapping.yaml"], "mapping.yaml would hold"),
+        ("apis: {notes: {$API, auth: {default: '${KEY}'}}}", vec!["-m", "utf16.yaml"], "utf16.yaml would hold"),
         ("apis: {notes: {$API, auth: {default: {file: key.txt}}}}", vec![], "from a `file`"),
         ("audit: {file: calls.jsonl, key: a-key-of-the-audit-file-that-is-long}", vec![], "tollbridge.yaml would hold"),
         ("state_key: a-key-of-the-state-that-is-long-enough", vec![], "tollbridge.yaml would hold"),

@@ -1,5 +1,6 @@
 //! `tollbridge bundle`: one `.mcpb` file that a desktop client installs when it is opened.
 
+mod checks;
 mod contents;
 mod error;
 mod manifest;
@@ -14,7 +15,6 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use self::contents::{Binary, Contents};
-use self::error::BundleError;
 use self::manifest::Manifest;
 use self::questions::Questions;
 use super::install::launch::{self, RawLoading};
@@ -57,7 +57,7 @@ pub async fn run(Options { output, name, author, binaries, loading }: Options) -
     }
     let binaries = Binary::read_all(binaries)?;
     let config = Config::load(&flags)?;
-    questions::check_portable(&flags, &config)?;
+    checks::settings(&flags, &config)?;
     // Nothing is called, and each person chooses these two for themselves.
     let generation = Arc::new(app::load(Config { audit: None, files: None, ..config.clone() }).await?);
     let questions = Questions::of(&flags, &config, &generation);
@@ -71,13 +71,7 @@ pub async fn run(Options { output, name, author, binaries, loading }: Options) -
     let manifest = serde_json::to_vec_pretty(&manifest)?;
     let mut files = vec![("manifest.json", manifest.as_slice())];
     files.extend(contents.files());
-    // The generation has no audit file, and so has not seen its key.
-    if let Some(key) = config.audit.as_ref().and_then(|audit| audit.key.as_ref()) {
-        generation.secrets().keep(key.expose());
-    }
-    if let Some((name, _)) = files.iter().find(|(_, bytes)| generation.secrets().scrub_bytes(bytes) != *bytes) {
-        return Err(BundleError::HoldsSecret((*name).to_owned()).into());
-    }
+    checks::files(&files, &config, generation.secrets())?;
     files.push(("server/LICENSE", LICENSE.as_bytes()));
     fs::write(&output, zip(&files, &binaries)?).map_err(|error| InstallError::Unwritable(output.clone(), error))?;
 

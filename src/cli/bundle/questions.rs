@@ -3,9 +3,8 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::error::BundleError;
 use crate::call::{self, Generation};
-use crate::config::{self, Config, Credential, Flags, Grant, variables};
+use crate::config::{Config, Credential, Flags, variables};
 use crate::credentials;
 use crate::openapi::{Description, SchemeKind};
 
@@ -131,44 +130,4 @@ fn is_credential_header(line: &str) -> bool {
 fn needs_credential(description: &Description) -> bool {
     let mut choices = description.operations.iter().filter_map(|operation| operation.security.as_deref());
     choices.any(|choice| !choice.is_empty() && choice.iter().all(|requirement| !requirement.schemes.is_empty()))
-}
-
-/// Refuses the settings that hold a secret, or that no answer could make work on another machine.
-pub fn check_portable(flags: &Flags, config: &Config) -> Result<(), BundleError> {
-    if flags.headers.iter().any(|header| variables::names_in(header).next().is_none()) {
-        return Err(BundleError::LiteralHeader);
-    }
-    if !config.callers.is_empty() || !config.jwt.is_empty() {
-        return Err(BundleError::NotPortable("`callers` or `jwt`"));
-    } else if config.store.is_some() || config.limits.redis.is_some() {
-        return Err(BundleError::NotPortable("a `store` or Redis"));
-    }
-    let values: Vec<_> = config.variables.iter().filter_map(|name| config::variable(name).ok()?).collect();
-    for api in config.apis.values() {
-        if api.socket.is_some() {
-            return Err(BundleError::NotPortable("a socket"));
-        } else if api.tls.cert.is_some() {
-            return Err(BundleError::NotPortable("a client certificate"));
-        }
-        for (key, credential) in &api.auth {
-            let secret = match credential {
-                Credential::File { .. } => return Err(BundleError::NotPortable("a credential from a `file`")),
-                Credential::FromHeader { .. } => return Err(BundleError::NotPortable("`from_header`")),
-                Credential::Value { secret, .. } => Some(secret),
-                Credential::Password(user) => Some(&user.password),
-                Credential::Login(login) => login.user.as_ref().map(|user| &user.password),
-                Credential::OAuth(oauth) => match &oauth.grant {
-                    Grant::Login => return Err(BundleError::NotPortable("a credential from `tollbridge login`")),
-                    Grant::Password(user) => Some(&user.password),
-                    _ => oauth.client_secret.as_ref(),
-                },
-                _ => None,
-            };
-            // The search of the packed files passes over short secrets, so they are caught here.
-            if secret.is_some_and(|secret| !values.iter().any(|value| secret.expose().contains(value.trim()))) {
-                return Err(BundleError::LiteralCredential(format!("apis.{}.auth.{key}", api.name)));
-            }
-        }
-    }
-    Ok(())
 }
