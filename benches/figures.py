@@ -51,7 +51,7 @@ def seconds(work: Callable[[], object]) -> float:
 def beside_nginx(service: Process, running: ExitStack, *flags: object) -> dict[str, Callable[[], Cost]]:
     pool = f"upstream pool {{ server 127.0.0.1:{service.port}; keepalive 32; keepalive_requests 100000000; }}"
     passing = f'proxy_pass {service.scheme}://pool; proxy_http_version 1.1; proxy_set_header Connection "";'
-    proxy = running.enter_context(rig.nginx(passing, pool))
+    proxy = running.enter_context(rig.nginx(f"{passing} proxy_ssl_protocols TLSv1.3;", pool))
     loads: dict[str, Callable[[], Cost]] = {"nginx": lambda: rig.load(proxy, "/items/7", [{}], None)}
     for revision in os.environ.get("REVISIONS", f"{SESSIONS} {STATELESS}").split():
         loads[revision] = calling(running.enter_context(serving(service, description(10), *flags)), revision)
@@ -198,7 +198,9 @@ def scripts() -> None:
 
         def from_a_client() -> None:
             for _ in range(1000):
-                call("get_item", rig.PROOF, id="7")
+                answer = json.loads(ask("tools/call", {"name": "get_item", "arguments": {"id": "7"}}))
+                # A script gets each reply parsed, so the client parses it too.
+                assert json.loads(answer["result"]["content"][0]["text"])["proof"] == rig.PROOF
 
         loop = 'let last; for (let n = 0; n < 1000; n++) last = await tools.get_item({id: "7"}); return last.proof'
         empty = [seconds(lambda: call("run_read_script", "returned nothing", code="")) for _ in range(200)]

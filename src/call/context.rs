@@ -66,6 +66,11 @@ impl Context {
         Self::new(generation, caller, None, Trace::new())
     }
 
+    /// Whether the caller is the one who started the process, as on stdio.
+    pub(super) fn is_local(&self) -> bool {
+        self.caller.owner() == self.generation.identity().local().owner()
+    }
+
     /// For the operator at the console.
     pub fn admin(generation: Arc<Generation>) -> Self {
         let caller = generation.identity().admin();

@@ -69,11 +69,10 @@ impl Context {
     pub(super) fn folder(&self) -> Option<Folder> {
         let (config, caller) = (self.generation.config(), &self.caller);
         let root = config.files.as_ref()?;
-        let is_local = caller.owner() == self.generation.identity().local().owner();
         // A JWT or a person can have any name, but the others are the operator's own or fixed.
         let is_unique = caller.configured_name().is_some()
             || (caller.issued_token().is_none() && !config.callers.contains_key(caller.name()));
-        let own = (!is_local).then(|| files::caller_folder(caller.name(), is_unique, caller.owner().as_str()));
+        let own = (!self.is_local()).then(|| files::caller_folder(caller.name(), is_unique, caller.owner().as_str()));
         Some(Folder::new(root, own, config.limits.file_size))
     }
 }

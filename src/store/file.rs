@@ -45,7 +45,12 @@ impl Database {
         self.path.as_deref().unwrap_or(Path::new(""))
     }
 
+    /// Each request of a signed-in person reads one record. That waits for no write, and costs less than a change of
+    /// thread, so it is done here where the connection is free.
     pub async fn read(&self, kind: &str, id: Id) -> Result<Option<Vec<u8>>, StoreError> {
+        if let Some(found) = self.connection.try_lock().ok().and_then(|open| read(open.as_ref()?, kind, id).ok()) {
+            return Ok(found);
+        }
         let kind = kind.to_owned();
         self.run(move |connection| Ok(read(connection, &kind, id)?)).await
     }

@@ -121,8 +121,15 @@ fn start(tool: ScriptTool, arguments: Map<String, Value>, context: Context, shap
             }
         }
     };
-    // Its arguments and replies may be large, and are read whole.
-    task.spawn(workers::run(async move { watched.unless_evicted(pin!(script.instrument(span))).await }));
+    let is_local = watched.is_local();
+    let script = async move { watched.unless_evicted(pin!(script.instrument(span))).await };
+    // Its arguments and replies may be large, and are read whole, which would hold up other callers. A local caller has
+    // no others, and is spared four changes of thread for each call.
+    if is_local {
+        task.spawn(script);
+    } else {
+        task.spawn(workers::run(script));
+    }
     Running { task, questions, calls_made }
 }
 
