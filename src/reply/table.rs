@@ -2,7 +2,7 @@
 //!
 //! Every value stays a string: `007` and `1e5` are often codes, and nothing in the file says which.
 
-use csv::{Reader, ReaderBuilder};
+use csv::{Reader, ReaderBuilder, StringRecord};
 use http::HeaderMap;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use indexmap::IndexSet;
@@ -11,11 +11,14 @@ use super::SelectionError;
 use super::media::MediaType;
 use crate::json::{Json, Writer, quote};
 use crate::memory::Reservation;
+use crate::text::utf8::prefix;
 
 /// Of those that give the header equally many columns, the last is taken.
 const DELIMITERS: [u8; 4] = *b"|\t;,";
 /// A longer first field is prose, not the name of a column.
 const MAX_GUESSED_NAME_LENGTH: usize = 80;
+/// Reading a record takes eight bytes for each field, and a huge text may be all one line.
+const MAX_HEADER_SIZE: usize = 256 << 10;
 /// Each row repeats the header's names, so the JSON can be many times the size of the text.
 const MAX_GROWTH: usize = 32;
 const MAX_JSON_SIZE: usize = 256 << 20;
@@ -32,12 +35,13 @@ pub fn is_labelled(headers: &HeaderMap) -> bool {
 /// Whether text with no label is plainly a table: two columns or more, a row, and as many fields in each row.
 pub fn is_evident(text: &str) -> bool {
     let is_name = |name: &str| name.len() <= MAX_GUESSED_NAME_LENGTH && !name.starts_with([' ', '<']);
-    let mut records = reader(text).into_records().map(Result::unwrap_or_default).peekable();
-    let header = records.next().unwrap_or_default();
+    let header = header(text);
+    let mut rows = reader(text).into_records().skip(1).map(Result::unwrap_or_default).peekable();
     header.len() > 1
         && header.iter().all(is_name)
-        && records.peek().is_some()
-        && records.all(|record| record.len() == header.len())
+        && header.as_slice().len() + header.len() < MAX_HEADER_SIZE
+        && rows.peek().is_some()
+        && rows.all(|row| row.len() == header.len())
         && Json::within(text).is_none()
 }
 
@@ -64,6 +68,11 @@ pub fn to_json(text: &str, memory: &mut Reservation) -> Result<Json, SelectionEr
     Ok(Json::assembled(rows.finish()))
 }
 
+/// The first record, as far as a header may go.
+fn header(text: &str) -> StringRecord {
+    reader(prefix(text, MAX_HEADER_SIZE)).into_records().next().and_then(Result::ok).unwrap_or_default()
+}
+
 pub fn reader(text: &str) -> Reader<&[u8]> {
     let (delimiter, rows) = delimited(text);
     reader_with(delimiter, rows)
@@ -79,8 +88,8 @@ pub fn delimited(text: &str) -> (u8, &[u8]) {
     if let [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', rest @ ..] = text.as_bytes() {
         return (*delimiter, rest);
     }
-    let columns =
-        |delimiter: &u8| reader_with(*delimiter, text.as_bytes()).records().next()?.ok().map(|header| header.len());
+    let sample = prefix(text, MAX_HEADER_SIZE).as_bytes();
+    let columns = |delimiter: &u8| reader_with(*delimiter, sample).records().next()?.ok().map(|header| header.len());
     (DELIMITERS.into_iter().max_by_key(columns).unwrap_or(b','), text.as_bytes())
 }
 
@@ -137,6 +146,12 @@ mod tests {
         ] {
             assert!(!is_evident(text), "{text:?}");
         }
+    }
+
+    #[test]
+    fn a_huge_first_line_is_no_header() {
+        let square = |columns| format!("{0}\n{0}\n", "a,".repeat(columns));
+        assert!(is_evident(&square(1000)) && !is_evident(&square(MAX_HEADER_SIZE)));
     }
 
     #[test]
