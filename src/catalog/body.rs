@@ -72,7 +72,8 @@ pub fn variants(body: &Body, operation: &Operation, meter: &Meter) -> Vec<BodyVa
         }
     }
     if kept.iter().all(|variant| variant.format <= Format::Form) {
-        let for_files = kept.first().and_then(|first| first.for_files(meter));
+        // It reads again what has been counted, and so must not take a description past the limit.
+        let for_files = kept.first().and_then(|first| first.for_files(&Meter::per_operation()));
         kept.extend(for_files);
     }
     kept

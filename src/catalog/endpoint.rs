@@ -52,7 +52,8 @@ impl Endpoint {
         let parameters: Vec<_> = operation.parameters.iter().filter(|parameter| offered(parameter)).cloned().collect();
         Self {
             arguments: arguments::lay_out(&parameters, &mut variants, meter),
-            empty_body: empty_body::content(&operation, meter).cloned(),
+            // It reads again what has been counted.
+            empty_body: empty_body::content(&operation, &Meter::per_operation()).cloned(),
             raw: None,
             is_guarded: false,
             api,

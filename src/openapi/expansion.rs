@@ -13,7 +13,7 @@ const OUTPUT_FACTOR: usize = 8;
 const OUTPUT_ALLOWANCE: usize = 256 << 20;
 /// The same for the total read. Microsoft Graph, whose schemas are heavily shared, reads about 30 times its size.
 const READ_FACTOR: usize = 64;
-const READ_ALLOWANCE: usize = 512 << 20;
+const READ_ALLOWANCE: usize = 640 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExpansionError {
