@@ -1,25 +1,23 @@
 //! Admits the holders of the issuers' JWTs, each in the role that its claims give it.
 
-use std::collections::HashMap;
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
+use super::cache::{TokenCache, TokenDigest};
 use super::challenge::{Metadata, TokenError};
 use super::jwks::{Jwks, KeySet, KeySource};
 use super::jwt::{Claims, Jwt};
-use super::{IdentityError, IdentityState, TokenDigest};
+use super::{IdentityError, IdentityState};
 use crate::config::{self, Secret};
 use crate::gate::{Caller, Policy, Proof};
 use crate::upstream::{ClientSettings, HttpClient};
-
-const MAX_CACHED_TOKENS: usize = 4096;
 
 pub struct Issuers {
     pub metadata: Metadata,
     all: Vec<Issuer>,
     /// A signature costs more than all the rest of a call, so a token is checked once for each set of keys.
-    verified: Mutex<HashMap<TokenDigest, (Caller, Weak<KeySet>)>>,
+    verified: TokenCache<(Caller, Weak<KeySet>)>,
 }
 
 struct Issuer {
@@ -36,7 +34,7 @@ impl Issuers {
         Ok(settings.first().map(|first| Self {
             metadata: Metadata::new(first, settings),
             all,
-            verified: Mutex::default(),
+            verified: TokenCache::default(),
         }))
     }
 
@@ -55,7 +53,7 @@ impl Issuers {
     }
 
     fn cached(&self, digest: TokenDigest) -> Option<Caller> {
-        let (caller, keys) = self.verified().get(&digest)?.clone();
+        let (caller, keys) = self.verified.get(digest)?;
         (!caller.has_expired() && self.all.iter().any(|issuer| issuer.jwks.is_current(&keys))).then_some(caller)
     }
 
@@ -70,17 +68,8 @@ impl Issuers {
         let proof = Proof::Jwt { token: Secret::new(token), issuer: named, expires, holder };
         let caller = Caller::with_claims(&name, proof, issuer.policy(&jwt.claims)?, jwt.claims.to_value())
             .through(jwt.claims.client());
-
-        let mut verified = self.verified();
-        if verified.len() >= MAX_CACHED_TOKENS {
-            verified.clear();
-        }
-        verified.insert(digest, (caller.clone(), Arc::downgrade(&keys)));
+        self.verified.insert(digest, (caller.clone(), Arc::downgrade(&keys)));
         Ok(caller)
-    }
-
-    fn verified(&self) -> MutexGuard<'_, HashMap<TokenDigest, (Caller, Weak<KeySet>)>> {
-        self.verified.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,5 +1,6 @@
 //! From an HTTP request's `Authorization` header to a caller.
 
+mod cache;
 mod challenge;
 mod impersonate;
 mod issuer;
@@ -19,16 +20,16 @@ use base64::engine::general_purpose::STANDARD;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
-use subtle::ConstantTimeEq;
 
+use self::cache::{TokenCache, TokenDigest};
 use self::challenge::TokenError;
 pub use self::challenge::{Metadata, Unidentified, WELL_KNOWN};
 use self::issuer::Issuers;
 use self::jwks::{Jwks, KeySource};
-use self::sign_in::SignIn;
+use self::sign_in::{Admitted, SignIn};
 use crate::config::{Config, Secret};
 use crate::credentials::Credentials;
-use crate::gate::{Caller, Policy, Proof, fingerprint};
+use crate::gate::{Caller, Policy, Proof};
 use crate::metrics::Metrics;
 use crate::secrets::Secrets;
 use crate::store::{Store, StoreError};
@@ -49,6 +50,8 @@ pub struct Identity {
     admin_token: Option<TokenDigest>,
     issuer: Option<Issuers>,
     sign_in: Option<Arc<SignIn>>,
+    /// Not within `sign_in`, which each of these callers keeps alive.
+    signed_in: TokenCache<Admitted>,
     refusals: Arc<RefusalLog>,
     metrics: Metrics,
 }
@@ -110,27 +113,6 @@ impl RefusalLog {
     }
 }
 
-#[derive(Clone, Copy, Eq)]
-struct TokenDigest([u8; 32]);
-
-impl TokenDigest {
-    fn of(token: &str) -> Self {
-        Self(fingerprint([token.as_bytes()]))
-    }
-}
-
-impl PartialEq for TokenDigest {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.ct_eq(&other.0).into()
-    }
-}
-
-impl std::hash::Hash for TokenDigest {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        state.write(&self.0);
-    }
-}
-
 impl Identity {
     pub fn new(
         config: &Config,
@@ -174,6 +156,7 @@ impl Identity {
             admin_token,
             issuer: Issuers::new(&config.jwt, state)?,
             sign_in: SignIn::new(config, apis, store, secrets, &state.refusals)?.map(Arc::new),
+            signed_in: TokenCache::default(),
             refusals: state.refusals.clone(),
             metrics: metrics.clone(),
         })
@@ -199,10 +182,10 @@ impl Identity {
             Unidentified::new(reason, self.metadata(""))
         };
         let token = bearer(headers).map_err(refuse)?;
-        if let Some(sign_in) = self.sign_in.as_ref().filter(|_| SignIn::has_issued(token)) {
-            return Box::pin(sign_in.admit(token)).await.map_err(refuse);
-        }
         let digest = TokenDigest::of(token);
+        if let Some((sign_in, own)) = self.sign_in.as_ref().and_then(|sign_in| Some((sign_in, SignIn::parse(token)?))) {
+            return Box::pin(sign_in.admit(own, digest, &self.signed_in)).await.map_err(refuse);
+        }
         match (self.by_token.get(&digest), &self.issuer) {
             (Some(caller), _) => Ok(caller.clone()),
             (None, Some(issuer)) => issuer.admit(token, digest).await.map_err(refuse),

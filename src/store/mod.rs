@@ -34,7 +34,7 @@ use self::open::Shared;
 pub use self::open::StoreState;
 pub use self::record::{Bounds, Kind, Record, Stored, WhenFull, is_due, renewable, renewal_interval};
 pub use self::redis::{OpenError, Redis};
-use self::seal::Revision;
+pub use self::seal::Revision;
 
 /// How often a change is tried while other processes get in between its read and its write.
 const MAX_ATTEMPTS: usize = 100;
@@ -49,6 +49,11 @@ impl Store {
     pub async fn get<R: Record>(&self, key: &str) -> Result<Option<R>, StoreError> {
         let stored = self.row(&R::KIND, key).await?.map_or(Ok(None), |row| self.decode(&row))?;
         Ok(stored.map(|stored| stored.value))
+    }
+
+    /// It is new at each write, so what was made of a record holds for as long as this stays the same.
+    pub async fn revision<R: Record>(&self, key: &str) -> Result<Option<Revision>, StoreError> {
+        Ok(self.row(&R::KIND, key).await?.map(|row| Revision::of(&row.sealed)))
     }
 
     /// Every record of the kind, in no order.

@@ -18,8 +18,10 @@ use super::{Endpoint, SignIn};
 use crate::config::Secret;
 use crate::credentials::{CodeClient, ConnectLink, Person, PersonError};
 use crate::gate::{Caller, Proof};
+use crate::identity::cache::{TokenCache, TokenDigest};
 use crate::identity::challenge::TokenError;
 use crate::identity::jwt::Claims;
+use crate::store::{Revision, StoreError};
 use crate::upstream::Authorization;
 
 /// How long a request waits to learn whether the provider renews. The renewal itself goes on.
@@ -32,24 +34,48 @@ struct SignedIn {
     connected: Vec<String>,
 }
 
+/// The caller that a token stands for, until the person's record changes or the time is up.
+#[derive(Clone)]
+pub struct Admitted {
+    caller: Caller,
+    revision: Revision,
+    until: u64,
+}
+
 impl SignIn {
-    pub(in crate::identity) fn has_issued(token: &str) -> bool {
-        Token::parse(TokenKind::Access, token).is_some()
+    /// `None` for what is not an access token of ours.
+    pub(in crate::identity) fn parse(token: &str) -> Option<Token> {
+        Token::parse(TokenKind::Access, token)
     }
 
-    pub(in crate::identity) async fn admit(self: &Arc<Self>, text: &str) -> Result<Caller, TokenError> {
-        let token = Token::parse(TokenKind::Access, text).ok_or(TokenError::Unknown)?;
-        let record = self.people.get(&token.person).await.map_err(|error| {
-            self.refusals.write(error);
-            TokenError::NoStore
-        })?;
+    /// A record is decrypted and decoded once for each of its revisions.
+    pub(in crate::identity) async fn admit(
+        self: &Arc<Self>,
+        token: Token,
+        digest: TokenDigest,
+        cache: &TokenCache<Admitted>,
+    ) -> Result<Caller, TokenError> {
+        let revision = self.people.revision(&token.person).await.map_err(|error| self.store_failed(error))?;
+        let revision = revision.ok_or(TokenError::SignedOut)?;
+        if let Some(known) = cache.get(digest).filter(|known| known.revision == revision && now() < known.until) {
+            return Ok(known.caller);
+        }
+        let (caller, until) = Box::pin(self.verify(&token)).await?;
+        cache.insert(digest, Admitted { caller: caller.clone(), revision, until });
+        Ok(caller)
+    }
+
+    /// The caller, and the time at which the same record would give another answer.
+    async fn verify(self: &Arc<Self>, token: &Token) -> Result<(Caller, u64), TokenError> {
+        let record = self.people.get(&token.person).await.map_err(|error| self.store_failed(error))?;
         let (record, digest) = (record.ok_or(TokenError::SignedOut)?, token.digest());
-        let grant = record.grants.iter().find(|grant| grant.expiry_of(&digest).is_some_and(|expiry| now() < expiry));
-        let client = grant.ok_or(TokenError::SignedOut)?.code.client.name.clone();
+        let grant = record.grants.iter().find_map(|grant| Some((grant, grant.expiry_of(&digest)?)));
+        let (grant, expiry) = grant.filter(|(_, expiry)| now() < *expiry).ok_or(TokenError::SignedOut)?;
         let role = self.role_of(&record.profile).ok_or(TokenError::NoRole)?;
 
         // Only this answer can send the client to sign in again. A call could merely fail.
-        if let Some(due) = record.tokens(None).filter(|held| self.sends_provider_token && held.is_due()) {
+        let sent = record.tokens(None).filter(|_| self.sends_provider_token);
+        if let Some(due) = sent.filter(|held| held.is_due()) {
             let renewal = tokio::time::timeout(RENEWAL_WAIT, self.renew(&token.person, None, Some(due.clone())));
             if matches!(renewal.await, Ok(Err(RenewalError::Ended))) {
                 return Err(TokenError::SignedOut);
@@ -57,7 +83,14 @@ impl SignIn {
         }
 
         let connected = self.services.iter().filter(|service| record.tokens(Some(service)).is_some());
-        Ok(self.caller(&record.profile, role, text, connected).through(Some(client)))
+        let client = grant.code.client.name.clone();
+        let caller = self.caller(&record.profile, role, &token.text, connected).through(Some(client));
+        Ok((caller, sent.and_then(|held| held.renew_at).map_or(expiry, |renewal| renewal.min(expiry))))
+    }
+
+    fn store_failed(&self, error: StoreError) -> TokenError {
+        self.refusals.write(error);
+        TokenError::NoStore
     }
 
     /// Someone with these claims who has connected every service, for a dry run. `None` where they have no role.

@@ -30,6 +30,7 @@ use serde_json::json;
 use url::Url;
 
 use self::browser::WayBack;
+pub(super) use self::caller::Admitted;
 use self::clients::{AUTH_METHODS, GRANT_TYPES};
 use self::documents::Documents;
 use self::message::Fields;

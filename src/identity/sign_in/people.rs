@@ -8,7 +8,7 @@ use super::provider::Profile;
 use super::record::Record;
 use super::tokens::PersonId;
 use crate::config;
-use crate::store::{self, Kind, Lease, Store, StoreError, WhenFull};
+use crate::store::{self, Kind, Lease, Revision, Store, StoreError, WhenFull};
 
 /// Longer than a renewal can take: discovery, two tries of the token endpoint, and the user endpoint.
 const LEASE_TTL: Duration = Duration::from_secs(60);
@@ -76,6 +76,10 @@ impl People {
 
     pub(super) async fn get(&self, id: &PersonId) -> Result<Option<Record>, StoreError> {
         Ok(self.current(id, self.store.get(id.as_str()).await?))
+    }
+
+    pub(super) async fn revision(&self, id: &PersonId) -> Result<Option<Revision>, StoreError> {
+        self.store.revision::<Record>(id.as_str()).await
     }
 
     /// What `change` gives, or `None` for an unknown person. It runs again if another process gets in between.

@@ -45,7 +45,7 @@ pub struct Record {
 pub struct HeldTokens {
     pub access: String,
     pub refresh: Option<String>,
-    renew_at: Option<u64>,
+    pub renew_at: Option<u64>,
     expires_at: Option<u64>,
 }
 
@@ -174,7 +174,8 @@ impl Grant {
     }
 
     pub fn expiry_of(&self, access: &Digest) -> Option<u64> {
-        self.access.iter().find(|(known, _)| known == access).map(|(_, expiry)| *expiry)
+        let (_, expiry) = self.access.iter().find(|(known, _)| known == access)?;
+        Some((*expiry).min(self.refreshed_at + GRANT_TTL))
     }
 }
 
