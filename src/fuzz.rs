@@ -156,7 +156,8 @@ pub fn mask(bytes: &[u8]) {
         let headers = http::HeaderMap::from_iter([(http::header::CONTENT_TYPE, label.parse().unwrap())]);
         let response = Response { headers, body: bytes.to_vec().into(), ..Response::default() };
         let (url, secrets) = ("http://service.test".parse().unwrap(), Secrets::default());
-        let reply = run(async { Reply::read(response, &http::Method::GET, &url, &secrets).await.masked(&MASKS).await });
+        let reply = run(Reply::read(response, &http::Method::GET, &url, &secrets));
+        let reply = run(reply.masked(&MASKS, &crate::memory::Share::unlimited())).unwrap();
         if let Body::Json(json) = reply.body {
             serde_json::from_str::<serde::de::IgnoredAny>(json.as_str()).unwrap();
         }

@@ -84,6 +84,8 @@ pub enum CallError {
     Send(SendError),
     #[error("The request failed: {0}. {IN_DOUBT}")]
     InDoubt(SendError),
+    #[error("The service answered {status}. Its reply is withheld, since masking it {cause}.")]
+    NotMasked { status: StatusCode, cause: OutOfMemory },
     #[error("The call succeeded, but `_select` {0}.")]
     SelectionFailed(SelectionError),
     #[error("The call succeeded, but its reply was not saved: {0}.")]
@@ -148,6 +150,7 @@ impl CallError {
             | Self::Renewal(_)
             | Self::Send(_)
             | Self::InDoubt(_)
+            | Self::NotMasked { .. }
             | Self::SelectionFailed(_)
             | Self::Unsaved(_)
             | Self::Status { .. }

@@ -99,7 +99,8 @@ pub async fn send(
     client.received(&|| download_name(&response.headers, &request.url, &authorization.secrets));
     let mut reply = Reply::read(response, &request.method, &request.url, &authorization.secrets).await;
     if !masks.is_empty() {
-        reply = Box::pin(reply.masked(&masks)).await;
+        let (status, masked) = (reply.status, Box::pin(reply.masked(&masks, &context.memory)));
+        reply = masked.await.map_err(|cause| CallError::NotMasked { status, cause })?;
     }
     if let Some(saved) = saved {
         reply = files::streamed(reply, &saved, &authorization.secrets);

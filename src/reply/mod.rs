@@ -55,7 +55,7 @@ pub struct Reply {
     /// Those that the request carried, which a header may repeat.
     secrets: Secrets,
     /// For the body, and the work on it.
-    memory: Option<Arc<Reservation>>,
+    memory: Vec<Arc<Reservation>>,
 }
 
 /// What the model needs beside the body.
@@ -94,7 +94,7 @@ impl Reply {
             notes,
             verdict: None,
             secrets: secrets.clone(),
-            memory: response.memory,
+            memory: Vec::from_iter(response.memory),
         }
     }
 

@@ -69,7 +69,7 @@ pub fn to_json(text: &str, memory: &mut Reservation) -> Result<Json, SelectionEr
 }
 
 /// The first record, as far as a header may go.
-fn header(text: &str) -> StringRecord {
+pub fn header(text: &str) -> StringRecord {
     reader(prefix(text, MAX_HEADER_SIZE)).into_records().next().and_then(Result::ok).unwrap_or_default()
 }
 

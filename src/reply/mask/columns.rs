@@ -2,26 +2,27 @@
 
 use std::borrow::Cow;
 
-use csv::{StringRecord, Terminator, WriterBuilder};
+use csv::{Terminator, WriterBuilder};
 
 use super::{MASKED, Masker};
 use crate::reply::table;
 
 impl Masker<'_> {
     pub(super) fn table_or_plain(&self, text: &str, is_labelled: bool) -> Option<String> {
-        let header = table::reader(text).into_records().next().and_then(Result::ok).unwrap_or_default();
+        let header = table::header(text);
         // A log with JSON in each line has equally many commas in each, too.
         let has_names = !header.as_slice().contains(['{', '"', '=', '<', ':']);
         if is_labelled || (has_names && table::is_evident(text)) {
-            return self.table(text, &header);
+            return self.table(text);
         }
         // Rows of uneven length, or a single column, are no evident table, but still have that column's values.
         let names_a_field = header.iter().map(str::trim).any(|name| !name.contains(' ') && self.is_field(name));
-        let by_columns = (has_names && names_a_field).then(|| self.table(text, &header)).flatten();
+        let by_columns = (has_names && names_a_field).then(|| self.table(text)).flatten();
         self.plain(by_columns.as_deref().unwrap_or(text), 0).or(by_columns)
     }
 
-    fn table(&self, text: &str, header: &StringRecord) -> Option<String> {
+    fn table(&self, text: &str) -> Option<String> {
+        let header = table::reader(text).into_records().next()?.unwrap_or_default();
         let is_masked: Vec<_> = header.iter().map(|name| self.is_field(name.trim())).collect();
         let first_masked = is_masked.iter().position(|&masked| masked).unwrap_or(usize::MAX);
         let (delimiter, rows) = table::delimited(text);
@@ -35,7 +36,11 @@ impl Masker<'_> {
             let shifted = if record.len() > header.len() { first_masked } else { usize::MAX };
             let cells = record.iter().enumerate().map(|(column, cell)| {
                 let is_hidden = number > 0 && (column >= shifted || is_masked.get(column) == Some(&true));
-                let masked = if is_hidden { Some(MASKED.to_owned()) } else { self.string(cell, 1) };
+                let masked = if is_hidden {
+                    self.allowance.take_mark().then(|| MASKED.to_owned())
+                } else {
+                    self.string(cell, 1)
+                };
                 is_changed |= masked.is_some();
                 masked.map_or(Cow::Borrowed(cell.as_bytes()), |masked| masked.into_bytes().into())
             });

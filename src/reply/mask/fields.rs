@@ -10,22 +10,21 @@ use crate::json::{self, string_length, unquote};
 type IsField<'a> = &'a dyn Fn(&str) -> bool;
 
 /// In order, and none empty. `has_lines` also takes a line such as `email: value` for a field.
-pub fn values_in(text: &str, is_field: IsField<'_>, has_lines: bool) -> Vec<Range<usize>> {
-    let (mut places, mut from) = (Vec::new(), 0);
-    while let Some(at) = text.get(from..).and_then(|rest| memchr::memchr3(b':', b'=', b'<', rest.as_bytes())) {
-        let (before, after) = (&text[..from + at], &text[from + at + 1..]);
-        let value = match text.as_bytes()[before.len()] {
+pub fn values_in(text: &str, is_field: IsField<'_>, has_lines: bool) -> impl Iterator<Item = Range<usize>> {
+    let mut from = 0;
+    let next = move || {
+        let at = from + memchr::memchr3(b':', b'=', b'<', text.get(from..)?.as_bytes())?;
+        let (before, after) = (&text[..at], &text[at + 1..]);
+        let value = match text.as_bytes()[at] {
             b'<' => element(after, is_field),
             b'=' => is_field(last_word(before)).then(|| assigned(after)),
             _ => member(before, after, is_field).or_else(|| line(before, after, is_field).filter(|_| has_lines)),
         };
-        from = before.len() + 1;
-        if let Some(value) = value {
-            places.extend((!value.is_empty()).then_some(from + value.start..from + value.end));
-            from += value.end;
-        }
-    }
-    places
+        let value = value.unwrap_or_default();
+        from = at + 1 + value.end;
+        Some(at + 1 + value.start..from)
+    };
+    std::iter::from_fn(next).filter(|place| !place.is_empty())
 }
 
 /// The length of the JSON value that `text` starts with, without the white space after it.

@@ -2,16 +2,15 @@
 //!
 //! JSON is masked as text, in one pass, so all that is left keeps its digits and its order.
 
+mod allowance;
 mod columns;
 mod fields;
 #[cfg(test)]
 mod tests;
 
 use std::borrow::Cow;
-use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::{Engine, alphabet};
@@ -20,9 +19,11 @@ use http::{HeaderMap, HeaderValue};
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 
+use self::allowance::Allowance;
 use super::{BLOCKING_THRESHOLD, Body, Reply, charset, is_binary, run_blocking, table};
 use crate::config::Mask;
 use crate::json::{Json, quote, string_length, unquote};
+use crate::memory::{OutOfMemory, Share};
 use crate::secrets::Secrets;
 
 const ANY_PADDING: GeneralPurposeConfig =
@@ -34,10 +35,6 @@ const MASKED: &str = "[masked]";
 const MASKED_IN_JSON: &str = "\"[masked]\"";
 /// How many times JSON is unwrapped from a string within JSON.
 const MAX_WRAPPINGS: usize = 4;
-/// One search is linear, but a pattern such as `.*a|b` searches to the end again after each match. So a reply gets a
-/// time that is linear in its size, and far above what other patterns need.
-const BASE_TIME: Duration = Duration::from_secs(2);
-const TIME_PER_BYTE: Duration = Duration::from_micros(1);
 
 /// All that hold for one caller. Cheap to clone.
 #[derive(Clone, Default)]
@@ -59,7 +56,7 @@ impl Masks {
         if self.is_empty() {
             return;
         }
-        let masker = Masker::new(self, 0);
+        let masker = Masker::new(self, 0, None);
         let about_the_body = [CONTENT_TYPE, CONTENT_LENGTH, CONTENT_ENCODING];
         for (name, value) in headers.iter_mut().filter(|(name, _)| !about_the_body.contains(name)) {
             let name = name.as_str();
@@ -73,23 +70,23 @@ impl Masks {
 
     /// For an error that may quote the service.
     pub fn mask_text(&self, text: String) -> String {
-        if self.is_empty() { text } else { Masker::new(self, text.len()).plain(&text, 1).unwrap_or(text) }
+        if self.is_empty() { text } else { Masker::new(self, text.len(), None).plain(&text, 1).unwrap_or(text) }
     }
 }
 
 impl Reply {
     /// The same reply with its body masked. Its headers have to be masked before it is read, since notes repeat them.
-    pub async fn masked(self, masks: &Masks) -> Self {
+    pub async fn masked(self, masks: &Masks, memory: &Share) -> Result<Self, OutOfMemory> {
         if masks.is_empty() {
-            return self;
+            return Ok(self);
         } else if self.body.size() <= BLOCKING_THRESHOLD {
-            return self.mask(masks);
+            return self.mask(masks, memory);
         }
-        let (masks, status) = (masks.clone(), self.status);
-        run_blocking(move || self.mask(&masks)).await.unwrap_or_else(|| Self { status, ..Self::default() })
+        let (masks, memory, status) = (masks.clone(), memory.clone(), self.status);
+        run_blocking(move || self.mask(&masks, &memory)).await.unwrap_or_else(|| Ok(Self { status, ..Self::default() }))
     }
 
-    fn mask(mut self, masks: &Masks) -> Self {
+    fn mask(mut self, masks: &Masks, memory: &Share) -> Result<Self, OutOfMemory> {
         // An export in a legacy encoding is often labelled as mere bytes, and would pass as a file.
         if let Body::File(file) = &self.body
             && !is_binary(&self.headers, &file.data)
@@ -97,7 +94,7 @@ impl Reply {
         {
             self.body = Body::Text(self.secrets.scrub(&text).into_owned());
         }
-        let masker = Masker::new(masks, self.body.size());
+        let masker = Masker::new(masks, self.body.size(), Some(memory));
         let changed = match &self.body {
             Body::Json(json) => masker.json(json.as_str(), 0).map(Json::assembled).map(Body::Json),
             Body::Text(text) => masker.document(text, table::is_labelled(&self.headers)).map(Body::Text),
@@ -106,11 +103,12 @@ impl Reply {
         if let Some(body) = changed {
             self.body = body;
         }
-        if masker.is_late.get() {
+        if masker.allowance.ran_out_of_time() {
             tracing::warn!("a pattern in `mask` took too long on a reply; one that has `.*` may need a bound");
             self.note("Masking took too long, so text after a match was masked to its end.");
         }
-        self
+        self.memory.extend(masker.allowance.finish()?.filter(|marks| marks.size() > 0).map(Arc::new));
+        Ok(self)
     }
 }
 
@@ -118,14 +116,12 @@ impl Reply {
 /// a text stands in.
 struct Masker<'a> {
     masks: &'a [Arc<Mask>],
-    deadline: Instant,
-    is_late: Cell<bool>,
+    allowance: Allowance,
 }
 
 impl<'a> Masker<'a> {
-    fn new(masks: &'a Masks, size: usize) -> Self {
-        let time = BASE_TIME + TIME_PER_BYTE * u32::try_from(size).unwrap_or(u32::MAX);
-        Self { masks: &masks.0, deadline: Instant::now() + time, is_late: Cell::new(false) }
+    fn new(masks: &'a Masks, size: usize, memory: Option<&Share>) -> Self {
+        Self { masks: &masks.0, allowance: Allowance::new(size, memory) }
     }
 
     /// Flattened data has names such as `user.email`.
@@ -176,12 +172,12 @@ impl<'a> Masker<'a> {
                 {
                     let value = text.len() - after.trim_ascii_start().len();
                     at = value + fields::value_length(&text[value..]);
-                    edit.replace(value..at, MASKED_IN_JSON);
+                    self.allowance.take_mark().then(|| edit.replace(value..at, MASKED_IN_JSON))?;
                 }
             } else if rest.starts_with(|first: char| first.is_ascii_digit() || first == '-') {
                 at += fields::value_length(rest);
-                if self.patterns().any(|pattern| pattern.find(&text[start..at]).is_some_and(|it| !it.is_empty())) {
-                    edit.replace(start..at, MASKED_IN_JSON);
+                if self.has_match(&text[start..at]) {
+                    self.allowance.take_mark().then(|| edit.replace(start..at, MASKED_IN_JSON))?;
                 }
             } else {
                 at += 1;
@@ -203,18 +199,10 @@ impl<'a> Masker<'a> {
 
     /// Text of no known structure.
     fn plain(&self, text: &str, depth: usize) -> Option<String> {
-        let mut places = fields::values_in(text, &|name| self.is_field(name), depth == 0);
-        for pattern in self.patterns() {
-            for found in pattern.find_iter(text) {
-                if Instant::now() > self.deadline {
-                    self.is_late.set(true);
-                    places.push(found.start()..text.len());
-                    break;
-                }
-                places.extend(Some(found.range()).filter(|place| !place.is_empty()));
-            }
-        }
-        self.find_percent_encoded(text, &mut places);
+        let is_field = |name: &str| self.is_field(name);
+        let matches = self.patterns().flat_map(|pattern| self.matches(pattern, text));
+        let found = fields::values_in(text, &is_field, depth == 0).chain(matches).chain(self.percent_encoded(text));
+        let mut places: Vec<_> = found.take_while(|_| self.allowance.take_mark()).collect();
         places.sort_unstable_by_key(|place| place.start);
         let mut edit = Edit::of(text);
         for place in places {
@@ -223,20 +211,31 @@ impl<'a> Masker<'a> {
         edit.finish()
     }
 
+    /// Once the time is up, the next match runs to the end of the text.
+    fn matches(&self, pattern: &Regex, text: &str) -> impl Iterator<Item = Range<usize>> {
+        let mut search = Some(pattern.find_iter(text));
+        let next = move || {
+            let found = search.as_mut()?.next()?;
+            search = search.take().filter(|_| self.allowance.has_time());
+            Some(if search.is_some() { found.range() } else { found.start()..text.len() })
+        };
+        std::iter::from_fn(next).filter(|place| !place.is_empty())
+    }
+
     /// The parts of URLs that match once they are decoded, as `ann%40example.com` does.
-    fn find_percent_encoded(&self, text: &str, places: &mut Vec<Range<usize>>) {
-        if !text.contains('%') {
-            return;
-        }
-        let mut start = 0;
-        for part in text.split(|c: char| c.is_ascii_whitespace() || "/?&=#;,\"'<>".contains(c)) {
-            if let Cow::Owned(decoded) = percent_decode_str(part).decode_utf8_lossy()
-                && self.patterns().any(|pattern| pattern.find(&decoded).is_some_and(|it| !it.is_empty()))
-            {
-                places.push(start..start + part.len());
-            }
-            start += part.len() + 1;
-        }
+    fn percent_encoded(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        let text = if text.contains('%') { text } else { "" };
+        let mut end = 0;
+        text.split(|c: char| c.is_ascii_whitespace() || "/?&=#;,\"'<>".contains(c)).filter_map(move |part| {
+            let start = end;
+            end += part.len() + 1;
+            let Cow::Owned(decoded) = percent_decode_str(part).decode_utf8_lossy() else { return None };
+            self.has_match(&decoded).then_some(start..start + part.len())
+        })
+    }
+
+    fn has_match(&self, text: &str) -> bool {
+        self.patterns().any(|pattern| pattern.find(text).is_some_and(|found| !found.is_empty()))
     }
 }
 

@@ -24,7 +24,11 @@ fn response(label: &str, body: impl AsRef<[u8]>) -> Response {
 
 async fn read(response: Response, masks: &Masks) -> Reply {
     let url = "http://service.test/".parse().unwrap();
-    Reply::read(response, &Method::GET, &url, &Secrets::default()).await.masked(masks).await
+    Reply::read(response, &Method::GET, &url, &Secrets::default())
+        .await
+        .masked(masks, &Share::unlimited())
+        .await
+        .unwrap()
 }
 
 fn masked(label: &str, body: impl AsRef<[u8]>) -> String {

@@ -95,6 +95,20 @@ async fn a_selection_that_outgrows_the_memory_is_stopped_and_the_reply_is_kept()
 }
 
 #[tokio::test]
+async fn a_reply_whose_marks_would_not_fit_is_withheld() {
+    let api = Service::start();
+    let mut client = stdio(&api, "mask: {fields: [a], patterns: ['7']}").await;
+    for (label, start, part, end) in
+        [("text/plain", "", "7", ""), ("text/csv", "a\n", "1\n", ""), ("application/json", "[", r#"{"a":1},"#, "0]")]
+    {
+        let body = |count| Reply::body(label, format!("{start}{}{end}", part.repeat(count)));
+        api.next(body(1000)).next(body(500_000));
+        client.call("get_note", one()).await.ok().has("[masked]");
+        client.call("get_note", one()).await.error().has("200 OK").has("withheld").has("limits.memory");
+    }
+}
+
+#[tokio::test]
 async fn a_reply_is_not_made_into_a_tree_that_would_not_fit() {
     let (api, scratch) = (Service::start(), Scratch::new());
     scratch.write("m.yaml", "tools: {first: {operation: list_notes, result: {template: '{{body.[0]}}'}}}");
