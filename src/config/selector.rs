@@ -131,9 +131,9 @@ impl Setting for Selector {
 /// Any method is accepted, except one that is a single typo away from a standard one.
 impl Setting for Method {
     fn parse(text: &str) -> Result<Self, SettingError> {
-        const USUAL: [&str; 9] = ["GET", "HEAD", "OPTIONS", "QUERY", "POST", "PUT", "PATCH", "DELETE", "TRACE"];
+        const METHODS: [&str; 9] = ["GET", "HEAD", "OPTIONS", "QUERY", "POST", "PUT", "PATCH", "DELETE", "TRACE"];
         let name = &text.trim().to_ascii_uppercase();
-        let meant = USUAL.iter().find(|usual| strsim::damerau_levenshtein(name, usual) == 1);
+        let meant = METHODS.iter().find(|known| strsim::damerau_levenshtein(name, known) == 1);
         match (meant, Method::from_bytes(name.as_bytes())) {
             (Some(meant), _) => Err(SettingError::MisspeltMethod { name: name.clone(), meant }),
             (None, Ok(method)) if !name.contains('*') => Ok(method),
