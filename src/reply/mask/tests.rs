@@ -55,7 +55,7 @@ fn json_keeps_every_other_digit_and_its_order() {
 #[test]
 fn a_path_masks_each_field_of_its_last_name() {
     let masks = masks("{fields: ['$.users[*].mail', 'keys.*']}");
-    let masked = Masker::new(&masks, 0).json(r#"{"a":{"mail":1},"keys":{"b":2},"keys.c":3,"users":4}"#, 0);
+    let masked = Masker::new(&masks, 0, None).json(r#"{"a":{"mail":1},"keys":{"b":2},"keys.c":3,"users":4}"#, 0);
     assert_eq!(masked.unwrap(), r#"{"a":{"mail":"[masked]"},"keys":"[masked]","keys.c":"[masked]","users":4}"#);
 }
 
@@ -177,7 +177,7 @@ const TEMPLATES: [&str; 3] =
 /// All that a model can be shown of a reply, by these means.
 async fn shown(reply: Reply, selections: &[&str], budget: usize, offset: usize) -> String {
     let mut scope = Scope::new(serde_json::Map::new());
-    scope.set(&["body"], reply.body.tree(1, &crate::memory::Share::unlimited()).await.unwrap().0);
+    scope.set(&["body"], reply.body.tree(1, &Share::unlimited()).await.unwrap().0);
     let mut shown = TEMPLATES.map(|template| render_template(template, &scope)).concat();
 
     let config = Config { result_budget: Some(budget), structured: true, ..Config::default() };
@@ -226,6 +226,6 @@ proptest! {
     #[test]
     fn json_with_nothing_to_mask_is_left_as_it_is(value in arbitrary::value()) {
         let masks = masks("{fields: [email], patterns: ['@']}");
-        prop_assert_eq!(Masker::new(&masks, 0).json(&value.to_string(), 0), None);
+        prop_assert_eq!(Masker::new(&masks, 0, None).json(&value.to_string(), 0), None);
     }
 }
