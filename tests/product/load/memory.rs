@@ -99,7 +99,7 @@ async fn a_reply_whose_marks_would_not_fit_is_withheld() {
     let api = Service::start();
     let mut client = stdio(&api, "mask: {fields: [a], patterns: ['7']}").await;
     for (label, start, part, end) in
-        [("text/plain", "", "7", ""), ("text/csv", "a\n", "1\n", ""), ("application/json", "[", r#"{"a":1},"#, "0]")]
+        [("text/plain", "", "7 ", ""), ("text/csv", "a\n", "1\n", ""), ("application/json", "[", r#"{"a":1},"#, "0]")]
     {
         let body = |count| Reply::body(label, format!("{start}{}{end}", part.repeat(count)));
         api.next(body(1000)).next(body(500_000));
