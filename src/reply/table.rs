@@ -2,6 +2,8 @@
 //!
 //! Every value stays a string: `007` and `1e5` are often codes, and nothing in the file says which.
 
+use std::io::{self, Read};
+
 use csv::{Reader, ReaderBuilder, StringRecord};
 use http::HeaderMap;
 use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
@@ -17,8 +19,10 @@ use crate::text::utf8::prefix;
 const DELIMITERS: [u8; 4] = *b"|\t;,";
 /// A longer first field is prose, not the name of a column.
 const MAX_GUESSED_NAME_LENGTH: usize = 80;
-/// Reading a record takes eight bytes for each field, and a huge text may be all one line.
+/// A huge text may be all one line, so a header is looked for this far.
 const MAX_HEADER_SIZE: usize = 256 << 10;
+/// In one record, those within quotes too. Reading a record takes eight bytes for each field, however short.
+const MAX_DELIMITERS: usize = 100_000;
 /// Each row repeats the header's names, so the JSON can be many times the size of the text.
 const MAX_GROWTH: usize = 32;
 const MAX_JSON_SIZE: usize = 256 << 20;
@@ -36,10 +40,9 @@ pub fn is_labelled(headers: &HeaderMap) -> bool {
 pub fn is_evident(text: &str) -> bool {
     let is_name = |name: &str| name.len() <= MAX_GUESSED_NAME_LENGTH && !name.starts_with([' ', '<']);
     let header = header(text);
-    let mut rows = reader(text).into_records().skip(1).map(Result::unwrap_or_default).peekable();
+    let mut rows = records(text).skip(1).map(Result::unwrap_or_default).peekable();
     header.len() > 1
         && header.iter().all(is_name)
-        && header.as_slice().len() + header.len() < MAX_HEADER_SIZE
         && rows.peek().is_some()
         && rows.all(|row| row.len() == header.len())
         && Json::within(text).is_none()
@@ -47,14 +50,14 @@ pub fn is_evident(text: &str) -> bool {
 
 /// An object for each row, keyed by the header.
 pub fn to_json(text: &str, memory: &mut Reservation) -> Result<Json, SelectionError> {
-    let mut records = reader(text).into_records();
+    let mut records = records(text);
     let header = records.next().and_then(Result::ok).ok_or(SelectionError::NotJson)?;
     let mut keys = IndexSet::new();
     header.iter().for_each(|name| add_key(&mut keys, name.trim()));
     let max_size = text.len().saturating_mul(MAX_GROWTH).clamp(1 << 20, MAX_JSON_SIZE);
     let mut rows = Writer::array();
     for record in records {
-        let record = record.map_err(|_| SelectionError::NotJson)?;
+        let record = record.map_err(|_| SelectionError::Limit("memory"))?;
         (keys.len()..record.len()).for_each(|_| add_key(&mut keys, ""));
         let mut row = Writer::object();
         keys.iter().zip(&record).for_each(|(key, field)| row.member(key, &quote(field)));
@@ -70,16 +73,36 @@ pub fn to_json(text: &str, memory: &mut Reservation) -> Result<Json, SelectionEr
 
 /// The first record, as far as a header may go.
 pub fn header(text: &str) -> StringRecord {
-    reader(prefix(text, MAX_HEADER_SIZE)).into_records().next().and_then(Result::ok).unwrap_or_default()
+    records(prefix(text, MAX_HEADER_SIZE)).next().and_then(Result::ok).unwrap_or_default()
 }
 
-pub fn reader(text: &str) -> Reader<&[u8]> {
-    let (delimiter, rows) = delimited(text);
-    reader_with(delimiter, rows)
+/// A record with too many fields is an error, and the last.
+pub fn records(text: &str) -> impl Iterator<Item = csv::Result<StringRecord>> {
+    let (delimiter, rest) = delimited(text);
+    let mut reader = reader(delimiter, Counted { rest, delimiter, count: 0 });
+    std::iter::from_fn(move || {
+        reader.get_mut().count = 0;
+        reader.records().next()
+    })
 }
 
-fn reader_with(delimiter: u8, rows: &[u8]) -> Reader<&[u8]> {
+fn reader<R: Read>(delimiter: u8, rows: R) -> Reader<R> {
     ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(rows)
+}
+
+/// Counts delimiters on their way to the CSV reader, which has no limit of its own.
+struct Counted<'a> {
+    rest: &'a [u8],
+    delimiter: u8,
+    count: usize,
+}
+
+impl Read for Counted<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let size = self.rest.read(buffer)?;
+        self.count += memchr::memchr_iter(self.delimiter, &buffer[..size]).count();
+        if self.count > MAX_DELIMITERS { Err(io::ErrorKind::OutOfMemory.into()) } else { Ok(size) }
+    }
 }
 
 /// The delimiter, and the text from the header on.
@@ -89,7 +112,7 @@ pub fn delimited(text: &str) -> (u8, &[u8]) {
         return (*delimiter, rest);
     }
     let sample = prefix(text, MAX_HEADER_SIZE).as_bytes();
-    let columns = |delimiter: &u8| reader_with(*delimiter, sample).records().next()?.ok().map(|header| header.len());
+    let columns = |delimiter: &u8| reader(*delimiter, sample).records().next()?.ok().map(|header| header.len());
     (DELIMITERS.into_iter().max_by_key(columns).unwrap_or(b','), text.as_bytes())
 }
 
@@ -150,8 +173,15 @@ mod tests {
 
     #[test]
     fn a_huge_first_line_is_no_header() {
-        let square = |columns| format!("{0}\n{0}\n", "a,".repeat(columns));
-        assert!(is_evident(&square(1000)) && !is_evident(&square(MAX_HEADER_SIZE)));
+        let square = |columns| format!("{0}\n{0}\n", "\"a\",".repeat(columns));
+        assert!(is_evident(&square(1000)) && !is_evident(&square(2 * MAX_DELIMITERS)));
+    }
+
+    #[test]
+    fn the_limit_on_fields_is_for_each_record() {
+        let (long, wide) = ("1,2\n".repeat(2 * MAX_DELIMITERS), ",".repeat(2 * MAX_DELIMITERS));
+        assert!(rows(&format!("a,b\n{long}")).is_ok());
+        assert_eq!(rows(&format!("a,b\n{wide}\n1,2")), Err(SelectionError::Limit("memory")));
     }
 
     #[test]

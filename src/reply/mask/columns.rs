@@ -22,7 +22,7 @@ impl Masker<'_> {
     }
 
     fn table(&self, text: &str) -> Option<String> {
-        let header = table::reader(text).into_records().next()?.unwrap_or_default();
+        let header = table::records(text).next()?.unwrap_or_default();
         let is_masked: Vec<_> = header.iter().map(|name| self.is_field(name.trim())).collect();
         let first_masked = is_masked.iter().position(|&masked| masked).unwrap_or(usize::MAX);
         let (delimiter, rows) = table::delimited(text);
@@ -31,7 +31,13 @@ impl Masker<'_> {
         let mut writer =
             WriterBuilder::new().delimiter(delimiter).terminator(terminator).flexible(true).from_writer(preamble);
         let mut is_changed = false;
-        for (number, record) in table::reader(text).into_records().map(Result::unwrap_or_default).enumerate() {
+        for (number, record) in table::records(text).enumerate() {
+            // The rest could not be read, so none of it is shown.
+            let Ok(record) = record else {
+                is_changed = true;
+                _ = writer.write_record([MASKED]);
+                break;
+            };
             // A delimiter that was not quoted pushes each later value into another column.
             let shifted = if record.len() > header.len() { first_masked } else { usize::MAX };
             let cells = record.iter().enumerate().map(|(column, cell)| {

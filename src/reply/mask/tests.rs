@@ -117,6 +117,13 @@ fn csv_is_masked_by_its_columns_however_it_was_saved() {
     assert!(latin_1.ends_with(",[masked]\n"), "{latin_1}");
 }
 
+#[test]
+fn csv_is_masked_whole_from_a_record_too_wide_to_read() {
+    let wide = ",".repeat(200_000);
+    assert_eq!(masked("text/csv", format!("id,email\n1,a\n2,b{wide}\n3,c\n")), "id,email\n1,[masked]\n[masked]\n");
+    assert_eq!(masked("text/csv", format!("id,email{wide}\n1,a\n")), "[masked]\n");
+}
+
 #[tokio::test]
 async fn a_pattern_that_searches_again_and_again_ends_with_the_rest_masked() {
     let reply = read(response("text/plain", "A".repeat(400_000)), &masks("{patterns: ['.*[^A-Z]|[A-Z]']}")).await;

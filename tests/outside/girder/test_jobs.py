@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import signal
 import socket
 import subprocess
 import tempfile
@@ -27,9 +28,11 @@ class Jobs(unittest.TestCase):
     def start(self, command, variables, **streams):
         environment = {"PATH": os.environ["PATH"], "HOME": str(self.home), "TMPDIR": str(self.home), **variables}
         log = self.enterContext((self.home / "log").open("a"))
-        process = subprocess.Popen(command, env=environment, text=True, **{"stdout": log, "stderr": log, **streams})
+        streams = {"stdout": log, "stderr": log, **streams}
+        process = subprocess.Popen(command, env=environment, text=True, start_new_session=True, **streams)
         self.enterContext(process)
-        self.addCleanup(process.kill)
+        # Girder's workers would outlive it.
+        self.addCleanup(os.killpg, process.pid, signal.SIGKILL)
         return process
 
     def log(self):
