@@ -119,9 +119,10 @@ fn csv_is_masked_by_its_columns_however_it_was_saved() {
 
 #[test]
 fn csv_is_masked_whole_from_a_record_too_wide_to_read() {
-    let wide = ",".repeat(200_000);
-    assert_eq!(masked("text/csv", format!("id,email\n1,a\n2,b{wide}\n3,c\n")), "id,email\n1,[masked]\n[masked]\n");
-    assert_eq!(masked("text/csv", format!("id,email{wide}\n1,a\n")), "[masked]\n");
+    let (masks, wide) = (masks(MASK), ",".repeat(200_000));
+    let masked = |text: String| Masker::new(&masks, 0, None).document(&text, true).unwrap();
+    assert_eq!(masked(format!("id,email\n1,a\n2,b{wide}\n3,c\n")), "id,email\n1,[masked]\n[masked]\n");
+    assert_eq!(masked(format!("id,email{wide}\n1,a\n")), "[masked]\n");
 }
 
 #[tokio::test]
