@@ -199,10 +199,15 @@ impl<'a> Masker<'a> {
 
     /// Text of no known structure.
     fn plain(&self, text: &str, depth: usize) -> Option<String> {
-        let is_field = |name: &str| self.is_field(name);
-        let matches = self.patterns().flat_map(|pattern| self.matches(pattern, text));
-        let found = fields::values_in(text, &is_field, depth == 0).chain(matches).chain(self.percent_encoded(text));
-        let mut places: Vec<_> = found.take_while(|_| self.allowance.take_mark()).collect();
+        let mut places = Vec::new();
+        let mut mark = |place| self.allowance.take_mark().then(|| places.push(place));
+        fields::values_in(text, &|name| self.is_field(name), depth == 0).try_for_each(&mut mark)?;
+        for pattern in self.patterns() {
+            self.matches(pattern, text).try_for_each(&mut mark)?;
+        }
+        if self.patterns().next().is_some() && text.contains('%') {
+            self.percent_encoded(text).try_for_each(&mut mark)?;
+        }
         places.sort_unstable_by_key(|place| place.start);
         let mut edit = Edit::of(text);
         for place in places {
@@ -224,7 +229,6 @@ impl<'a> Masker<'a> {
 
     /// The parts of URLs that match once they are decoded, as `ann%40example.com` does.
     fn percent_encoded(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
-        let text = if text.contains('%') { text } else { "" };
         let mut end = 0;
         text.split(|c: char| c.is_ascii_whitespace() || "/?&=#;,\"'<>".contains(c)).filter_map(move |part| {
             let start = end;
