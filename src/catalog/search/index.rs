@@ -6,6 +6,7 @@ use http::Method;
 use super::lexicon::{self, Concepts};
 use super::links::{self, INDIRECT, Links, Shapes};
 use super::profile::Profile;
+use super::verbs::{Verb, names_a_read};
 use super::words::{Term, Vocabulary, words};
 use crate::config::ApiId;
 
@@ -29,7 +30,7 @@ pub struct IndexedTool {
     /// For a deletion, the verb that it goes by, such as `unfollow`.
     pub deletes: Option<Term>,
     /// The verb in its summary or name, such as `list`.
-    pub verb: Option<&'static str>,
+    pub verb: Option<Verb>,
     /// The last noun of its path, and whether the path ends in the identifier of one such thing.
     pub resource: Option<Term>,
     pub is_item: bool,
@@ -77,7 +78,7 @@ fn entry(profile: &Profile, vocabulary: &mut Vocabulary, concepts: &Concepts) ->
     let mut segments = links::segments(&profile.path);
     // `POST /runs/filter` is about runs: its last segment only stands in for GET.
     if links.reads && profile.method == Some(Method::POST) && segments.len() > 1 {
-        segments.pop_if(|last| lexicon::names_a_read(last));
+        segments.pop_if(|last| names_a_read(last));
     }
     let mut path = links::nouns(&segments, vocabulary);
     let resource = path.last().copied();
@@ -138,9 +139,10 @@ fn fields(profile: &Profile, entry: &IndexedTool, vocabulary: &mut Vocabulary, c
     );
     title.extend(match profile.method {
         Some(Method::POST) if entry.links.reads => None,
-        Some(Method::POST) => Some(
-            entry.verb.and_then(lexicon::canonical_verb).map_or(concepts.create, |verb| vocabulary.learn_word(verb)),
-        ),
+        Some(Method::POST) => {
+            let action = entry.verb.and_then(|verb| verb.action);
+            Some(action.map_or(concepts.create, |action| vocabulary.learn_word(action.usual_verb())))
+        }
         Some(Method::PUT | Method::PATCH) => Some(concepts.update),
         Some(Method::DELETE) => Some(concepts.delete),
         _ => None,

@@ -2,19 +2,8 @@
 
 use foldhash::HashMap;
 
+use super::verbs::{CREATE, DELETE, READ, UPDATE};
 use super::words::{Term, Vocabulary};
-
-/// The verbs come in English, Chinese and Japanese, and each group's first is the one that a method implies.
-pub const CREATE: &str =
-    "create add make new insert append register save put post write generate 创建 新增 添加 新建 作成 追加";
-pub const UPDATE: &str = "update change edit modify rename set replace adjust 修改 更新 编辑 変更 編集";
-pub const DELETE: &str = "delete remove erase clear drop discard destroy rid cancel purge 删除 移除 削除";
-pub const READ: &str = "get list show fetch retrieve view read 获取 查询 查看 列表 取得 一覧";
-
-const READ_BY_POST: &str = "search find query filter count paginate";
-
-/// Verbs that are seldom nouns, and never only read.
-pub const SURELY_WRITES: &str = "create add insert update edit modify rename set reset delete remove destroy purge cancel revoke send enable disable";
 
 /// Words that may stand for one another.
 pub const SYNONYMS: &[&str] = &[
@@ -31,30 +20,6 @@ pub const SYNONYMS: &[&str] = &[
     "latest newest recent",
     "user person member account",
 ];
-
-/// The first of the verbs that mean what this one does.
-pub fn canonical_verb(word: &str) -> Option<&'static str> {
-    let mut groups = [CREATE, UPDATE, DELETE, READ].into_iter();
-    groups.find(|group| group.split(' ').any(|verb| verb == word))?.split(' ').next()
-}
-
-/// The verb that a tool goes by, in its plain form: the first word of its summary, or else a word of its name. A
-/// generated name often starts with the HTTP method, and `post` and `put` then say nothing.
-pub fn own_verb(name: &[String], summary: &[String]) -> Option<&'static str> {
-    let among = |verbs: &[&'static str], word: &str| {
-        verbs.iter().flat_map(|group| group.split(' ')).find(|verb| *verb == word && !matches!(word, "post" | "put"))
-    };
-    let all = [CREATE, UPDATE, DELETE, READ, READ_BY_POST];
-    let opening = summary.first().and_then(|word| among(&all, word).or_else(|| among(&all, word.strip_suffix('s')?)));
-    // In `list_item_create`, the list is a noun.
-    let in_name = |verbs: &[&'static str]| name.iter().find_map(|word| among(verbs, word));
-    opening.or_else(|| in_name(&[SURELY_WRITES])).or_else(|| in_name(&all))
-}
-
-/// Whether a word names a read, where it is a POST's verb or the end of its path.
-pub fn names_a_read(word: &str) -> bool {
-    READ.split(' ').chain(READ_BY_POST.split(' ')).any(|verb| verb == word)
-}
 
 pub fn is_plural(word: &str) -> bool {
     let is_singular = ["ss", "us", "is"].iter().any(|end| word.ends_with(end));

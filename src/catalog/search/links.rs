@@ -8,6 +8,7 @@ use http::Method;
 
 use super::lexicon::{self, Concepts};
 use super::profile::{ArgumentProfile, Profile, ReplyObject};
+use super::verbs::names_a_read;
 use super::words::{Term, Vocabulary, words};
 
 /// How far a supplier is trusted where the evidence is indirect. Each level of nesting in a reply costs as much.
@@ -61,10 +62,10 @@ impl Links {
 
         // `POST /messages/{id}/read` marks a message, and `POST /filter` may make a filter.
         let ends_in_a_read = matches!(segments[..], [.., "list"])
-            || matches!(segments[..], [.., before, last] if !before.contains('{') && lexicon::names_a_read(last));
+            || matches!(segments[..], [.., before, last] if !before.contains('{') && names_a_read(last));
         let reads_by_name = profile.verb().map_or(ends_in_a_read, |verb| {
-            let opens = |text: &str| words(text).first().is_some_and(|first| first.starts_with(verb));
-            lexicon::names_a_read(verb) && (ends_in_a_read || opens(&profile.name) || opens(&profile.summary))
+            let opens = |text: &str| words(text).first().is_some_and(|first| first.starts_with(verb.word));
+            verb.reads && (ends_in_a_read || opens(&profile.name) || opens(&profile.summary))
         });
 
         let mut links = Self {

@@ -1,8 +1,8 @@
 //! How well each tool matches the words of one query.
 
 use super::index::{Index, IndexedTool};
-use super::lexicon::canonical_verb;
 use super::query::Query;
+use super::verbs::{Action, Verb};
 use super::words::Term;
 
 /// The worth of a synonym beside the word itself, and where the API never uses that word.
@@ -113,19 +113,19 @@ impl<'a> Matches<'a> {
 
 /// Whether the tool does another thing than was asked for, though to the right kind of thing.
 fn is_near_miss(tool: &IndexedTool, query: &Query) -> bool {
-    let verbs = [query.verb, tool.verb].map(|verb| verb.and_then(canonical_verb));
+    let [asked, done] = [query.verb, tool.verb].map(|verb| verb?.action);
     if !tool.links.reads {
-        return matches!(verbs, [Some("create"), Some("update")] | [Some("update"), Some("create")]);
+        return matches!(asked.zip(done), Some((Action::Create, Action::Update) | (Action::Update, Action::Create)));
     }
     let Some(resource) = tool.resource else { return false };
-    let wants_many = query.verb == Some("list") || query.plurals.contains(&resource);
+    let wants_many = query.verb.is_some_and(Verb::lists) || query.plurals.contains(&resource);
     if tool.is_item {
-        return wants_many && tool.verb != Some("list");
+        return wants_many && !tool.verb.is_some_and(Verb::lists);
     }
     // "Get a task" ends in the one thing that it wants.
-    let is_collection = tool.verb == Some("list") || tool.is_plural;
+    let is_collection = tool.verb.is_some_and(Verb::lists) || tool.is_plural;
     is_collection
         && !wants_many
-        && verbs[0] == Some("get")
+        && asked == Some(Action::Read)
         && query.words.last().is_some_and(|word| word.term == resource)
 }

@@ -12,6 +12,7 @@ mod query;
 mod rank;
 #[cfg(test)]
 mod tests;
+mod verbs;
 mod words;
 
 use foldhash::HashMap;

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use http::Method;
 
 use super::lexicon;
+use super::verbs::Verb;
 use super::words::words;
 use crate::catalog::Tool;
 use crate::config::ApiId;
@@ -76,8 +77,8 @@ impl Profile {
         })
     }
 
-    pub fn verb(&self) -> Option<&'static str> {
-        lexicon::own_verb(&words(&self.name), &words(&self.summary))
+    pub fn verb(&self) -> Option<Verb> {
+        Verb::own(&words(&self.name), &words(&self.summary))
     }
 
     /// About how many bytes it has copied from schemas.

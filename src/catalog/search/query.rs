@@ -1,6 +1,7 @@
 //! Reads a person's request: its terms, its clauses, and whether it names something that must be looked up.
 
 use super::lexicon::{self, Concepts};
+use super::verbs::Verb;
 use super::words::{Term, Vocabulary, words};
 
 /// The weight of a word that is a value (a name, a quotation, a number), which seldom says what tool is meant.
@@ -32,7 +33,7 @@ pub struct Query {
     /// It opens with a verb that writes.
     pub commands: bool,
     /// The verb that it opens with, where it has one clause.
-    pub verb: Option<&'static str>,
+    pub verb: Option<Verb>,
     /// The terms that it has in the plural.
     pub plurals: Vec<Term>,
     /// Where it has several, each as a query of its own.
@@ -100,7 +101,7 @@ impl Query {
         }
         query.commands = query.words.first().is_some_and(|word| concepts.writing.contains(&word.term));
         let first_word = lower.iter().find(|word| !lexicon::is_stop_word(word));
-        query.verb = lexicon::own_verb(&[], first_word.map_or(&[], std::slice::from_ref));
+        query.verb = Verb::own(&[], first_word.map_or(&[], std::slice::from_ref));
         let opening = |at: usize| lower.get(at).map_or("", String::as_str);
         query.only_asks = lexicon::opens_a_question(opening(0), opening(1)) && !query.writes(concepts);
         query

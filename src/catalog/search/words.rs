@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use rust_stemmers::{Algorithm, Stemmer};
 
 use super::lexicon;
+use super::verbs::Verb;
 
 /// A stem's number in a [`Vocabulary`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -160,12 +161,13 @@ pub fn words(text: &str) -> Vec<String> {
 /// What a text says, apart from its order, its stop words and its choice among verbs that mean the same.
 pub fn gist(text: &str) -> BTreeSet<String> {
     let distinctive = words(text).into_iter().filter(|word| !lexicon::is_stop_word(word));
-    distinctive.map(|word| lexicon::canonical_verb(&word).map_or(word, str::to_owned)).collect()
+    let usual_verb = |word: &str| Some(Verb::of(word)?.action?.usual_verb().to_owned());
+    distinctive.map(|word| usual_verb(&word).unwrap_or(word)).collect()
 }
 
 /// Whether a name such as `deleteUser` starts with a verb that changes something.
 pub fn opens_with_a_write(name: &str) -> bool {
-    words(name).first().is_some_and(|word| lexicon::SURELY_WRITES.split(' ').any(|verb| verb == word))
+    words(name).first().and_then(|word| Verb::of(word)).is_some_and(|verb| verb.surely_writes)
 }
 
 #[cfg(test)]
