@@ -33,8 +33,10 @@ def request(caller, tool, **arguments):
 
 
 NESTED = [[[[0]]]] * 240_000
-# Each kind with its request, and with what may end it other than a success, `limits.memory` or the service's timeout,
-# which is short for the sake of the other clients.
+# The timeout is short for the sake of the other clients. And the service closes pooled connections unannounced, which
+# fails a call that is not tried again: a write, or a read whose caller has no quota left.
+SERVICE_FAULTS = ("timeout", "failed before a reply")
+# Each kind with its request, and with what may end it other than a success, `limits.memory` or the service.
 KINDS = {
     "large message": (request("heavy", "upload", data="a" * 12_000_000), None),
     "large tree": (request("heavy", "upload", data=NESTED[:40_000]), None),
@@ -81,9 +83,8 @@ class Pressure:
             elif "limits.memory" in reply:
                 self.shed[kind] += 1
             else:
-                self.expect(
-                    bool(excuse and excuse in reply) or "timeout" in reply, f"a {kind} ended in: {reply[-300:]}"
-                )
+                is_expected = any(text and text in reply for text in (excuse, *SERVICE_FAULTS))
+                self.expect(is_expected, f"{kind}: a call ended in {reply[-300:]}")
             await asyncio.sleep(0.05)
 
     def judge(self):
