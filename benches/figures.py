@@ -91,12 +91,17 @@ def start() -> None:
 
 def idle() -> None:
     """The binary, and its memory after one call on a small description"""
+    # Linux maps more of a file that was just written than of one that it reads from the disk.
+    with open(rig.BINARY, "rb") as binary:
+        os.fsync(binary)
+        os.posix_fadvise(binary.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     with small_service() as service, on_stdio(description(10), "--base-url", service.url) as (process, ask):
         ask("tools/call", {"name": "get_item", "arguments": {"id": "7"}})
         with serving(service, description(10)) as server:
             rig.open_session(server)
-            memory = f"{process.megabytes('VmRSS'):.1f} MB on stdio, {server.megabytes('VmRSS'):.1f} MB on HTTP"
-    print(f"  binary {os.path.getsize(rig.BINARY) / 1e6:.1f} MB; {memory}")
+            for name, one in {"stdio": process, "HTTP": server}.items():
+                print(f"  {name}: {one.megabytes('VmRSS'):.1f} MB, of which {one.megabytes('RssAnon'):.1f} anonymous")
+    print(f"  binary: {os.path.getsize(rig.BINARY) / 1e6:.1f} MB")
 
 
 def steady() -> None:
