@@ -74,7 +74,8 @@ impl Index {
 }
 
 fn entry(profile: &Profile, vocabulary: &mut Vocabulary, concepts: &Concepts) -> IndexedTool {
-    let links = Links::of(profile, vocabulary, concepts);
+    let own_verb = profile.verb();
+    let links = Links::of(profile, own_verb, vocabulary, concepts);
     let mut segments = links::segments(&profile.path);
     // `POST /runs/filter` is about runs: its last segment only stands in for GET.
     if links.reads && profile.method == Some(Method::POST) && segments.len() > 1 {
@@ -103,7 +104,7 @@ fn entry(profile: &Profile, vocabulary: &mut Vocabulary, concepts: &Concepts) ->
         path: distinctive(path),
         headline: distinctive(headline),
         deletes: (profile.method == Some(Method::DELETE)).then_some(verb),
-        verb: profile.verb(),
+        verb: own_verb,
         resource,
         is_plural: segments.last().is_some_and(|last| lexicon::is_plural(last)),
         is_item: profile.path.trim_end_matches('/').ends_with('}'),

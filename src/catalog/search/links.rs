@@ -8,7 +8,7 @@ use http::Method;
 
 use super::lexicon::{self, Concepts};
 use super::profile::{ArgumentProfile, Profile, ReplyObject};
-use super::verbs::names_a_read;
+use super::verbs::{Verb, names_a_read};
 use super::words::{Term, Vocabulary, words};
 
 /// How far a supplier is trusted where the evidence is indirect. Each level of nesting in a reply costs as much.
@@ -46,7 +46,7 @@ pub fn nouns(segments: &[&str], vocabulary: &mut Vocabulary) -> Vec<Term> {
 }
 
 impl Links {
-    pub fn of(profile: &Profile, vocabulary: &mut Vocabulary, concepts: &Concepts) -> Self {
+    pub fn of(profile: &Profile, verb: Option<Verb>, vocabulary: &mut Vocabulary, concepts: &Concepts) -> Self {
         let segments = segments(&profile.path);
         let all_nouns = nouns(&segments, vocabulary);
         let title = [vocabulary.learn(&profile.name), vocabulary.learn(&profile.summary)].concat();
@@ -63,7 +63,7 @@ impl Links {
         // `POST /messages/{id}/read` marks a message, and `POST /filter` may make a filter.
         let ends_in_a_read = matches!(segments[..], [.., "list"])
             || matches!(segments[..], [.., before, last] if !before.contains('{') && names_a_read(last));
-        let reads_by_name = profile.verb().map_or(ends_in_a_read, |verb| {
+        let reads_by_name = verb.map_or(ends_in_a_read, |verb| {
             let opens = |text: &str| words(text).first().is_some_and(|first| first.starts_with(verb.word));
             verb.reads && (ends_in_a_read || opens(&profile.name) || opens(&profile.summary))
         });
