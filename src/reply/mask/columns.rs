@@ -22,7 +22,8 @@ impl Masker<'_> {
     }
 
     fn table(&self, text: &str) -> Option<String> {
-        let header = table::records(text).next()?.unwrap_or_default();
+        let mut records = table::records(text).peekable();
+        let header = records.peek()?.as_ref().cloned().unwrap_or_default();
         let is_masked: Vec<_> = header.iter().map(|name| self.is_field(name.trim())).collect();
         let first_masked = is_masked.iter().position(|&masked| masked).unwrap_or(usize::MAX);
         let (delimiter, rows) = table::delimited(text);
@@ -31,7 +32,7 @@ impl Masker<'_> {
         let mut writer =
             WriterBuilder::new().delimiter(delimiter).terminator(terminator).flexible(true).from_writer(preamble);
         let mut is_changed = false;
-        for (number, record) in table::records(text).enumerate() {
+        for (number, record) in records.enumerate() {
             // The rest could not be read, so none of it is shown.
             let Ok(record) = record else {
                 is_changed = true;
