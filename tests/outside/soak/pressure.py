@@ -33,20 +33,22 @@ def request(caller, tool, **arguments):
 
 
 NESTED = [[[[0]]]] * 240_000
-# The timeout is short for the sake of the other clients. And the service closes pooled connections unannounced, which
-# fails a call that is not tried again: a write, or a read whose caller has no quota left.
-SERVICE_FAULTS = ("timeout", "failed before a reply")
-# Each kind with its request, and with what may end it other than a success, `limits.memory` or the service.
+# The timeout is short for the sake of the other clients.
+TIMEOUT = "timeout"
+# The service closes pooled connections unannounced. That fails a call which is not tried again: a write, or a read
+# whose caller has no quota left.
+CLOSED = "failed before a reply"
+# Each kind with its request, and with what may end it other than a success or `limits.memory`.
 KINDS = {
-    "large message": (request("heavy", "upload", data="a" * 12_000_000), None),
-    "large tree": (request("heavy", "upload", data=NESTED[:40_000]), None),
-    "huge tree": (request("heavy", "upload", data=NESTED), None),
-    "large reply": (request("heavy", "download", megabytes=30), None),
-    "selection": (request("heavy", "download", megabytes=5, _select="[*].[@, @] | length(@)"), None),
-    "script": (request("scripter", "run_read_script", code=SCRIPT), None),
-    "forbidden": (request("noisy", "upload", data=NESTED), "Unknown tool"),
-    "invalid": (request("noisy", "download", **{f"k{number}": "y" * 2000 for number in range(40)}), "is unknown"),
-    "over its rate": (request("noisy", "download", megabytes=0), "rate limit"),
+    "large message": (request("heavy", "upload", data="a" * 12_000_000), [TIMEOUT, CLOSED]),
+    "large tree": (request("heavy", "upload", data=NESTED[:40_000]), [TIMEOUT, CLOSED]),
+    "huge tree": (request("heavy", "upload", data=NESTED), [TIMEOUT, CLOSED]),
+    "large reply": (request("heavy", "download", megabytes=30), [TIMEOUT]),
+    "selection": (request("heavy", "download", megabytes=5, _select="[*].[@, @] | length(@)"), [TIMEOUT]),
+    "script": (request("scripter", "run_read_script", code=SCRIPT), [TIMEOUT]),
+    "forbidden": (request("noisy", "upload", data=NESTED), ["Unknown tool"]),
+    "invalid": (request("noisy", "download", **{f"k{number}": "y" * 2000 for number in range(40)}), ["is unknown"]),
+    "over its rate": (request("noisy", "download", megabytes=0), ["rate limit", TIMEOUT, CLOSED]),
 }
 
 
@@ -66,7 +68,7 @@ class Pressure:
             self.bursts += 1
 
     async def repeat(self, port, kind, end):
-        message, excuse = KINDS[kind]
+        message, excuses = KINDS[kind]
         while time.monotonic() < end:
             reader, writer = await asyncio.open_connection("127.0.0.1", port)
             try:
@@ -83,8 +85,7 @@ class Pressure:
             elif "limits.memory" in reply:
                 self.shed[kind] += 1
             else:
-                is_expected = any(text and text in reply for text in (excuse, *SERVICE_FAULTS))
-                self.expect(is_expected, f"{kind}: a call ended in {reply[-300:]}")
+                self.expect(any(excuse in reply for excuse in excuses), f"{kind}: a call ended in {reply[-300:]}")
             await asyncio.sleep(0.05)
 
     def judge(self):
